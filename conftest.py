@@ -1,0 +1,15 @@
+"""Examples in docstrings and pages run as if they began with `from rglm import *`."""
+
+import matplotlib
+import pytest
+
+import rglm
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(autouse=True)
+def _examples(request, doctest_namespace):
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update({name: getattr(rglm, name) for name in rglm.__all__})
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

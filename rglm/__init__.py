@@ -1,0 +1,5 @@
+"""R's glm for epidemiologists who work in Python."""
+
+from rglm.errors import RglmError, RglmWarning
+
+__all__ = ["RglmError", "RglmWarning"]

@@ -1,0 +1,1 @@
+"""Example data, and files with labels."""

@@ -1,0 +1,41 @@
+"""The model frame: a formula's variables, evaluated on some rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rglm.arrays import Floats, Ints
+from rglm.design.values import Selection, Value
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    """Evaluated rows. Those of a fit are complete and finite; those of new data may hold missing values.
+
+    `variables` are the right-hand side's, by label (`log(age)`); a factor's codes index the design's
+    levels. `columns` are the table's own columns that the formula names (`age`); a bare column shares
+    its array with its variable. `offset` is the sum of all offsets. `groups` holds integer codes of
+    identifiers, by role: "cluster" or "strata".
+    """
+
+    size: int
+    variables: Mapping[str, Value]
+    columns: Mapping[str, Value] = field(default_factory=dict)
+    response: Value | None = None
+    weights: Floats | None = None
+    freq: Floats | None = None
+    offset: Floats | None = None
+    groups: Mapping[str, Ints] = field(default_factory=dict)
+
+    def __getitem__(self, rows: Selection) -> "Frame":
+        return Frame(
+            len(range(self.size)[rows] if isinstance(rows, slice) else np.asarray(rows)),
+            {label: value[rows] for label, value in self.variables.items()},
+            {name: value[rows] for name, value in self.columns.items()},
+            None if self.response is None else self.response[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.freq is None else self.freq[rows],
+            None if self.offset is None else self.offset[rows],
+            {role: codes[rows] for role, codes in self.groups.items()},
+        )

@@ -1,0 +1,1 @@
+"""Predictions, residuals, influence and classification."""

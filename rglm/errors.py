@@ -1,0 +1,61 @@
+"""rglm's errors and warnings, and the wording that their messages share."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+
+class RglmError(ValueError):
+    """Input that rglm refuses. The message names the variable, the values and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     glm("y ~ smokin", binomial, load_data("ihd"))
+    ... except RglmError as error:
+    ...     print("smoking" in str(error))
+    True
+    """
+
+
+class RglmWarning(UserWarning):
+    """A result that stands, but that should not be reported before the message is read.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", RglmWarning)
+    ...     m = glm("y ~ smoking + I(1 - smoking)", binomial, load_data("ihd"))
+    """
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's code that called rglm."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("rglm."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RglmWarning, stacklevel=level)
+
+
+def listing(items: Collection[object], most: int = 6) -> str:
+    """'a, b and c', cut short after `most` items."""
+    shown = [str(item) for item in islice(items, most)]
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for the nearest known name, or nothing."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def require_choice(argument: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value of `argument` that is not among `choices`."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise RglmError(f"{argument}={value!r} is not known. Use one of {', '.join(map(repr, choices))}.")

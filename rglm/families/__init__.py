@@ -1,0 +1,1 @@
+"""Links, families and the labels that name an event."""

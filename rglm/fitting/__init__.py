@@ -1,0 +1,1 @@
+"""Sums over blocks of rows, and the search for the maximum."""

@@ -1,0 +1,1 @@
+"""Intervals and tests, written once against the protocols."""
