@@ -1,0 +1,108 @@
+"""What a table looks like, whatever its format: plain text in rows and columns, with footnotes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+# Line breaks would split a row, and XML cannot hold the other control characters at all.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
+
+
+def _one_line(text: str) -> str:
+    return _CONTROLS.sub(" ", text).strip()
+
+
+class Interval(NamedTuple):
+    """An unrounded estimate and its limits. A reference row has the null value and NaN limits."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """Plain text, never markup. `notes` are the texts of its footnotes; the grid chooses their marks."""
+
+    text: str = ""
+    notes: tuple[str, ...] = ()
+    interval: Interval | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", _one_line(self.text))
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """Neighbouring columns with the same `spanner` stand under it together.
+
+    `role` and `model`, the name of the model behind a column of estimates, serve the forest plot.
+    """
+
+    heading: Cell
+    spanner: Cell = Cell()
+    role: Literal["label", "count", "estimate", "interaction", "other"] = "other"
+    model: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A cell for each column. `indent` is the depth of the first."""
+
+    cells: tuple[Cell, ...]
+    indent: int = 0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A laid-out table. `remarks` are notes on the whole; `symbols` mark the footnotes, in reading order."""
+
+    title: str
+    columns: tuple[Column, ...]
+    rows: tuple[Row, ...]
+    remarks: tuple[str, ...]
+    symbols: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "title", _one_line(self.title))
+
+    def spans(self) -> list[tuple[Cell, range]]:
+        """Each spanning heading with its columns, blank ones included; nothing if all are blank."""
+        spans = []
+        for spanner, group in groupby(range(len(self.columns)), lambda place: self.columns[place].spanner):
+            places = list(group)
+            spans.append((spanner, range(places[0], places[-1] + 1)))
+        return spans if any(spanner.text for spanner, _ in spans) else []
+
+    def mark(self, cell: Cell) -> str:
+        """The marks of a cell's footnotes."""
+        numbers = sorted({self._numbers[note] for note in cell.notes})
+        return ("," if self.symbols.isalnum() else "").join(map(self._symbol, numbers))
+
+    def notes(self) -> list[tuple[str, str]]:
+        """The mark and text of each line under the table. Remarks come first and have no mark."""
+        marked = [(self._symbol(number), note) for note, number in self._numbers.items()]
+        return [(mark, _one_line(text)) for mark, text in [*(("", text) for text in self.remarks), *marked]]
+
+    def cells(self) -> Iterator[Cell]:
+        """Every cell, in reading order."""
+        for column in self.columns:
+            yield from (column.spanner, column.heading)
+        for row in self.rows:
+            yield from row.cells
+
+    def opens_group(self, place: int) -> bool:
+        """Whether the row after this one is indented under it, so that no page should end between them."""
+        return place + 1 < len(self.rows) and self.rows[place + 1].indent > self.rows[place].indent
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        notes = dict.fromkeys(note for cell in self.cells() for note in cell.notes)
+        return {note: number for number, note in enumerate(notes)}
+
+    def _symbol(self, number: int) -> str:
+        rounds, place = divmod(number, len(self.symbols))
+        return self.symbols[place] * (rounds + 1)

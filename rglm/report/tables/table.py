@@ -1,0 +1,71 @@
+"""The table that users hold: it prints, renders in a notebook, saves, and gives its numbers."""
+
+import importlib
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from rglm.errors import RglmError
+from rglm.report.tables.grid import Grid
+from rglm.report.tables.style import Style
+from rglm.report.tables.writers import html, terminal
+
+_WRITERS = {
+    ".docx": "word",
+    ".xlsx": "excel",
+    ".html": "html",
+    ".tex": "latex",
+    ".md": "markdown",
+    ".csv": "csv",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """What a table's estimates measure, in full and in short. `null` is 1 for ratios, 0 for differences."""
+
+    title: str
+    heading: str
+    null: float
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Table:
+    """A table for a paper, from `odds_ratios`, `table_one` and their like."""
+
+    grid: Grid
+    numbers: pd.DataFrame
+    style: Style
+    axis: Axis | None = None
+
+    def __repr__(self) -> str:
+        return terminal.render(self.grid)
+
+    def _repr_html_(self) -> str:
+        return html.fragment(self.grid)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The unrounded numbers, a row for each line of the table and each model or group."""
+        return self.numbers.copy()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as .docx, .xlsx, .html, .tex, .md or .csv. A failure leaves an old file whole."""
+        named = Path(path).expanduser()
+        writer = _WRITERS.get(named.suffix.lower())
+        if writer is None:
+            raise RglmError(f"Cannot save {named.name!r}: end the name with one of {', '.join(_WRITERS)}.")
+        target = named.resolve()
+        if not target.parent.is_dir():
+            raise RglmError(f"Cannot save {named.name!r}: create the folder {str(target.parent)!r} first.")
+        content = importlib.import_module(f"rglm.report.tables.writers.{writer}").render(self.grid)
+        # A draft in a folder of its own gets the usual permissions, which a temporary file would not.
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".rglm") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)

@@ -1,0 +1,35 @@
+"""What the formats without typography share: raised marks as characters, and one row of headings."""
+
+from collections.abc import Callable
+
+from wcwidth import wcswidth
+
+from rglm.report.tables.grid import Cell, Grid
+
+_RAISED = str.maketrans("abcdefghijklmnoprstuvwxyz0123456789,", "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ⁰¹²³⁴⁵⁶⁷⁸⁹˒")
+
+
+def width(text: str) -> int:
+    """How many cells of a terminal the text takes."""
+    return int(wcswidth(text))
+
+
+def padded(text: str, size: int) -> str:
+    return text + " " * (size - width(text))
+
+
+def marked(grid: Grid, cell: Cell) -> str:
+    """A cell's text with its footnote marks."""
+    return cell.text + grid.mark(cell).translate(_RAISED)
+
+
+def note_lines(grid: Grid) -> list[str]:
+    return [f"{mark.translate(_RAISED)} {text}".lstrip() for mark, text in grid.notes()]
+
+
+def joined_headings(grid: Grid, write: Callable[[Cell], str]) -> list[str]:
+    """Each column's heading, after its spanning heading."""
+    return [
+        ": ".join(write(cell) for cell in (column.spanner, column.heading) if cell.text)
+        for column in grid.columns
+    ]

@@ -1,0 +1,35 @@
+"""Aligned text."""
+
+from rglm.report.tables.grid import Grid
+from rglm.report.tables.numbers import MINUS
+from rglm.report.tables.writers.plain import marked, note_lines, padded, width
+
+_GAP = 3
+# Numbers that are copied from a terminal should be readable by other programs.
+_TYPED = str.maketrans({MINUS: "-", "\N{NO-BREAK SPACE}": " "})
+
+
+def render(grid: Grid) -> str:
+    headings = [marked(grid, column.heading) for column in grid.columns]
+    body = [
+        ["  " * row.indent + marked(grid, row.cells[0])]
+        + [marked(grid, cell).translate(_TYPED) for cell in row.cells[1:]]
+        for row in grid.rows
+    ]
+    widths = [max(map(width, column)) for column in zip(headings, *body, strict=True)]
+    spanners, underlines, extents = [], [], []
+    for spanner, places in grid.spans():
+        text = marked(grid, spanner)
+        extent = sum(widths[place] + _GAP for place in places) - _GAP
+        widths[places[-1]] += max(0, width(text) - extent)
+        extents.append(max(extent, width(text)))
+        spanners.append(text)
+        underlines.append("─" * extents[-1] if text else "")
+    rule = "─" * (sum(widths) + _GAP * (len(widths) - 1))
+    lines = [grid.title, rule, _line(spanners, extents), _line(underlines, extents), _line(headings, widths)]
+    lines += [rule, *(_line(texts, widths) for texts in body), rule, *note_lines(grid)]
+    return "\n".join(filter(None, lines))
+
+
+def _line(texts: list[str], widths: list[int]) -> str:
+    return (" " * _GAP).join(map(padded, texts, widths)).rstrip()

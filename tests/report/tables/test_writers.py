@@ -1,0 +1,109 @@
+import csv
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import docx
+import openpyxl
+import pandas as pd
+import pytest
+from wcwidth import wcswidth
+
+from rglm import RglmError
+from rglm.report.tables.grid import Cell, Column, Grid, Row
+from rglm.report.tables.style import Style
+from rglm.report.tables.table import Table
+
+LABELS = ["<5 & >2", "50%_a", "=1+1", "a|b", "喫煙", "[1,2)", r"\input{x} $y$", "<b>*c*</b>", "α ≥ 1"]
+
+
+def table_of(labels):
+    model = Cell("Model 1", ("Adjusted for a & b.",))
+    columns = (Column(Cell("Name")), Column(Cell("Events"), model), Column(Cell("P", ("Wald test.",)), model))
+    rows = [Row((Cell("Group\nof\x00labels"), Cell(), Cell(".02")))]
+    rows += [Row((Cell(label), Cell("11/26"), Cell()), indent=1) for label in labels]
+    grid = Grid("Table <2>", columns, tuple(rows), ("=Outcome: y.",), Style().marks)
+    return Table(grid, pd.DataFrame(), Style())
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, labels=LABELS):
+        table_of(labels).save(tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+def test_terminal_columns_align_with_wide_characters():
+    lines = [line for line in str(table_of(LABELS)).splitlines() if "11/26" in line]
+    assert len(lines) == len(LABELS)
+    assert len({wcswidth(line.partition("11/26")[0]) for line in lines}) == 1
+
+
+def test_footnotes_are_lettered_in_reading_order():
+    assert str(table_of(LABELS)).splitlines()[-2:] == ["ᵃ Adjusted for a & b.", "ᵇ Wald test."]
+
+
+def test_word_holds_a_real_table(saved):
+    (table,) = docx.Document(saved("t.docx")).tables
+    assert [row.cells[0].text for row in table.rows[2:]] == ["Group of labels", *LABELS]
+    assert table.cell(3, 0).paragraphs[0].paragraph_format.left_indent > 0
+    runs = table.cell(0, 2).paragraphs[0].runs
+    assert [(run.text, run.font.superscript) for run in runs] == [("Model 1", None), ("a", True)]
+
+
+def test_excel_holds_only_text(saved):
+    sheet = openpyxl.load_workbook(saved("t.xlsx")).active
+    assert [cell.value for cell in sheet["A"]][4:-3] == LABELS
+    assert {cell.data_type for row in sheet.rows for cell in row if cell.value} == {"s"}
+
+
+def test_html_labels_stay_text(saved):
+    table = ElementTree.fromstring(table_of(LABELS)._repr_html_())
+    assert [cell.text for cell in table.findall("tbody/tr/th")][1:] == LABELS
+    assert "<title>Table &lt;2&gt;</title>" in saved("t.html").read_text("utf-8")
+
+
+def test_markdown_labels_stay_in_their_cells(saved):
+    lines = [line for line in saved("t.md").read_text("utf-8").splitlines() if line.startswith("| &emsp;")]
+    cells = [re.split(r"(?<!\\)\|", line)[1].strip().removeprefix("&emsp;") for line in lines]
+    assert [re.sub(r"\\(.)", r"\1", cell) for cell in cells] == LABELS
+    assert r"\<b>\*c\*\</b>" in cells
+
+
+def test_csv_holds_no_formula(saved):
+    with saved("t.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))
+    assert [row[0].strip().removeprefix("'") for row in rows[2 : 2 + len(LABELS)]] == LABELS
+    assert not any(cell.strip().startswith("=") for row in rows for cell in row)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles(saved):
+    path = saved("t.tex", [label for label in LABELS if label != "喫煙"] * 8 + ["Курение"])
+    run = subprocess.run(["pdflatex", "-halt-on-error", path.name], cwd=path.parent, capture_output=True)
+    assert run.returncode == 0, run.stdout
+    assert b"Overfull" not in run.stdout
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch, tmp_path):
+    path = saved("t.md")
+    before = path.read_bytes()
+
+    def fill_the_disk(self, content):
+        self.write_text("half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(type(path), "write_bytes", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        saved("t.md", ["other"])
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("name", "said"), [("t.pdf", r"\.docx"), ("absent/t.md", "folder")])
+def test_bad_paths_are_refused(saved, name, said):
+    with pytest.raises(RglmError, match=said):
+        saved(name)
