@@ -1,0 +1,147 @@
+"""A formula's terms, in R's order and with R's labels."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeGuard
+
+from rglm.errors import RglmError
+from rglm.formula.algebra import Algebra, operands
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import (
+    Argument,
+    Binary,
+    Call,
+    Formula,
+    Name,
+    Node,
+    Null,
+    Number,
+    Parenthesised,
+    Unary,
+    join,
+    names_in,
+    substitute,
+    unbracket,
+    walk,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """An expanded formula.
+
+    `variables` maps the label of each variable that is in some term to its expression, and `removed`
+    holds those that were only subtracted (as in R, a row that lacks one is still dropped). A term is a
+    tuple of labels. `offsets` and `strata` are the arguments of those calls, which are not terms.
+    `cautions` are warnings for whoever fits the model to raise.
+    """
+
+    formula: Formula
+    response: Node | None
+    variables: Mapping[str, Node]
+    removed: Mapping[str, Node]
+    terms: tuple[tuple[str, ...], ...]
+    intercept: bool
+    offsets: tuple[Node, ...]
+    strata: tuple[Node, ...]
+    cautions: tuple[str, ...]
+
+    @functools.cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(":".join(term) for term in self.terms)
+
+    def with_terms(self, terms: Iterable[Sequence[str]]) -> Formula:
+        """The formula with these terms in place of its own; their variables must be among its own."""
+        known = {**self.variables, **self.removed}
+        parts = [join(":", [_as_operand(known[label]) for label in term]) for term in terms]
+        if self.strata:
+            parts.append(Call("strata", tuple(Argument(None, node) for node in self.strata)))
+        parts += [Call("offset", (Argument(None, node),)) for node in self.offsets]
+        right = join("+", parts or [Number(1)])
+        return Formula(self.response, right if self.intercept else Binary("-", right, Number(1)))
+
+
+def expand(formula: Formula, columns: Sequence[str] = ()) -> Terms:
+    """The terms of a formula, in which the dot stands for the `columns` that the outcome does not use."""
+    return _expand_with_dot(formula, tuple(columns)) if has_dot(formula) else _expand(formula)
+
+
+@functools.lru_cache(maxsize=256)
+def has_dot(formula: Formula) -> bool:
+    return any(isinstance(node, Name) and node.name == "." for node in walk(formula.right, operands))
+
+
+@functools.lru_cache(maxsize=32)
+def _expand_with_dot(formula: Formula, columns: tuple[str, ...]) -> Terms:
+    taken = () if formula.response is None else names_in(formula.response)
+    others: list[Node] = [Name(column) for column in columns if column not in taken]
+    dot = join("+", others or [Null()])
+    if len(others) > 1 and not isinstance(formula.right, Name):
+        dot = Parenthesised(dot)
+    return _expand(Formula(formula.response, substitute(formula.right, {".": dot})))
+
+
+@functools.lru_cache(maxsize=256)
+def _expand(formula: Formula) -> Terms:
+    algebra = Algebra()
+    outcome = None if formula.response is None else deparse(unbracket(formula.response))
+    expansion = algebra.expand(formula.right)
+    found, cautions = algebra.variables, list(algebra.cautions)
+    # Within a term, variables are in the order of their first mention in the formula.
+    place = {label: -1 if label == outcome else index for index, label in enumerate(found)}
+    terms = [tuple(sorted((f.expr for f in term.factors), key=place.__getitem__)) for term in expansion.terms]
+    if (outcome,) in terms:
+        cautions.append(f"The outcome {outcome} is also among the terms, and was dropped from them.")
+        terms = [term for term in terms if term != (outcome,)]
+    offsets = {label: node for label, node in found.items() if _is_call(node, "offset")}
+    strata = {label: node for label, node in found.items() if _is_call(node, "strata")}
+    alone = {term[0] for term in terms if len(term) == 1}
+    for term in terms:
+        _check_special_term(term, offsets.keys() - alone, strata.keys())
+    special = offsets.keys() | strata.keys()
+    terms = sorted((term for term in terms if special.isdisjoint(term)), key=len)
+    used = {label for term in terms for label in term}
+    return Terms(
+        formula=formula,
+        response=formula.response,
+        variables={label: found[label] for label in sorted(used, key=place.__getitem__)},
+        removed={label: node for label, node in found.items() if label not in used and label not in special},
+        terms=tuple(terms),
+        intercept=expansion.intercept is not False,
+        offsets=tuple(_offset_of(call) for label, call in offsets.items() if label in alone),
+        strata=tuple(node for label, call in strata.items() if label in alone for node in _strata_of(call)),
+        cautions=tuple(cautions),
+    )
+
+
+def _is_call(node: Node, function: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function == function
+
+
+def _check_special_term(term: tuple[str, ...], stray_offsets: Iterable[str], strata: Iterable[str]) -> None:
+    """An offset's products vanish, as in (a + offset(t)) * b, provided that it also stands alone."""
+    for label in term if len(term) > 1 else ():
+        if label in stray_offsets:
+            raise RglmError(f"{label} cannot be part of the interaction {':'.join(term)}. Add it with +.")
+        if label in strata:
+            raise RglmError(
+                f"{label} cannot be part of the interaction {':'.join(term)}. Add it with +; to let an "
+                "effect vary with a matching variable, interact with that variable itself."
+            )
+
+
+def _offset_of(call: Call) -> Node:
+    if len(call.arguments) != 1:
+        raise RglmError(f"{deparse(call)} needs exactly one argument, as in offset(log(time)).")
+    return call.arguments[0].value
+
+
+def _strata_of(call: Call) -> list[Node]:
+    if not call.arguments or any(argument.name for argument in call.arguments):
+        raise RglmError(f"{deparse(call)} takes one or more columns and no options, as in strata(set).")
+    return [argument.value for argument in call.arguments]
+
+
+def _as_operand(variable: Node) -> Node:
+    return Parenthesised(variable) if isinstance(variable, Binary | Unary) else variable
