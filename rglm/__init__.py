@@ -2,5 +2,6 @@
 
 from rglm.datasets.examples import load_data
 from rglm.errors import RglmError, RglmWarning
+from rglm.report.tables.style import Style
 
-__all__ = ["RglmError", "RglmWarning", "load_data"]
+__all__ = ["RglmError", "RglmWarning", "Style", "load_data"]
