@@ -2,6 +2,7 @@
 
 from rglm.datasets.examples import load_data
 from rglm.errors import RglmError, RglmWarning
+from rglm.report.forest import forest
 from rglm.report.tables.style import Style
 
-__all__ = ["RglmError", "RglmWarning", "Style", "load_data"]
+__all__ = ["RglmError", "RglmWarning", "Style", "forest", "load_data"]
