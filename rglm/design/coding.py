@@ -37,6 +37,9 @@ def code_terms(
         contrast = contrasts.get(label, _DEFAULT)
         return len(levels[label]) if in_full else contrast_width(label, levels[label], contrast)
 
+    def column_endings(label: str) -> tuple[str, ...]:
+        return suffixes[label] if width(label, False) > 1 else ("",)
+
     codings: dict[tuple[str, bool], tuple[Coding, tuple[str, ...]]] = {}
 
     def coding(label: str, in_full: bool) -> tuple[Coding, tuple[str, ...]]:
@@ -55,7 +58,7 @@ def code_terms(
     coded, endings = [], []
     for term_label, (term, full), term_widths in zip(terms.labels, plan, widths, strict=True):
         factors = {label: coding(label, label in full) for label in term if label in levels}
-        endings.append([factors[v][1] if v in factors else suffixes.get(v, ("",)) for v in term])
+        endings.append([factors[v][1] if v in factors else column_endings(v) for v in term])
         start = len(names)
         names += _column_names(term, endings[-1])
         term_codings = {label: factor_coding for label, (factor_coding, _) in factors.items()}
@@ -106,7 +109,9 @@ def _column_names(term: tuple[str, ...], endings: Sequence[Sequence[str]]) -> li
     return [":".join(reversed(combination)) for combination in itertools.product(*reversed(parts))]
 
 
-def _distinguished(names: list[str], coded: list[CodedTerm], endings: list[list[tuple[str, ...]]]) -> list[str]:
+def _distinguished(
+    names: list[str], coded: list[CodedTerm], endings: list[list[tuple[str, ...]]]
+) -> list[str]:
     """R lets level 2 of `dose` and a column `dose2` share a name; here the first becomes `dose[2]`."""
     counts = Counter(names)
     for term, term_endings in zip(coded, endings, strict=True):

@@ -28,7 +28,7 @@ CONTRASTS: dict[str, Contrasts] = {
     "contr.poly": PolyContrasts(),
 }
 # Beyond this, polynomials of the highest degrees cannot be told apart in floating point.
-_MAX_POLYNOMIAL_LEVELS = 20
+_MAX_POLYNOMIAL_LEVELS = 30
 
 
 def contrast_width(label: str, levels: tuple[str, ...], contrast: Contrast) -> int:
@@ -36,7 +36,9 @@ def contrast_width(label: str, levels: tuple[str, ...], contrast: Contrast) -> i
     return len(levels) - 1 if isinstance(contrast, str) else _custom_matrix(label, levels, contrast).shape[1]
 
 
-def contrast_coding(label: str, levels: tuple[str, ...], contrast: Contrast) -> tuple[Coding, tuple[str, ...]]:
+def contrast_coding(
+    label: str, levels: tuple[str, ...], contrast: Contrast
+) -> tuple[Coding, tuple[str, ...]]:
     """The coding, and what each of its columns adds to the factor's label."""
     if len(levels) < 2:
         raise RglmError(

@@ -1,7 +1,5 @@
 """What the operators of a formula do to sets of terms."""
 
-import functools
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -28,9 +26,12 @@ from rglm.formula.syntax import (
 )
 
 MAX_TERMS = 10_000
-# Products can repeat one another, so the number of terms alone does not bound the work.
-_MAX_MULTIPLICATIONS = 3_000_000
+# Products can repeat one another, so the number of terms alone does not bound the work, which is counted
+# in variables handled. This much takes about a second, and is several times what 10,000 terms need.
+_MAX_WORK = 3_000_000
+_WORK_PER_PRODUCT = 10
 _OPERATORS = frozenset({"+", "-", "*", "/", ":", "%in%", "^"})
+_LOOSE = COMPARISONS | {"!", "&", "&&", "|", "||"}
 
 TermSet: TypeAlias = dict[Term, None]
 
@@ -57,15 +58,16 @@ class Algebra:
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
         self.cautions: dict[str, None] = {}
-        self._multiplications = 0
+        self._work = 0
 
     def expand(self, right: Node) -> Expansion:
-        _refuse_constant(right, right)
+        self._check_operand(right, None)
         return fold(right, self._combine, operands)
 
     def _combine(self, node: Node, below: list[Expansion]) -> Expansion:
-        for operand in operands(node):
-            _refuse_constant(operand, node)
+        if not isinstance(node, Parenthesised):
+            for operand in operands(node):
+                self._check_operand(operand, node)
         match node, below:
             case Number(value) | Logical(value), _:
                 return Expansion({}, bool(value))
@@ -102,22 +104,18 @@ class Algebra:
         return self._products(left, right)
 
     def _products(self, left: TermSet, right: TermSet) -> TermSet:
-        return _extend({}, (self._multiply(first, second) for first in left for second in right))
+        return _extend({}, (self._product(first, second) for first in left for second in right))
 
     def _merged(self, terms: TermSet) -> TermSet:
         """The one term that holds all their variables."""
-        factors = functools.reduce(operator.iadd, (term.factors for term in terms), [])
-        self._spend(len(factors))
-        return {Term(factors): None}
+        return {self._product(*terms): None}
 
-    def _multiply(self, first: Term, second: Term) -> Term:
-        self._spend(len(first.factors) + len(second.factors))
-        return first * second
-
-    def _spend(self, multiplications: int) -> None:
-        self._multiplications += multiplications
-        if self._multiplications > _MAX_MULTIPLICATIONS:
+    def _product(self, *terms: Term) -> Term:
+        factors = [factor for term in terms for factor in term.factors]
+        self._work += _WORK_PER_PRODUCT + len(factors)
+        if self._work > _MAX_WORK:
             raise _too_many_terms()
+        return Term(factors)
 
     def _power(self, node: Binary, base: TermSet) -> TermSet:
         exponent = unbracket(node.right)
@@ -141,49 +139,55 @@ class Algebra:
     def _variable(self, node: Node) -> Term:
         label = deparse(node)
         self.variables.setdefault(label, node)
-        if isinstance(node, Binary | Unary):
-            self._check_bare_operator(node)
         return Term([Factor(label)])
 
-    def _check_bare_operator(self, node: Binary | Unary) -> None:
-        """`>`, `|` and their like bind more loosely than +, so outside I() they can swallow other terms."""
-        shown, inside = _brief(node), list(walk(node, _loose_operands))
-        if isinstance(node, Binary) and node.operator in ("|", "||") and isinstance(node.right, Name):
-            remedy = (
-                f"For clustered rows use cluster={node.right.name!r} or geeglm, and for fixed effects "
-                f"factor({deparse(node.right)}). For a logical 'or', write I({shown})."
-            )
-            if any(isinstance(part, Number) for part in walk(node.left, operands)):
-                raise RglmError(f"({shown}) is a random effect, which rglm does not fit. {remedy}")
-            self.cautions[f"{shown} is read as a logical 'or', not as a grouping. {remedy}"] = None
-        elif any(isinstance(part, Binary) and part.operator == "+" for part in inside):
+    def _check_operand(self, node: Node, parent: Node | None) -> None:
+        inner = unbracket(node)
+        if isinstance(inner, Text | Number | Logical):
+            _check_constant(inner, parent)
+        elif isinstance(inner, Binary) and inner.operator in ("|", "||") and isinstance(inner.right, Name):
+            self._check_grouping(inner, inner.right)
+        elif _swallows_terms(node):
             self.cautions[
-                f"{shown} is read as one variable, with + as addition. Put each condition in I(), "
-                "as in smoke + I(bmi > 30)."
+                f"{_brief(node)} is read as one variable, and the operators in it as arithmetic. "
+                "Put each condition in I(), as in smoke + I(bmi > 30)."
             ] = None
 
+    def _check_grouping(self, node: Binary, group: Name) -> None:
+        """(1 | id) and x | id come from other packages' formulas; R's glm reads them as a logical 'or'."""
+        remedy = (
+            f"For clustered rows use cluster={deparse(group)!r} or geeglm, and for fixed effects "
+            f"factor({deparse(group)}). For a logical 'or', write I({_brief(node)})."
+        )
+        if any(isinstance(part, Number) for part in walk(node.left, operands)):
+            raise RglmError(f"({_brief(node)}) is a random effect, which rglm does not fit. {remedy}")
+        self.cautions[f"{_brief(node)} is read as a logical 'or', not as a grouping. {remedy}"] = None
 
-def _loose_operands(node: Node) -> tuple[Node, ...]:
-    loose = COMPARISONS | {"!", "&", "&&", "|", "||", "-"}
-    return children(node) if isinstance(node, Binary | Unary) and node.operator in loose else ()
+
+def _swallows_terms(node: Node) -> bool:
+    """Comparisons and logic bind more loosely than +, so smoke + bmi > 30 is (smoke + bmi) > 30."""
+
+    def conditions(part: Node) -> tuple[Node, ...]:
+        return children(part) if isinstance(part, Binary | Unary) and part.operator in _LOOSE else ()
+
+    return bool(conditions(node)) and any(
+        isinstance(part, Binary) and part.operator in ("+", "-", "*", ":") for part in walk(node, conditions)
+    )
 
 
-def _refuse_constant(node: Node, parent: Node) -> None:
+def _check_constant(node: Text | Number | Logical, parent: Node | None) -> None:
     """Among terms, the only constants are 0 and 1, added or subtracted."""
-    node = unbracket(node) if not isinstance(parent, Parenthesised) or parent is node else Null()
     if isinstance(node, Text):
         raise RglmError(
-            f"{deparse(node)} is text, not a column. Write the name without quotes: {deparse(Name(node.value))}."
+            f"{_brief(node)} is text, not a column. Write the name without quotes: {_brief(Name(node.value))}."
         )
-    if not isinstance(node, Number | Logical):
-        return
     if node.value is None:
         raise RglmError("NA cannot be a term. If it is a column's name, write it in backticks: `NA`.")
     is_product = isinstance(parent, Binary) and parent.operator not in ("+", "-")
     if node.value not in (0, 1) or is_product:
-        shown = _brief(parent) if is_product else f"x - {deparse(node)}"
+        example = _brief(parent) if parent and is_product else f"x - {deparse(node)}"
         raise RglmError(
-            f"The number {deparse(node)} cannot be a term. Arithmetic goes inside I(), as in I({shown}), "
+            f"The number {deparse(node)} cannot be a term. Arithmetic goes inside I(), as in I({example}), "
             f"and a column that is named by a number in backticks: `{deparse(node)}`."
         )
 

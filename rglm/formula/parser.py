@@ -101,6 +101,8 @@ class _TreeBuilder(Transformer[Token, Any]):
         match function, arguments:
             case "Q", (Argument(None, Text(name)),) if name:  # patsy's backticks
                 return Name(name)
+            case "I", (Argument(str()),):
+                raise _RefusedToken(function, "Write == to compare inside I(); a single = names an argument.")
         return Call(NUMPY_FUNCTIONS.get(function, str(function)), arguments)
 
     def quoted_call(self, function: Token, arguments: tuple[Argument, ...]) -> Node:

@@ -9,22 +9,23 @@ from rglm.errors import RglmError
 from rglm.formula.printing import quote_name
 
 _CONTEXT = 60
-_WORDS = r"[^\W\d][\w.]*"
 _BACKTICKS = "A column whose name has spaces or symbols, or starts with a digit, goes in backticks"
 # (the end of the text that was read, the start of the rest, the remedy); the first match is used.
 _REMEDIES = [
     ("", r"[“”‘’„´]", "These quotes are a word processor's. Type straight ones: \" or '."),
     ("", r"[−–—]", "This dash is a word processor's. Type a plain minus: -."),
     ("", r"[≥≤≠]", "Write >=, <= or !=."),
-    ("", r"""["'`]""", ""),
+    ("", r"[\uff01-\uff5e]", "This is a full-width character. Type its plain ASCII form."),
+    ("", r"[\u200b\u2060\ufeff]", "This character is invisible, and usually comes from pasting. Delete it."),
     ("", r"(and|AND)\b", "Write & for 'and'."),
     ("", r"(or|OR)\b", "Write | for 'or'."),
     ("", r"not\s+in\b", "Write !(x %in% c(1, 2)) for 'not in'."),
-    ("", r"in\b", "Write x %in% c(1, 2) for 'in'."),
+    ("", r"in\b", f"Write x %in% c(1, 2) for 'in'. {_BACKTICKS}."),
     ("", r"is\b", "Write is.na(x) or !is.na(x) for missing values, and == to compare."),
     ("", r"if\b", "Write ifelse(condition, yes, no)."),
     (r"\bnot\s*", "", "Write ! for 'not'."),
     ("", r"=[<>]", "Write >= or <=."),
+    ("=", r"[<>]", "Write >= or <=."),
     (r"<\s*", ">", "Write != for 'not equal'."),
     (r"[^=<>!]", r"=(?!=)", "Write == to compare; a single = only names an argument of a function."),
     ("", r"\$", "Write the column's name alone, as x for df$x, and pass the table as data=."),
@@ -55,7 +56,7 @@ def syntax_error(text: str, position: int, problem: str) -> RglmError:
 def unexpected(text: str, position: int, found: str) -> RglmError:
     """The error for `found`, which cannot stand at `position`."""
     before, rest = text[max(position - _CONTEXT, 0) : position], text[position:]
-    if found in "\"'`":
+    if found in ('"', "'", "`"):
         return syntax_error(text, position, f"This {found} is never closed, or encloses no name.")
     problem = f"Unexpected {found[:_CONTEXT]!r}"
     if len(found) == 1 and not found.isascii() and not found.isalnum():
@@ -71,7 +72,7 @@ def _remedy(before: str, rest: str) -> str:
 
 
 def _with_example(remedy: str, before: str, rest: str) -> str:
-    first, others = re.search(rf"(?:{_WORDS} +|\b\d+ *)\Z", before), re.match(r"[\w.]+( [\w.]+){0,8}", rest)
+    first, others = re.search(r"[\w.]+ *\Z", before), re.match(r"[\w.]+( [\w.]+){0,8}", rest)
     if remedy.endswith(f"{_BACKTICKS}.") and first and others:
         return f"{remedy[:-1]}: {quote_name(first[0] + others[0])}."
     return remedy

@@ -138,7 +138,9 @@ def walk(node: Node, branches: Branches = children) -> Iterator[Node]:
         pending.extend(reversed(branches(node)))
 
 
-def fold(node: Node, combine: Callable[[Node, list[Result]], Result], branches: Branches = children) -> Result:
+def fold(
+    node: Node, combine: Callable[[Node, list[Result]], Result], branches: Branches = children
+) -> Result:
     """Call `combine(node, its children's results)` from the leaves up, left to right."""
     results: list[Result] = []
     pending: list[tuple[Node, int | None]] = [(node, None)]

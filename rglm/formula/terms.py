@@ -1,7 +1,7 @@
 """A formula's terms, in R's order and with R's labels."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -97,8 +97,7 @@ def _expand(formula: Formula) -> Terms:
     offsets = {label: node for label, node in found.items() if _is_call(node, "offset")}
     strata = {label: node for label, node in found.items() if _is_call(node, "strata")}
     alone = {term[0] for term in terms if len(term) == 1}
-    for term in terms:
-        _check_special_term(term, offsets.keys() - alone, strata.keys())
+    _refuse_interactions(terms, offsets.keys() - alone, strata.keys())
     special = offsets.keys() | strata.keys()
     terms = sorted((term for term in terms if special.isdisjoint(term)), key=len)
     used = {label for term in terms for label in term}
@@ -119,9 +118,11 @@ def _is_call(node: Node, function: str) -> TypeGuard[Call]:
     return isinstance(node, Call) and node.function == function
 
 
-def _check_special_term(term: tuple[str, ...], stray_offsets: Iterable[str], strata: Iterable[str]) -> None:
+def _refuse_interactions(
+    terms: list[tuple[str, ...]], stray_offsets: Container[str], strata: Container[str]
+) -> None:
     """An offset's products vanish, as in (a + offset(t)) * b, provided that it also stands alone."""
-    for label in term if len(term) > 1 else ():
+    for term, label in ((term, label) for term in terms if len(term) > 1 for label in term):
         if label in stray_offsets:
             raise RglmError(f"{label} cannot be part of the interaction {':'.join(term)}. Add it with +.")
         if label in strata:
