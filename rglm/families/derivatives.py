@@ -1,0 +1,72 @@
+"""The deviance and its derivatives in η: the only arithmetic that a fit does for each row."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.families.family import Family
+
+# Which information to compute; None skips it.
+Information: TypeAlias = Literal["observed", "expected"] | None
+
+
+class Derivatives(NamedTuple):
+    """The rows' deviance, up to a constant of the data, and each row's score and information."""
+
+    deviance: float
+    score: Floats
+    information: Floats | None
+
+
+def derivatives(
+    family: Family, eta: Floats, y: Floats, weights: Floats | None, information: Information
+) -> Derivatives:
+    """`weights` is None where every weight is 1."""
+    if family.canonical and family.variance.closed:
+        shortcut = _logistic if family.models_proportions else _log_linear
+        return shortcut(eta, y, weights, information is not None)
+    mean, slope = family.link.inverse(eta)
+    rest = family.rest(eta, mean)
+    gain = slope / family.variance.value(mean, rest)
+    # Near 1 the mean itself has lost the digits that the residual needs.
+    residual = y * rest - (1 - y) * mean if family.models_proportions else y - mean
+    if weights is not None:
+        gain *= weights
+    score = gain * residual
+    curvature = gain * slope if information else None
+    if curvature is not None and information == "observed" and not family.canonical:
+        curvature -= score * (family.link.bend(eta, mean) - slope * family.variance.log_slope(mean, rest))
+    return Derivatives(weighted_sum(family.variance.deviance(y, mean, rest), weights), score, curvature)
+
+
+def weighted_sum(values: Floats, weights: Floats | None) -> float:
+    return float(values.sum() if weights is None else np.einsum("i,i", values, weights))
+
+
+# Beyond this log(1 + exp(η)) is η to double precision.
+_LINEAR_TAIL = 40.0
+
+
+def _logistic(eta: Floats, y: Floats, weights: Floats | None, information: bool) -> Derivatives:
+    beyond = 0.0
+    if eta.max(initial=0) > _LINEAR_TAIL:
+        beyond = weighted_sum(np.maximum(eta - _LINEAR_TAIL, 0) * (1 - y), weights)
+        eta = np.minimum(eta, _LINEAR_TAIL)
+    mean = np.exp(eta)
+    denominator = mean + 1
+    mean /= denominator
+    if weights is not None:
+        mean *= weights
+        y = y * weights
+    curvature = mean / denominator if information else None
+    cumulant = weighted_sum(np.log(denominator, out=denominator), weights)
+    return Derivatives(2 * (cumulant + beyond - weighted_sum(eta, y)), np.subtract(y, mean, mean), curvature)
+
+
+def _log_linear(eta: Floats, y: Floats, weights: Floats | None, information: bool) -> Derivatives:
+    mean = np.exp(eta)
+    if weights is not None:
+        mean *= weights
+        y = y * weights
+    return Derivatives(2 * (float(mean.sum()) - weighted_sum(eta, y)), y - mean, mean if information else None)

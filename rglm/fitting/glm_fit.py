@@ -1,0 +1,235 @@
+"""Fitting a generalised linear model to rows of numbers. Formulas, labels and messages are the caller's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from math import isfinite, isinf
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.basis import Basis
+from rglm.design.frame import Frame
+from rglm.design.specification import Design
+from rglm.families.derivatives import Information
+from rglm.families.family import Family
+from rglm.fitting.control import Control
+from rglm.fitting.firth import FirthObjective
+from rglm.fitting.glm_objective import GlmObjective, Predictor
+from rglm.fitting.maximum import Maximum, conclude
+from rglm.fitting.newton import ascend, climb
+from rglm.fitting.objective import Evaluation, Objective, Terrain
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.patterns import collapse
+from rglm.fitting.rank import prior_gram, working_rows
+from rglm.fitting.rows import Block, Rows
+from rglm.fitting.separation import Rays, Separation, find_separation, information_vanished
+from rglm.fitting.source import MemorySource, Source
+from rglm.fitting.totals import residual_totals
+
+# A large fit starts from a fit to one row in this many. A prime step avoids cycles in sorted data.
+_PILOT_STEP = 17
+_PILOT_FROM_ROWS = 60_000
+_COSTLY_FROM_NUMBERS = 50_000
+# A separated row's residual is far below this when the search stops; a few ordinary rows do no harm.
+_NEARLY_PERFECT = 1e-3
+
+
+@dataclass(frozen=True)
+class GlmFit:
+    """`plain` is the unpenalised objective, whose rows may be covariate patterns; `rows` never are."""
+
+    rows: Rows
+    plain: GlmObjective
+    maximum: Maximum
+
+    @property
+    def predictor(self) -> Predictor:
+        separation = self.maximum.separation
+        return Predictor(self.maximum.theta, None if separation is None else separation.direction)
+
+
+def fit_glm(
+    design: Design,
+    source: Source,
+    outcome: Outcome,
+    family: Family,
+    control: Control,
+    *,
+    start: Floats | None = None,
+    firth: bool = False,
+) -> GlmFit:
+    """`start` holds coefficients. One that leads nowhere is replaced, unless `control.maxit` is set."""
+    patterns = collapse(design, source, outcome, family)
+    fitted_on = patterns or source
+    large = fitted_on.size >= max(_PILOT_FROM_ROWS, 40 * _PILOT_STEP * len(design.names))
+    pilot = fitted_on.thinned(_PILOT_STEP) if large else None
+    summed, gram = working_rows(design, fitted_on, outcome, pilot)
+    rows = replace(summed, source=source) if patterns else summed
+    centre = _typical_mean(outcome, family, patterns)
+    plain = GlmObjective(summed, family, _terrain(summed, family, gram, centre, source.size))
+    objective: Objective = plain
+    if firth:
+        objective = FirthObjective(plain, replace(plain.terrain, separable=False))
+
+    neutral = _neutral_start(design, plain, gram, centre, pilot)
+    report = _tracer(rows, family) if control.trace else None
+    ascent = None
+    if start is not None:
+        ascent = ascend(objective, summed.encoder.basis.theta(start), control, None, report)
+    if ascent is None or not (ascent.converged or ascent.iterations == control.maxit):
+        theta, factor = (neutral, None) if pilot is None else _pilot_fit(plain, pilot, neutral)
+        ascent = ascend(objective, theta, control, factor, report)
+        if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
+            ascent = ascend(objective, neutral, control, None, report)
+    stopped_early = not ascent.converged and ascent.iterations == control.maxit
+    separable = objective.terrain.separable and not stopped_early
+    maximum = conclude(objective, neutral, ascent, partial(_separate, plain) if separable else None)
+    if _ran_away(plain, maximum):
+        maximum = replace(maximum, converged=False)
+    return GlmFit(rows, plain, maximum)
+
+
+def _typical_mean(outcome: Outcome, family: Family, patterns: Source | None) -> float:
+    """A mean inside the family's range, near the outcome's."""
+    mean = outcome.mean
+    if patterns and (frame := patterns.resident) and frame.weights is not None:
+        mean = outcome.total / frame.weights.sum()
+    low, high = family.means
+    if low < mean < high and isfinite(family.link.at(mean)):
+        return mean
+    return (low + high) / 2 if isfinite(high) else float(np.sqrt(outcome.total_of_squares / outcome.weight)) or 1.0
+
+
+def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count: int) -> Terrain:
+    outcome = rows.outcome
+    eta = np.array([family.link.at(centre)])
+    mean, slope = family.link.inverse(eta)
+    variance = float(family.variance.value(mean, family.rest(eta, mean))[0])
+    scale = outcome.weight / row_count
+    if family.fixed_dispersion:
+        scale = min(scale, 1)
+    else:
+        square = outcome.total_of_squares / outcome.weight
+        scale *= (max(square - outcome.mean**2, 1e-10 * square) or 1) / variance
+    return Terrain(
+        reference=gram * (float(slope[0]) ** 2 / variance),
+        scale=min(scale, 1) if family.variance.closed else scale,
+        costly=rows.source.resident is not None and rows.source.size * len(gram) >= _COSTLY_FROM_NUMBERS,
+        canonical=family.canonical,
+        bounded=any(isfinite(edge) for _, edge in family.edges),
+        separable=any(isinf(edge) for _, edge in family.edges),
+    )
+
+
+def _neutral_start(design: Design, plain: GlmObjective, gram: Floats, centre: float, pilot: Frame | None) -> Floats:
+    """The θ whose linear predictor is nearest to a constant, at the typical mean."""
+    rows, family, level = plain.rows, plain.family, plain.family.link.at(centre)
+    basis: Basis = rows.encoder.basis
+    intercept = basis.theta(np.eye(1, len(design.names))[0]) if design.intercept else None
+    if intercept is not None and rows.source.empty.offset is None:
+        return level * intercept
+    if pilot is not None:
+        rows = replace(rows, source=MemorySource(pilot))
+        gram = prior_gram(rows) + 1e-12 * gram
+
+    def target(block: Block) -> object:
+        offset = block.frame.offset
+        return block.x.cross(block.weighted(level - (np.zeros(block.frame.size) if offset is None else offset)))
+
+    theta = np.linalg.solve(gram, rows.total(target))
+    low, high = family.predictors
+    if intercept is not None and isfinite(low) and isinf(high):
+        # An offset can push some rows out of range, and a larger intercept brings them back.
+        least = min(rows.total(lambda block: _Least(block.predictor(theta).min(initial=high))).value, level)
+        if least <= low:
+            theta += (level - least) * intercept
+    return np.asarray(theta)
+
+
+@dataclass(frozen=True)
+class _Least:
+    value: float
+
+    def __add__(self, other: "_Least") -> "_Least":
+        return _Least(min(self.value, other.value))
+
+
+@dataclass(frozen=True)
+class _Anchored:
+    """An objective plus a weak pull toward `anchor`, which keeps a sample's rare levels finite."""
+
+    whole: Objective
+    anchor: Floats
+    pull: Floats
+    terrain: Terrain
+
+    def evaluate(self, theta: Floats, information: Information) -> Evaluation:
+        deviance, score, matrix = self.whole.evaluate(theta, information)
+        force = self.pull @ (theta - self.anchor)
+        deviance += float(force @ (theta - self.anchor))
+        return Evaluation(deviance, score - force, None if matrix is None else matrix + self.pull)
+
+    def relaxed(self, barrier: float) -> "_Anchored":
+        return self
+
+
+def _pilot_fit(plain: GlmObjective, pilot: Frame, neutral: Floats) -> tuple[Floats, Floats | None]:
+    """Estimates from the sample, and its Cholesky factor scaled up to all rows."""
+    terrain, size = plain.terrain, plain.rows.source.size
+    sample = replace(plain, rows=replace(plain.rows, source=MemorySource(pilot)))
+    # As strong as one row for each column.
+    pull = terrain.reference * (len(neutral) / size)
+    anchored = _Anchored(sample, neutral, pull, replace(terrain, costly=False))
+    ascent = climb(anchored, neutral, Control(epsilon=max(len(neutral), 1), maxit=12))
+    if not ascent.converged or ascent.factor is None:
+        return neutral, None
+    return ascent.theta, ascent.factor * np.sqrt(size / pilot.size)
+
+
+def _tracer(rows: Rows, family: Family) -> Callable[[Floats], None]:
+    iterations = count(1)
+
+    def report(theta: Floats) -> None:
+        deviance = residual_totals(rows, family, Predictor(theta)).deviance
+        print(f"Deviance = {deviance:.7g} Iterations - {next(iterations)}")
+
+    return report
+
+
+def _separate(plain: GlmObjective, theta: Floats) -> tuple[Separation, Objective] | None:
+    rows, family = plain.rows, plain.family
+    edges = [(mean, np.sign(edge)) for mean, edge in family.edges if isinf(edge)]
+    closeness = _NEARLY_PERFECT * min(1, *(abs(rows.outcome.mean - mean) for mean, _ in edges))
+
+    def sides(block: Block) -> Floats:
+        """±1 for the rows that are nearly at an outcome which only an infinite predictor reaches."""
+        residuals = np.abs(family.link.mean(block.predictor(theta)) - block.y)
+        side = sum(np.where(block.y == mean, sign, 0) for mean, sign in edges)
+        return np.asarray(side * (block.weighted(residuals <= closeness) > 0), dtype=float)
+
+    def others(block: Block) -> object:
+        return block.x.gram(block.weighted(np.asarray(sides(block) == 0, dtype=float)))
+
+    def candidates(null: Floats, heading: Floats) -> Rays:
+        def rays(block: Block) -> Rays:
+            side = sides(block)
+            chosen = np.flatnonzero(side)
+            moves = np.column_stack([block.x.times(direction)[chosen] for direction in null.T])
+            return Rays(moves * side[chosen, None], heading).thinned()
+
+        found: Rays = rows.total(rays)
+        return found
+
+    separation = find_separation(theta, prior_gram(rows), rows.total(others), candidates)
+    return None if separation is None else (separation, replace(plain, direction=separation.direction))
+
+
+def _ran_away(plain: GlmObjective, maximum: Maximum) -> bool:
+    """Whether a mean slid toward a limit of the link that no outcome marks, as for a log link on y ≤ 0."""
+    family, terrain = plain.family, plain.terrain
+    if family.canonical or terrain.separable or not information_vanished(maximum.covariance, terrain.reference):
+        return False
+    step = maximum.covariance @ plain.evaluate(maximum.theta, None).score
+    return bool(np.abs(step).max() > 1e-4 * np.abs(maximum.theta).max())

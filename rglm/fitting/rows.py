@@ -1,0 +1,133 @@
+"""A model's rows as blocks of numbers that fit the cache. No whole model matrix is ever built."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.frame import Frame
+from rglm.design.matrix import Encoder, Matrix
+from rglm.errors import RglmError
+from rglm.fitting.outcome import Outcome, multiply
+from rglm.fitting.progress import Progress
+from rglm.fitting.source import Source, add, finish
+
+BLOCK_ROWS = 32_768
+_BLOCK_NUMBERS = 2**18
+# Blocks are rebuilt for each pass unless they are all this small.
+_KEPT_NUMBERS = 2**21
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some rows. None stands for weights that are all 1.
+
+    `prior` is one person's weight: `weights=` times the `trials` of a `cbind` outcome. `weights` is
+    `prior` times `frame.freq`.
+    """
+
+    frame: Frame
+    x: Matrix
+    y: Floats
+    trials: Floats | None
+    prior: Floats | None
+    weights: Floats | None
+
+    def predictor(self, theta: Floats) -> Floats:
+        eta = self.x.times(theta)
+        if self.frame.offset is not None:
+            eta += self.frame.offset
+        return eta
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: Source
+    outcome: Outcome
+    encoder: Encoder
+
+    def total(self, term: Callable[[Block], Any]) -> Any:
+        """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
+        Progress.note_pass()
+        if self._kept is not None:
+            return finish(_sum_over(self._kept, term))
+        return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
+
+    def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
+        """The sum of `term` over pairs of blocks, for two models of the same rows."""
+        size = min(_block_rows(self.encoder), _block_rows(other.encoder))
+        mine, theirs = (partial(_blocks, rows.outcome, rows.encoder, size=size) for rows in (self, other))
+
+        def over_pair(left: Frame, right: Frame) -> Any:
+            return _sum_over(zip(mine(left), theirs(right), strict=True), lambda pair: term(*pair))
+
+        return finish(self.source.total_beside(other.source, over_pair))
+
+    def blocks(self, frame: Frame | None = None, size: int | None = None) -> Iterable[Block]:
+        """The blocks of the fit in order, or those of another complete frame with a response."""
+        if frame is None and size is None and self._kept is not None:
+            return self._kept
+        return _blocks(self.outcome, self.encoder, self.frame if frame is None else frame, size)
+
+    def per_row(self, values: Callable[[Block], Floats]) -> Floats:
+        """`values` of every block, joined along the last axis."""
+        with np.errstate(all="ignore"):
+            return np.concatenate([values(block) for block in self.blocks()], axis=-1)
+
+    @property
+    def frame(self) -> Frame:
+        if self.source.resident is None:
+            raise RglmError(
+                "This needs every row in memory, and the model was fitted on a Dask table. "
+                "Refit on data that fit in memory, such as data.sample(frac=0.01).compute()."
+            )
+        return self.source.resident
+
+    @cached_property
+    def _kept(self) -> list[Block] | None:
+        frame, layout = self.source.resident, self.encoder.layout
+        if frame is None or frame.size * (len(layout.dense_columns) + len(layout.parts)) > _KEPT_NUMBERS:
+            return None
+        return list(_blocks(self.outcome, self.encoder, frame))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def slices(frame: Frame, size: int) -> Iterator[Frame]:
+    if frame.size <= size:
+        yield frame
+    else:
+        yield from (frame[start : start + size] for start in range(0, frame.size, size))
+
+
+def total_over_frames(source: Source, term: Callable[[Frame], Any], size: int = BLOCK_ROWS) -> Any:
+    """The sum of `term` over small frames, for work that needs no model matrix."""
+    return source.total(lambda frame: _sum_over(slices(frame, size), term))
+
+
+def _block_rows(encoder: Encoder) -> int:
+    return min(BLOCK_ROWS, max(2048, _BLOCK_NUMBERS // (len(encoder.layout.dense_columns) + 1)))
+
+
+def _blocks(outcome: Outcome, encoder: Encoder, frame: Frame, size: int | None = None) -> Iterator[Block]:
+    for piece in slices(frame, size or _block_rows(encoder)):
+        y, trials = outcome.values(piece)
+        prior = multiply(piece.weights, trials)
+        yield Block(piece, encoder.matrix(piece), y, trials, prior, multiply(prior, piece.freq))
+
+
+def _sum_over(pieces: Iterable[Any], term: Callable[[Any], Any]) -> Any:
+    # A trial step may overflow or leave the family's range; the search reads that from the total.
+    with np.errstate(all="ignore"):
+        return reduce(add, map(term, pieces), None)
+
+
+def _sum_over_frame(outcome: Outcome, encoder: Encoder, term: Callable[[Block], Any], frame: Frame) -> Any:
+    return _sum_over(_blocks(outcome, encoder, frame), term)
