@@ -47,8 +47,8 @@ def contrast_coding(
         )
     if not isinstance(contrast, str):
         matrix = _custom_matrix(label, levels, contrast)
-        named = isinstance(contrast, pd.DataFrame) and not isinstance(contrast.columns, pd.RangeIndex)
-        names = contrast.columns if named else range(1, matrix.shape[1] + 1)
+        header = pd.DataFrame(contrast).columns
+        names = range(1, matrix.shape[1] + 1) if isinstance(header, pd.RangeIndex) else header
         return Coding(len(levels), matrix), tuple(map(str, names))
     if contrast not in CONTRASTS:
         raise RglmError(

@@ -75,8 +75,8 @@ class Algebra:
                 return Expansion({})
             case _, []:
                 return Expansion({self._variable(node): None})
-            case Unary("-"), [operand]:
-                return Expansion({}, _negated(operand.intercept))
+            case Unary("-"), [dropped]:
+                return Expansion({}, _negated(dropped.intercept))
             case Binary("^"), [base]:
                 return Expansion(self._power(node, base.terms), base.intercept)
             case Binary(symbol), [left, right]:
@@ -179,7 +179,7 @@ def _check_constant(node: Text | Number | Logical, parent: Node | None) -> None:
     """Among terms, the only constants are 0 and 1, added or subtracted."""
     if isinstance(node, Text):
         raise RglmError(
-            f"{_brief(node)} is text, not a column. Write the name without quotes: {_brief(Name(node.value))}."
+            f"{_brief(node)} is text, not a column. Write it without quotes: {_brief(Name(node.value))}."
         )
     if node.value is None:
         raise RglmError("NA cannot be a term. If it is a column's name, write it in backticks: `NA`.")

@@ -32,7 +32,7 @@ _REMEDIES = [
     (
         r"[\w`)\]]\s*",
         r"\[",
-        "Write the column's name alone, as x for df['x'], and pass the table as data=; choose rows with subset=.",
+        "Write the column's name alone, as x for df['x']. The table goes in data=, and rows in subset=.",
     ),
     (r"\)", r"\.\w", "Methods cannot be called here. Use a function, as in mean(x), or pass one in env=."),
     ("/", "/", "Write %/% to divide and round down."),

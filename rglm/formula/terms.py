@@ -122,13 +122,12 @@ def _refuse_interactions(
     terms: list[tuple[str, ...]], stray_offsets: Container[str], strata: Container[str]
 ) -> None:
     """An offset's products vanish, as in (a + offset(t)) * b, provided that it also stands alone."""
-    for term, label in ((term, label) for term in terms if len(term) > 1 for label in term):
-        if label in stray_offsets:
-            raise RglmError(f"{label} cannot be part of the interaction {':'.join(term)}. Add it with +.")
-        if label in strata:
+    for term in terms:
+        refused = [label for label in term if label in stray_offsets or label in strata]
+        if refused and len(term) > 1:
             raise RglmError(
-                f"{label} cannot be part of the interaction {':'.join(term)}. Add it with +; to let an "
-                "effect vary with a matching variable, interact with that variable itself."
+                f"{refused[0]} cannot be part of the interaction {':'.join(term)}. Add it with +; to let an "
+                "effect vary with a variable in it, write the interaction with that variable itself."
             )
 
 
