@@ -18,7 +18,7 @@ class Family:
     """An outcome's distribution. Call it to choose a link: `binomial(link="log")`.
 
     `density` is None for a quasi family. `extra_parameters` counts what AIC charges for beside the
-    coefficients.
+    coefficients, and `estimated_theta` is the negative binomial's θ where the fit chose it.
     """
 
     name: str
@@ -27,6 +27,7 @@ class Family:
     fixed_dispersion: bool = False
     density: Callable[[densities.Observed], Floats] | None = field(default=None, compare=False)
     extra_parameters: int = 0
+    estimated_theta: float | None = None
 
     def __call__(self, link: str | None = None) -> "Family":
         return self if link is None else replace(self, link=find_link(link))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -36,6 +37,11 @@ class Maximum:
     converged: bool
     on_boundary: bool = False
     separation: Separation | None = None
+
+    @cached_property
+    def information(self) -> Floats:
+        """The inverse of `covariance`. It does not exist under separation."""
+        return inverse(damped_cholesky(self.covariance, np.diag(self.covariance.diagonal())))
 
 
 def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Separate | None) -> Maximum:

@@ -1,0 +1,89 @@
+"""Numbers and tables laid out as R's console shows them."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from math import isfinite, isnan
+
+from wcwidth import wcswidth
+
+SIGNIFICANCE_LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+_SMALLEST_P = 2.220446049250313e-16
+
+
+def format_numbers(values: Iterable[float], digits: int, missing: str = "NA") -> list[str]:
+    """All in one notation, with the fewest decimals that give each `digits` significant ones."""
+    values = [float(value) + 0.0 for value in values]
+    significant = decimals = 0
+    for value in filter(isfinite, values):
+        mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
+        needed = len(mantissa.replace(".", "").rstrip("0")) or 1
+        significant, decimals = max(significant, needed), max(decimals, needed - 1 - int(exponent))
+
+    def column(pattern: str) -> list[str]:
+        return [format(v, pattern) if isfinite(v) else missing if isnan(v) else "-Inf"[v > 0 :] for v in values]
+
+    fixed, scientific = column(f".{decimals}f"), column(f".{max(significant - 1, 0)}e")
+    return min(fixed, scientific, key=lambda texts: max(map(len, texts), default=0))
+
+
+def format_number(value: float, digits: int) -> str:
+    return format_numbers([value], digits)[0]
+
+
+def format_p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[str]:
+    """Ordinary and tiny p-values each get their own notation; those beyond rounding error, a bound."""
+    texts = [missing] * len(values)
+    for low, high in ((10.0 ** -min(digits + 1, 4 if digits < 4 else 3), 2.0), (_SMALLEST_P, 1.0)):
+        group = [k for k, p in enumerate(values) if low <= p < high and texts[k] == missing]
+        for k, text in zip(group, format_numbers([values[k] for k in group], digits), strict=True):
+            texts[k] = text
+    gap = " " if max(map(len, texts), default=0) > 6 or digits > 3 else ""
+    bound = f"<{gap}{format_number(_SMALLEST_P, max(1, digits - 2))}"
+    return [bound if p < _SMALLEST_P else text for p, text in zip(values, texts, strict=True)]
+
+
+def stars(p_values: Iterable[float]) -> list[str]:
+    cuts = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+    marks = [next((mark for cut, mark in cuts if p <= cut), "") for p in p_values]
+    return [mark.ljust(max(map(len, marks))) for mark in marks]
+
+
+def pad(text: str, width: int, *, left: bool = False) -> str:
+    spaces = " " * (width - text_width(text))
+    return text + spaces if left else spaces + text
+
+
+def text_width(text: str) -> int:
+    return max(wcswidth(text), len(text))
+
+
+def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
+    """Rows under their headings, with stars and their legend where some p-value earns one."""
+    cells = [["", *labels], *([heading, *texts] for heading, texts in columns.items())]
+    starred = any(marks := stars(p_values))
+    if starred:
+        cells.append(["", *marks])
+    widths = [max(map(text_width, column)) for column in cells]
+    lines = [
+        " ".join(pad(text, width, left=k == 0) for k, (text, width) in enumerate(zip(row, widths, strict=True)))
+        for row in zip(*cells, strict=True)
+    ]
+    return "\n".join([line.rstrip() for line in lines] + [SIGNIFICANCE_LEGEND] * starred)
+
+
+def html_text(text: str) -> str:
+    return f"<pre>{html.escape(text)}</pre>" if text.strip() else ""
+
+
+def html_grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
+    """`grid` for a notebook."""
+    starred = any(marks := stars(p_values))
+    shown = {**columns, "": marks} if starred else columns
+
+    def row(tag: str, label: str, texts: Iterable[str]) -> str:
+        cells = "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+        return f'<tr><th style="text-align:left">{html.escape(label)}</th>{cells}</tr>'
+
+    body = "".join(row("td", label, [texts[k] for texts in shown.values()]) for k, label in enumerate(labels))
+    legend = html_text(SIGNIFICANCE_LEGEND.removeprefix("---\n")) * starred
+    return f"<table><thead>{row('th', '', shown)}</thead><tbody>{body}</tbody></table>{legend}"

@@ -1,0 +1,88 @@
+"""A maximised likelihood, and its maximum under linear constraints: the root of every sub-model."""
+
+from dataclasses import dataclass
+from math import inf, isfinite
+from typing import NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.errors import RglmError
+from rglm.fitting.control import Control
+from rglm.fitting.maximum import Maximum, project
+from rglm.fitting.newton import ascend, climb
+from rglm.fitting.objective import Objective, Restricted, Subspace
+from rglm.fitting.solve import cholesky, damped_cholesky, solve
+
+# The deviance at a maximum errs only to second order, so sub-models stop sooner than fits.
+_SUBMODEL = Control(epsilon=1e-10)
+
+
+class Submodel(NamedTuple):
+    """`rise` is how far its deviance lies above the model's; infinite if no valid θ was found."""
+
+    theta: Floats
+    rise: float
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """`dispersion` scales the deviance and has `df` degrees of freedom, infinite if it is known."""
+
+    maximum: Maximum
+    dispersion: float = 1.0
+    df: float = inf
+    penalised: bool = False
+
+    def under(self, constraints: Floats) -> Submodel:
+        """The maximum where `constraints @ θ` is zero, for independent constraints."""
+        found = self.held(constraints, np.zeros(len(constraints)))
+        if np.isnan(found.rise):
+            raise RglmError(
+                "A sub-model that this test needs did not converge. Use a Wald test, or a simpler model."
+            )
+        return found
+
+    def held(self, constraints: Floats, values: Floats, near: Floats | None = None) -> Submodel:
+        """The maximum where `constraints @ θ = values`, sought from `near`. NaN if the search fails."""
+        maximum = self.maximum
+        if not len(constraints):
+            return Submodel(maximum.theta, 0.0)
+        separation = maximum.separation
+        # A constraint on finite estimates leaves the separated rows at their limits.
+        finite = separation is None or not separation.limits(constraints).any()
+        objective, reference = maximum.limit if finite else maximum.objective, maximum.objective.terrain.reference
+        if separation is not None and finite:
+            pinned = np.delete(np.eye(len(reference)), separation.free, axis=0)
+            constraints, values = np.vstack([constraints, pinned]), np.r_[values, np.zeros(len(pinned))]
+        subspace = Subspace.where(constraints, values, reference)
+        restricted = Restricted(objective, subspace)
+
+        starts = []
+        information = maximum.information if separation is None and not maximum.on_boundary else None
+        if near is not None or finite:
+            metric = reference if information is None else information
+            starts.append(project(subspace, maximum.theta if near is None else near, metric))
+        if starts and information is not None and objective.terrain.costly:
+            factor = cholesky(subspace.reduce_form(information))
+            quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
+            if quick.converged:
+                return Submodel(subspace.embed(quick.theta), max(quick.deviance - maximum.deviance, 0))
+        starts.append(project(subspace, maximum.neutral, reference))
+        starts.sort(key=lambda start: restricted.evaluate(start, None).deviance)
+        for start in starts:
+            ascent = ascend(restricted, start, _SUBMODEL)
+            if ascent.converged:
+                return Submodel(subspace.embed(ascent.theta), max(ascent.deviance - maximum.deviance, 0))
+        return Submodel(subspace.embed(ascent.theta), np.nan if isfinite(ascent.deviance) else inf)
+
+    def score_statistic(self, theta: Floats, within: Floats | None = None) -> float:
+        """Rao's statistic at a sub-model's θ, unscaled, against the model under the constraints `within`."""
+        objective: Objective = self.maximum.objective
+        if within is not None and len(within):
+            subspace = Subspace.where(within, np.zeros(len(within)), objective.terrain.reference)
+            objective, theta = Restricted(objective, subspace), theta[subspace.free]
+        deviance, score, information = objective.evaluate(theta, "expected")
+        if information is None or not isfinite(deviance):
+            return np.nan
+        return float(score @ solve(damped_cholesky(information, objective.terrain.reference), score))

@@ -1,0 +1,137 @@
+"""R's functions that read a number off a fit."""
+
+from collections.abc import Callable
+from math import log
+from typing import Any, Self
+
+import pandas as pd
+
+from rglm.console import format_number
+from rglm.errors import warn
+from rglm.protocols import Fitted, Model, require
+
+
+class LogLikelihood(float):
+    """A number that also knows its degrees of freedom, `df`."""
+
+    df: int
+
+    def __new__(cls, value: float, df: int = 0) -> Self:
+        number = super().__new__(cls, value)
+        number.df = df
+        return number
+
+    def __repr__(self) -> str:
+        return f"'log Lik.' {format_number(self, 7)} (df={self.df})"
+
+
+def coef(model: Model) -> "pd.Series[float]":
+    """The estimates: NaN for an aliased column, ±inf under separation.
+
+    Examples
+    --------
+    >>> coef(glm("y ~ smoking", binomial, load_data("ihd"))).round(3)
+    (Intercept)   -1.078
+    smoking        0.730
+    dtype: float64
+    """
+    estimates = require(model, None, "coef").estimates
+    return pd.Series(estimates.coefficients.copy(), index=estimates.index, copy=False)
+
+
+def vcov(model: Model) -> pd.DataFrame:
+    """The covariance of the estimates; the robust one if the model carries it.
+
+    Examples
+    --------
+    >>> vcov(glm("y ~ smoking", binomial, load_data("ihd"))).round(4)
+                 (Intercept)  smoking
+    (Intercept)       0.0268  -0.0268
+    smoking          -0.0268   0.0446
+    """
+    estimates = require(model, None, "vcov").estimates
+    matrix = estimates.coefficient_covariance()
+    return pd.DataFrame(matrix, index=estimates.index, columns=estimates.index, copy=False)
+
+
+def deviance(model: Fitted) -> float:
+    """The residual deviance.
+
+    Examples
+    --------
+    >>> round(deviance(glm("y ~ smoking", binomial, load_data("ihd"))), 2)
+    537.88
+    """
+    require(model, "deviance", "deviance")
+    return model.deviance
+
+
+def logLik(model: Fitted) -> LogLikelihood:
+    """The maximised log-likelihood, with the number of parameters in `.df`. NaN for a quasi family.
+
+    Examples
+    --------
+    >>> logLik(glm("y ~ smoking", binomial, load_data("ihd")))
+    'log Lik.' -268.941 (df=2)
+    """
+    require(model, "deviance", "logLik")
+    return LogLikelihood(model.log_likelihood, model.estimates.basis.rank + model.family.extra_parameters)
+
+
+def AIC(model: Fitted, *others: Fitted, k: float = 2) -> Any:
+    """Akaike's criterion, with a penalty of `k` a parameter; for several models, a table.
+
+    Examples
+    --------
+    >>> round(AIC(glm("y ~ smoking", binomial, load_data("ihd"))), 2)
+    541.88
+    """
+    return _criterion("AIC", (model, *others), lambda _: k)
+
+
+def BIC(model: Fitted, *others: Fitted) -> Any:
+    """Schwarz's criterion, with a penalty of log(nobs) a parameter; for several models, a table.
+
+    Examples
+    --------
+    >>> round(BIC(glm("y ~ smoking", binomial, load_data("ihd"))), 2)
+    550.0
+    """
+    return _criterion("BIC", (model, *others), lambda fit: log(nobs(fit)))
+
+
+def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted], float]) -> Any:
+    fits = [logLik(require(model, "deviance", name)) for model in models]
+    values = [-2 * fit + penalty(model) * fit.df for fit, model in zip(fits, models, strict=True)]
+    if len(models) == 1:
+        return values[0]
+    if len(counts := {nobs(model) for model in models}) > 1:
+        warn(
+            f"The models use different numbers of rows ({', '.join(map(str, sorted(counts)))}), so their "
+            f"{name}s cannot be compared. Fit them all to the rows that are complete for the largest."
+        )
+    return pd.DataFrame({"df": [fit.df for fit in fits], name: values}, index=range(1, len(models) + 1))
+
+
+def nobs(model: Model) -> int:
+    """The number of rows used; with `freq`, of people.
+
+    Examples
+    --------
+    >>> nobs(glm("y ~ smoking", binomial, load_data("ihd")))
+    429
+    """
+    require(model, None, "nobs")
+    return model.rows.outcome.count
+
+
+def df_residual(model: Model) -> float:
+    """The residual degrees of freedom.
+
+    Examples
+    --------
+    >>> df_residual(glm("y ~ smoking", binomial, load_data("ihd")))
+    427
+    """
+    require(model, None, "df_residual")
+    return model.df_residual

@@ -1,0 +1,89 @@
+"""What a reader must be told of a fit: which columns are aliased and why, and which estimates are infinite."""
+
+import numpy as np
+
+from rglm.arrays import Floats, Ints
+from rglm.design.frame import Frame
+from rglm.design.layout import Cells
+from rglm.design.specification import Design
+from rglm.design.term import CodedTerm
+from rglm.design.values import Factor
+from rglm.errors import listing
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.rows import total_over_frames
+from rglm.fitting.source import Source
+
+_MOST_REASONS = 5
+_MOST_CELLS = 2**20
+
+
+def aliasing_remark(design: Design, estimates: Estimates, source: Source) -> str | None:
+    basis = estimates.basis
+    columns = np.flatnonzero(basis.aliased)
+    if not len(columns):
+        return None
+    reasons = [
+        f"{design.names[column]} {_reason(design, source, column, basis.null[:, k])}"
+        for k, column in enumerate(columns[:_MOST_REASONS])
+    ]
+    if len(columns) > _MOST_REASONS:
+        reasons.append(f"and {len(columns) - _MOST_REASONS:,} more")
+    if source.size < len(design.names):
+        reasons.append(f"there are {len(design.names):,} columns for only {source.size:,} rows")
+    subject = "One coefficient is" if len(columns) == 1 else f"{len(columns):,} coefficients are"
+    return (
+        f"{subject} aliased and cannot be estimated (NaN): {'; '.join(reasons)}. "
+        "Remove the redundant term, or merge levels."
+    )
+
+
+def _reason(design: Design, source: Source, column: int, combination: Floats) -> str:
+    term = next((term for term in design.terms if column in term.columns), None)
+    if term and len(term.variables) > 1 and (cell := _empty_cell(design, source, term)):
+        return f"needs an empty cell (no row has {cell})"
+    involved = [k for k in np.flatnonzero(combination) if k != column]
+    others = [design.names[k] for k in involved if k or not design.intercept]
+    if not others:
+        return "is constant in the rows used"
+    if len(involved) == 1 and np.isclose(combination[involved[0]], -1):
+        return f"is a copy of {others[0]}"
+    return f"is a {'rescaled copy' if len(others) == 1 else 'linear combination'} of {listing(others)}"
+
+
+def _empty_cell(design: Design, source: Source, term: CodedTerm) -> str | None:
+    """A combination that no row has, of the term's factors and 0/1 variables."""
+    levels = {label: design.levels.get(label, ("0", "1")) for label in term.variables}
+    cells = Cells({label: len(names) for label, names in levels.items()})
+    if cells.count > _MOST_CELLS:
+        return None
+
+    def counts(frame: Frame) -> Ints:
+        factors = {}
+        for label in term.variables:
+            value = frame.variables[label]
+            if isinstance(value, np.ndarray) and ((value == 0) | (value == 1)).all():
+                value = Factor(value.astype(np.int8), levels[label])
+            if not isinstance(value, Factor):
+                return np.ones(cells.count, dtype=np.intp)
+            factors[label] = value
+        return np.bincount(cells.codes(Frame(frame.size, factors)), minlength=cells.count)
+
+    empty = np.flatnonzero(total_over_frames(source, counts) == 0)[:1]
+    if not len(empty):
+        return None
+    return " with ".join(f"{label} = {levels[label][code[0]]}" for label, code in cells.factor_codes(empty).items())
+
+
+def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -> str | None:
+    if estimates.separation is None:
+        return None
+    values = estimates.coefficients
+    infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
+    terms = [term.label for term in design.terms if any(column in term.columns for column in infinite)]
+    shown = [f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite]
+    firth = 'use method="firth"' if logistic else 'for a logistic glm, use method="firth"'
+    return (
+        f"Separation: {listing(terms) or 'the intercept'} predicts the outcome perfectly in some rows, so there "
+        f"is no finite estimate of {listing(shown)}. Profile intervals and likelihood-ratio tests hold; Wald "
+        f"tests of these do not exist. Merge sparse levels or, {firth}.".replace("or, use", "or use")
+    )

@@ -1,0 +1,97 @@
+"""What a model can offer. Inference, diagnostics and reports are written against these, once."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol, Self, TypeAlias
+
+from rglm.design.sample import Sample
+from rglm.design.specification import Design
+from rglm.design.values import Value
+from rglm.errors import RglmError
+from rglm.families.family import Family
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.glm_objective import Predictor
+from rglm.fitting.likelihood import Likelihood
+from rglm.fitting.rows import Rows
+from rglm.formula.syntax import Formula
+
+# "deviance": a deviance, log-likelihood and AIC. "rows": a fitted mean for each row, and so predictions
+# and risks. "influence": leverages and what rests on them.
+Offer: TypeAlias = Literal["deviance", "rows", "influence"]
+
+
+class Model(Protocol):
+    """Every kind of fit."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
+    def design(self) -> Design: ...
+
+    @property
+    def family(self) -> Family: ...
+
+    @property
+    def rows(self) -> Rows:
+        """The rows used, in the working coordinates of `estimates`. `rows.outcome` describes the outcome."""
+
+    @property
+    def estimates(self) -> Estimates: ...
+
+    @property
+    def predictor(self) -> Predictor:
+        """The linear predictor of a block of `rows`."""
+
+    @property
+    def likelihood(self) -> Likelihood | None:
+        """What intervals and tests come from; None where they must be Wald's."""
+
+    @property
+    def df_residual(self) -> float: ...
+
+    @property
+    def refusals(self) -> Mapping[Offer, str]:
+        """What this model cannot honestly give, each with the reason as a sentence."""
+
+    @property
+    def call(self) -> str:
+        """The call that made it, as R would print it."""
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader must know of this fit: aliasing, separation, a boundary."""
+
+    def describe(self) -> list[str]:
+        """The lines of its summary that follow the coefficients."""
+
+    def refit(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: Mapping[str, Value] | None = None,
+    ) -> Self:
+        """The same kind of fit of another formula, without warnings; see `Sample.derive`."""
+
+
+class Fitted(Model, Protocol):
+    """A model that offers "deviance"."""
+
+    @property
+    def deviance(self) -> float: ...
+
+    @property
+    def log_likelihood(self) -> float: ...
+
+    @property
+    def dispersion(self) -> float: ...
+
+
+def require(model: Any, offer: Offer | None, function: str) -> Any:
+    """The model, once it is known to be one and to have what `function` needs."""
+    if not hasattr(model, "refusals"):
+        raise RglmError(f"{function}() needs a fitted model, as from glm(), not a {type(model).__name__}.")
+    if offer in model.refusals:
+        raise RglmError(f"{function}() is not available for this model. {model.refusals[offer]}")
+    return model

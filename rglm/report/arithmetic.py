@@ -1,0 +1,49 @@
+"""R's `exp` and `cbind`, for assembling results by hand."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.errors import RglmError
+
+
+def exp(values: Any) -> Any:
+    """The exponential of a number, Series or DataFrame, with its labels.
+
+    Examples
+    --------
+    >>> exp(coef(glm("y ~ smoking", binomial, load_data("ihd")))).round(2)
+    (Intercept)    0.34
+    smoking        2.08
+    dtype: float64
+    """
+    if hasattr(values, "refusals"):
+        raise RglmError("exp() takes numbers, not a model. Write exp(coef(m)), or use odds_ratios(m).")
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
+def cbind(*unnamed: Any, **named: Any) -> pd.DataFrame:
+    """Columns side by side, matched by row label. A keyword names a Series; a DataFrame keeps its columns.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking", binomial, load_data("ihd"))
+    >>> exp(cbind(OR=coef(m), CI=confint(m))).round(2)
+                   OR  2.5 %  97.5 %
+    (Intercept)  0.34   0.24    0.47
+    smoking      2.08   1.38    3.16
+    """
+    pieces = [(getattr(piece, "name", None) or f"V{k}", piece) for k, piece in enumerate(unnamed, 1)]
+    pieces += named.items()
+    index = next((piece.index for _, piece in pieces if isinstance(piece, pd.Series | pd.DataFrame)), None)
+    tables = []
+    for name, piece in pieces:
+        if isinstance(piece, pd.Series | pd.DataFrame):
+            tables.append(piece.to_frame(name) if isinstance(piece, pd.Series) else piece)
+        elif index is not None and np.ndim(piece) and len(piece) != len(index):
+            raise RglmError(f"cbind: {name} has {len(piece)} rows, and the other columns have {len(index)}.")
+        else:
+            tables.append(pd.DataFrame(piece if np.ndim(piece) == 2 else {name: piece}, index=index))
+    return pd.concat(tables, axis=1) if tables else pd.DataFrame()

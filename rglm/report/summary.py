@@ -1,0 +1,122 @@
+"""A fit and its summary, laid out as R prints them."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, pad, text_width
+from rglm.inference.contrasts import p_values, wald_statistics
+from rglm.protocols import Model, require
+
+_WIDTH = 80
+_DIGITS = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`coefficients` is the table, without the rows of aliased columns; `aliased` marks those.
+
+    `dispersion` is NaN for a model that has none.
+    """
+
+    coefficients: pd.DataFrame
+    aliased: "pd.Series[bool]"
+    dispersion: float
+    _above: str
+    _below: str
+
+    def __repr__(self) -> str:
+        return f"{self._above}\n{grid(*self._cells())}\n\n{self._below}"
+
+    def _repr_html_(self) -> str:
+        return html_text(self._above) + html_grid(*self._cells()) + html_text(self._below)
+
+    def _cells(self) -> tuple[list[str], dict[str, list[str]], list[float]]:
+        table = self.coefficients.reindex(self.aliased.index)
+        both = table.iloc[:, :2].to_numpy().T.ravel()
+        smallest = np.abs(both[np.isfinite(both) & (both != 0)]).min(initial=1e3)
+        texts = format_numbers(both.round(max(1, _DIGITS - 1 - int(np.floor(np.log10(smallest))))), _DIGITS)
+        p = table.iloc[:, 3].tolist()
+        columns = [texts[: len(p)], texts[len(p) :], format_numbers(table.iloc[:, 2].round(3), _DIGITS)]
+        return list(table.index), dict(zip(table.columns, [*columns, format_p_values(p, 3)], strict=True)), p
+
+
+def summary(model: Model) -> Summary:
+    """The coefficients with their standard errors and tests (in `.coefficients`), and the fit's statistics.
+
+    Examples
+    --------
+    >>> summary(glm("y ~ smoking", binomial, load_data("ihd")))
+    Call:
+    glm(formula = y ~ smoking, family = binomial)
+    <BLANKLINE>
+    Modelled event: y = 1 (146 of 429)
+    <BLANKLINE>
+    Coefficients:
+                Estimate Std. Error z value Pr(>|z|)
+    (Intercept)  -1.0784     0.1637  -6.587 4.48e-11 ***
+    smoking       0.7301     0.2111   3.458 0.000545 ***
+    ...
+    """
+    table = coefficient_table(require(model, None, "summary"))
+    aliased = model.estimates.basis.aliased
+    title = "Coefficients:" + f" ({aliased.sum()} not defined because of singularities)" * int(aliased.any())
+    notes = list(model.remarks)
+    if model.estimates.robust:
+        notes.insert(0, f"Wald tests with {model.estimates.robust}.")
+    below = "\n\n".join(["\n".join(model.describe()), *(textwrap.fill(note, _WIDTH) for note in notes)])
+    return Summary(
+        table[~aliased],
+        pd.Series(aliased, index=table.index),
+        getattr(model, "dispersion", np.nan),
+        "\n\n".join([f"Call:\n{model.call}", *_event_line(model), title]),
+        below,
+    )
+
+
+def coefficient_table(model: Model) -> pd.DataFrame:
+    """Estimate, standard error, statistic and p-value of every coefficient."""
+    contrasts = model.estimates.of_coefficients()
+    statistics, letter = wald_statistics(contrasts), "z" if np.isinf(contrasts.df).all() else "t"
+    headings = [f"{letter} value", f"Pr(>|{letter}|)"]
+    if model.likelihood is not None and model.likelihood.penalised:
+        from scipy.special import ndtri
+
+        # The tests come from the penalised likelihood, so the statistic is the signed root of its ratio.
+        p = p_values(model, contrasts, "profile")
+        statistics = np.where(p > 0, np.copysign(ndtri(p / 2), contrasts.estimate), statistics)
+    else:
+        p = p_values(model, contrasts, "wald")
+    values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
+    return pd.DataFrame(values, index=model.estimates.index, columns=["Estimate", "Std. Error", *headings])
+
+
+def printed_fit(model: Model, last_lines: list[str]) -> str:
+    """What printing a model shows."""
+    names = model.estimates.names
+    values = format_numbers(model.estimates.coefficients, _DIGITS)
+    width = max(map(text_width, [*names, *values]), default=0)
+    across = max(1, _WIDTH // (width + 2))
+    lines = [
+        "  ".join(pad(text, width) for text in texts[start : start + across])
+        for start in range(0, len(names), across)
+        for texts in (names, values)
+    ]
+    coefficients = "\n".join(["Coefficients:", *lines]) if names else "No coefficients"
+    remarks = (textwrap.fill(remark, _WIDTH) for remark in model.remarks)
+    return "\n\n".join([f"Call:  {model.call}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks])
+
+
+def missingness_lines(model: Model) -> list[str]:
+    dropped = model.sample.census.incomplete
+    return [f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"] if dropped else []
+
+
+def _event_line(model: Model) -> list[str]:
+    outcome = model.rows.outcome
+    if outcome.event is None:
+        return []
+    counts = f" ({outcome.total:,.0f} of {outcome.weight:,.0f})" if outcome.whole_weights else ""
+    return [f"Modelled event: {outcome.event}{counts}"]
