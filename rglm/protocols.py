@@ -1,6 +1,7 @@
 """What a model can offer. Inference, diagnostics and reports are written against these, once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from rglm.design.sample import Sample
@@ -17,6 +18,18 @@ from rglm.formula.syntax import Formula
 # "deviance": a deviance, log-likelihood and AIC. "rows": a fitted mean for each row, and so predictions
 # and risks. "influence": leverages and what rests on them.
 Offer: TypeAlias = Literal["deviance", "rows", "influence"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """The function that made a model, and its keyword arguments other than the formula and the data."""
+
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The design keeps what it needs of `env`, which may hold anything else besides.
+        return {"function": self.function, "arguments": {k: v for k, v in self.arguments.items() if k != "env"}}
 
 
 class Model(Protocol):
@@ -54,8 +67,7 @@ class Model(Protocol):
         """What this model cannot honestly give, each with the reason as a sentence."""
 
     @property
-    def call(self) -> str:
-        """The call that made it, as R would print it."""
+    def call(self) -> Call: ...
 
     @property
     def remarks(self) -> tuple[str, ...]:

@@ -9,7 +9,6 @@ from math import isfinite, isinf
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.basis import Basis
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.families.derivatives import Information
@@ -48,6 +47,17 @@ class GlmFit:
     def predictor(self) -> Predictor:
         separation = self.maximum.separation
         return Predictor(self.maximum.theta, None if separation is None else separation.direction)
+
+    @property
+    def penalised(self) -> bool:
+        return isinstance(self.maximum.objective, FirthObjective)
+
+    def unpenalised(self) -> Maximum:
+        """The estimates as a point on the plain likelihood, from which its sub-models can be measured."""
+        if not self.penalised:
+            return self.maximum
+        deviance = self.plain.evaluate(self.maximum.theta, None).deviance
+        return replace(self.maximum, objective=self.plain, limit=self.plain, deviance=deviance)
 
 
 def fit_glm(
@@ -126,8 +136,7 @@ def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count:
 def _neutral_start(design: Design, plain: GlmObjective, gram: Floats, centre: float, pilot: Frame | None) -> Floats:
     """The θ whose linear predictor is nearest to a constant, at the typical mean."""
     rows, family, level = plain.rows, plain.family, plain.family.link.at(centre)
-    basis: Basis = rows.encoder.basis
-    intercept = basis.theta(np.eye(1, len(design.names))[0]) if design.intercept else None
+    intercept = rows.encoder.basis.theta(np.eye(1, len(design.names))[0]) if design.intercept else None
     if intercept is not None and rows.source.empty.offset is None:
         return level * intercept
     if pilot is not None:

@@ -67,13 +67,13 @@ class Likelihood:
             factor = cholesky(subspace.reduce_form(information))
             quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
             if quick.converged:
-                return Submodel(subspace.embed(quick.theta), max(quick.deviance - maximum.deviance, 0))
+                return Submodel(subspace.embed(quick.theta), quick.deviance - maximum.deviance)
         starts.append(project(subspace, maximum.neutral, reference))
         starts.sort(key=lambda start: restricted.evaluate(start, None).deviance)
         for start in starts:
             ascent = ascend(restricted, start, _SUBMODEL)
             if ascent.converged:
-                return Submodel(subspace.embed(ascent.theta), max(ascent.deviance - maximum.deviance, 0))
+                return Submodel(subspace.embed(ascent.theta), ascent.deviance - maximum.deviance)
         return Submodel(subspace.embed(ascent.theta), np.nan if isfinite(ascent.deviance) else inf)
 
     def score_statistic(self, theta: Floats, within: Floats | None = None) -> float:

@@ -46,13 +46,17 @@ def _fractions(values: Floats) -> _Found | None:
     return _find(values, np.abs(values - np.rint(values)) > 1e-3)
 
 
-def read_outcome(design: Design, source: Source, family: Family, *, named: bool = True) -> Outcome:
-    """The outcome as `family` models it. `named` is False where the user left the family out."""
+def read_outcome(design: Design, source: Source, family: Family, *, named: bool = True, like: Outcome | None = None) -> Outcome:
+    """The outcome as `family` models it. `named` is False where the user left the family out.
+
+    `like` is the outcome as read from more of the same rows: its event stands, and its warnings are not repeated.
+    """
     node = design.formula.response
     if node is None:
         raise RglmError("The formula has no outcome. Write it before the ~, as in 'y ~ x'.")
     name = deparse(node)
-    outcome = _meaning(node, name, source.empty, family, named)
+    again = like is not None and like.name == name
+    outcome = like if like and again else _meaning(node, name, source.empty, family, named)
     sums = total_over_frames(source, partial(_survey, outcome, family))
     binary = not sums["other than 0 and 1"]
     _check_range(node, name, sums, family)
@@ -71,7 +75,7 @@ def read_outcome(design: Design, source: Source, family: Family, *, named: bool 
     if outcome.event is None and (family.models_proportions or (binary and family.models_counts)):
         outcome = replace(outcome, event=f"{name} = 1" if binary else name)
     _check_variation(outcome, family)
-    if family.density is not None and (fractions := sums.get("fractional counts")):
+    if not again and family.density is not None and (fractions := sums.get("fractional counts")):
         remedy = (
             "Give the denominators as weights=, write cbind(events, others) ~ ..."
             if family.models_proportions

@@ -129,7 +129,7 @@ def _other_rows(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Rglm
         lost = {name: n for name, n in fewer.sample.census.missing.items() if name not in more.sample.census.missing}
         if lost and more.sample.census.total == fewer.sample.census.total:
             kept = [f"!is.na({quote_name(name)})" for name in lost]
-            if isinstance(subset := getattr(more, "arguments", {}).get("subset"), str):
+            if isinstance(subset := more.call.arguments.get("subset"), str):
                 kept.insert(0, f"({subset})")
             return RglmError(
                 f"{message} {listing([f'{name} is missing in {n:,} rows' for name, n in lost.items()])}. "

@@ -81,7 +81,7 @@ def _by_bracketing(likelihood: Likelihood, weights: Floats, estimate: float, sid
         if found.rise < rise:
             near = found.theta
         # The root makes the function nearly straight; the cap stands in where no θ is valid.
-        return min(sqrt(found.rise / rise), 10) - 1
+        return min(sqrt(max(found.rise, 0) / rise), 10) - 1
 
     inner = float(weights @ near)
     for doubling in range(_MOST_DOUBLINGS):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rglm.arrays import Floats, Ints
+from rglm.design.basis import Basis
 from rglm.design.frame import Frame
 from rglm.design.layout import Cells
 from rglm.design.specification import Design
@@ -17,11 +18,8 @@ _MOST_REASONS = 5
 _MOST_CELLS = 2**20
 
 
-def aliasing_remark(design: Design, estimates: Estimates, source: Source) -> str | None:
-    basis = estimates.basis
+def aliasing_remark(design: Design, basis: Basis, source: Source) -> str:
     columns = np.flatnonzero(basis.aliased)
-    if not len(columns):
-        return None
     reasons = [
         f"{design.names[column]} {_reason(design, source, column, basis.null[:, k])}"
         for k, column in enumerate(columns[:_MOST_REASONS])
@@ -74,16 +72,14 @@ def _empty_cell(design: Design, source: Source, term: CodedTerm) -> str | None:
     return " with ".join(f"{label} = {levels[label][code[0]]}" for label, code in cells.factor_codes(empty).items())
 
 
-def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -> str | None:
-    if estimates.separation is None:
-        return None
+def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -> str:
     values = estimates.coefficients
     infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
     terms = [term.label for term in design.terms if any(column in term.columns for column in infinite)]
     shown = [f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite]
-    firth = 'use method="firth"' if logistic else 'for a logistic glm, use method="firth"'
+    firth = 'or use method="firth"' if logistic else 'or fit a logistic glm with method="firth"'
     return (
-        f"Separation: {listing(terms) or 'the intercept'} predicts the outcome perfectly in some rows, so there "
+        f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome perfectly in some rows, so there "
         f"is no finite estimate of {listing(shown)}. Profile intervals and likelihood-ratio tests hold; Wald "
-        f"tests of these do not exist. Merge sparse levels or, {firth}.".replace("or, use", "or use")
+        f"tests of these do not exist. Merge sparse levels, {firth}."
     )

@@ -1,12 +1,15 @@
 """A fit and its summary, laid out as R prints them."""
 
+import inspect
 import textwrap
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, pad, text_width
+from rglm.families.family import Family
 from rglm.inference.contrasts import p_values, wald_statistics
 from rglm.protocols import Model, require
 
@@ -71,7 +74,7 @@ def summary(model: Model) -> Summary:
         table[~aliased],
         pd.Series(aliased, index=table.index),
         getattr(model, "dispersion", np.nan),
-        "\n\n".join([f"Call:\n{model.call}", *_event_line(model), title]),
+        "\n\n".join([f"Call:\n{_call(model)}", *_event_line(model), title]),
         below,
     )
 
@@ -82,8 +85,6 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     statistics, letter = wald_statistics(contrasts), "z" if np.isinf(contrasts.df).all() else "t"
     headings = [f"{letter} value", f"Pr(>|{letter}|)"]
     if model.likelihood is not None and model.likelihood.penalised:
-        from scipy.special import ndtri
-
         # The tests come from the penalised likelihood, so the statistic is the signed root of its ratio.
         p = p_values(model, contrasts, "profile")
         statistics = np.where(p > 0, np.copysign(ndtri(p / 2), contrasts.estimate), statistics)
@@ -106,12 +107,28 @@ def printed_fit(model: Model, last_lines: list[str]) -> str:
     ]
     coefficients = "\n".join(["Coefficients:", *lines]) if names else "No coefficients"
     remarks = (textwrap.fill(remark, _WIDTH) for remark in model.remarks)
-    return "\n\n".join([f"Call:  {model.call}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks])
+    return "\n\n".join([f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks])
 
 
 def missingness_lines(model: Model) -> list[str]:
     dropped = model.sample.census.incomplete
     return [f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"] if dropped else []
+
+
+def _call(model: Model) -> str:
+    """The call as R would print it, without the arguments left at their defaults."""
+    function, shown = model.call.function, [f"formula = {model.design.formula.formula}"]
+    parameters = inspect.signature(function).parameters
+    for name, value in model.call.arguments.items():
+        default = parameters[name].default if name in parameters else None
+        if isinstance(value, Family):
+            usual = value.link.name == value.variance.canonical_link
+            shown.append(f"{name} = {value.name}" + f'(link = "{value.link.name}")' * (not usual))
+        elif isinstance(value, str):
+            shown += [f"{name} = {value!r}"] * (value != default)
+        elif value is not None and name not in ("env", "control"):
+            shown.append(f"{name} = {value if isinstance(value, int | float) else f'<{type(value).__name__}>'}")
+    return f"{function.__name__}({', '.join(shown)})"
 
 
 def _event_line(model: Model) -> list[str]:

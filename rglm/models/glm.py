@@ -1,0 +1,313 @@
+"""The generalised linear model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats
+from rglm.console import format_number, format_numbers
+from rglm.design.prepare import prepare
+from rglm.design.sample import Sample
+from rglm.design.specification import Design
+from rglm.design.values import Value
+from rglm.errors import RglmError, listing, require_choice, warn
+from rglm.families.family import Family, binomial, find_family, gaussian
+from rglm.fitting.control import Control, find_control
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.glm_fit import GlmFit, fit_glm
+from rglm.fitting.glm_objective import Predictor
+from rglm.fitting.likelihood import Likelihood
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.outcome_checks import read_outcome
+from rglm.fitting.progress import Progress
+from rglm.fitting.rows import Rows
+from rglm.fitting.source import MemorySource
+from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals, valid_predictor
+from rglm.formula.syntax import Formula
+from rglm.inference.accessors import AIC
+from rglm.models.methods import Methods
+from rglm.models.remarks import aliasing_remark, separation_remark
+from rglm.protocols import Call, Offer
+from rglm.report.summary import missingness_lines, printed_fit
+
+_BOUNDARY = (
+    "The maximum lies on the boundary: some fitted means are at the limit of their range. The estimates are "
+    "the constrained maximum and confint() allows for it, but standard errors and Wald tests do not hold."
+)
+
+
+def glm(
+    formula: str | Formula,
+    family: Any = None,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    freq: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    start: Sequence[float] | None = None,
+    method: str = "ml",
+    env: Mapping[str, Any] | None = None,
+    control: Control | None = None,
+) -> "GLM":
+    """Fit a generalised linear model.
+
+    Parameters
+    ----------
+    formula
+        An R formula in a string, such as "low ~ age + factor(race)".
+    family
+        `binomial`, `binomial(link="log")`, `"binomial"` and so on. Left out, it is `gaussian`, except that
+        an outcome with two values is refused.
+    data
+        A pandas, Polars or Arrow table, or a dict of columns.
+    weights, freq, offset, subset
+        An R expression in a string, an array, or a Series aligned by its index. `weights` are R's prior
+        weights. `freq` is how many people a row stands for: results equal those of the expanded rows.
+    na_action
+        "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail" refuses them.
+    contrasts
+        For each factor that needs them, a name such as "contr.sum", or a matrix.
+    start
+        Starting coefficients. They are never needed.
+    method
+        "ml", or "firth" for a logistic model with Firth's penalty.
+    env
+        Further values and functions that the formula may name.
+    control
+        From `glm_control`.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking + hyperlipidemia + hypertension", family=binomial, data=load_data("ihd"))
+    >>> round(float(exp(coef(m))["smoking"]), 3)
+    2.198
+    """
+    chosen = gaussian if family is None else find_family(family)
+    require_choice("method", method, ("ml", "firth"))
+    if method == "firth" and chosen != binomial:
+        raise RglmError(
+            f'method="firth" is for logistic regression, not for {chosen.name} with link {chosen.link.name}. '
+            "Use family=binomial."
+        )
+    settings = find_control(control)
+    preparation = {
+        "weights": weights,
+        "freq": freq,
+        "offset": offset,
+        "subset": subset,
+        "na_action": na_action,
+        "contrasts": contrasts,
+        "env": env,
+    }
+    sample = prepare(formula, data, **preparation)  # type: ignore[arg-type]
+    refuse_strata(sample.design)
+    outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
+    call = Call(glm, {"family": chosen, **preparation, "method": method, "control": control})
+    model = fit_model(call, sample, outcome, chosen, settings, _starting_values(start, sample.design))
+    for remark in model.remarks:
+        warn(remark)
+    return model
+
+
+def refuse_strata(design: Design) -> None:
+    if design.formula.strata:
+        raise RglmError(
+            "strata() marks matched sets, which this model cannot condition on. Use clogit() with the same "
+            "formula, or adjust for a few large strata with factor()."
+        )
+
+
+def fit_model(
+    call: Call, sample: Sample, outcome: Outcome, family: Family, control: Control, start: Floats | None = None
+) -> "GLM":
+    """Fit prepared rows, without warnings."""
+    firth = call.arguments.get("method") == "firth"
+    with Progress("Fitting"):
+        fit = fit_glm(sample.design, MemorySource(sample.frame), outcome, family, control, start=start, firth=firth)
+    if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
+        raise RglmError(
+            f"The fit of {sample.design.formula.formula} did not converge: the {family.name} likelihood with "
+            f"link {family.link.name} seems to have no maximum for these data. Look for groups whose mean "
+            f"{outcome.name} that link cannot reach, and for extreme offsets; or use the family's default link."
+        )
+    return GLM(call, sample, family, fit)
+
+
+def _starting_values(start: Any, design: Design) -> Floats | None:
+    if start is None:
+        return None
+    if isinstance(start, pd.Series) and set(start.index) == set(design.names):
+        start = start[list(design.names)]
+    values = np.asarray(pd.to_numeric(np.ravel(start), errors="coerce"), dtype=float)
+    if len(values) != len(design.names):
+        raise RglmError(
+            f"start has {len(values)} values, and the model has {len(design.names)} coefficients "
+            f"({listing(design.names, 12)}). Give one for each, or leave start out."
+        )
+    return np.where(np.isfinite(values), values, 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLM(Methods):
+    """A fitted generalised linear model. It never changes; what takes a pass over the rows is found on demand."""
+
+    call: Call
+    sample: Sample
+    family: Family
+    fit: GlmFit
+
+    @property
+    def design(self) -> Design:
+        return self.sample.design
+
+    @property
+    def rows(self) -> Rows:
+        return self.fit.rows
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.fit.predictor
+
+    @property
+    def refusals(self) -> Mapping[Offer, str]:
+        return {}
+
+    @property
+    def formula(self) -> str:
+        return str(self.design.formula.formula)
+
+    @property
+    def converged(self) -> bool:
+        return self.fit.maximum.converged
+
+    @property
+    def iter(self) -> int:
+        return self.fit.maximum.iterations
+
+    @property
+    def df_residual(self) -> int:
+        return self.rows.outcome.count - self.rows.encoder.basis.rank
+
+    @property
+    def df_null(self) -> int:
+        return self.rows.outcome.count - self.design.intercept
+
+    @property
+    def deviance(self) -> float:
+        return self._totals.deviance
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with the intercept, if any, and the offset alone."""
+        terms = self.rows.encoder.basis.omitting(np.arange(self.design.intercept, len(self.design.names)))
+        return self.deviance + Likelihood(self.fit.unpenalised()).under(terms).rise
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        return log_likelihood(self.rows, self.family, self.predictor, self.deviance)
+
+    @property
+    def aic(self) -> float:
+        return float(AIC(self))
+
+    @property
+    def dispersion(self) -> float:
+        if self.family.fixed_dispersion:
+            return 1.0
+        return self._totals.pearson / self.df_residual if self.df_residual > 0 else np.nan
+
+    @property
+    def fitted_values(self) -> "pd.Series[float]":
+        family = self.family
+        means = self.rows.per_row(lambda block: family.link.mean(valid_predictor(family, self.predictor(block))))
+        fitted: pd.Series[float] = self.sample.per_row(means)
+        return fitted
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        maximum = self.fit.maximum
+        return Estimates(
+            self.design.names,
+            self.rows.encoder.basis,
+            maximum.theta,
+            maximum.covariance * self.dispersion,
+            self._dispersion_df,
+            maximum.separation,
+        )
+
+    @property
+    def likelihood(self) -> Likelihood | None:
+        return Likelihood(self.fit.maximum, self.dispersion, self._dispersion_df, self.fit.penalised)
+
+    @cached_property
+    def remarks(self) -> tuple[str, ...]:
+        maximum, basis = self.fit.maximum, self.rows.encoder.basis
+        found = [
+            None if self.converged else f"The fit did not converge in maxit={self.iter} iterations. Raise maxit.",
+            _BOUNDARY if maximum.on_boundary else None,
+        ]
+        if basis.rank < len(self.design.names):
+            found.append(aliasing_remark(self.design, basis, self.rows.source))
+        if maximum.separation is not None:
+            found.append(separation_remark(self.design, self.estimates, logistic=self.family == binomial))
+        return tuple(filter(None, found))
+
+    def describe(self) -> list[str]:
+        deviances = format_numbers([self.null_deviance, self.deviance], 5)
+        width, df_width = max(map(len, deviances)), len(str(self.df_null))
+        labelled = zip(("Null", "Residual"), deviances, (self.df_null, self.df_residual), strict=True)
+        return [
+            f"(Dispersion parameter for {self.family.name} family taken to be {format_number(self.dispersion, 7)})",
+            "",
+            *(
+                f"{label:>8} deviance: {value:>{width}}  on {df:>{df_width}}  degrees of freedom"
+                for label, value, df in labelled
+            ),
+            *missingness_lines(self),
+            f"AIC: {format_number(self.aic, 5)}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.iter}",
+            *["Firth's penalised likelihood gave the estimates and the tests."] * self.fit.penalised,
+        ]
+
+    def refit(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: Mapping[str, Value] | None = None,
+    ) -> "GLM":
+        sample = self.sample.derive(formula, data=data, where=where, columns=columns)
+        outcome = self.rows.outcome
+        if sample.frame.size != self.sample.frame.size or formula.response != self.design.formula.response:
+            outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=outcome)
+        return fit_model(self.call, sample, outcome, self.family, Control())
+
+    def __repr__(self) -> str:
+        null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
+        return printed_fit(
+            self,
+            [
+                f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
+                *missingness_lines(self),
+                f"Null Deviance:     {null}",
+                f"Residual Deviance: {residual}    AIC: {aic}",
+            ],
+        )
+
+    @cached_property
+    def _totals(self) -> ResidualTotals:
+        return residual_totals(self.rows, self.family, self.predictor)
+
+    @property
+    def _dispersion_df(self) -> float:
+        return inf if self.family.fixed_dispersion else self.df_residual
