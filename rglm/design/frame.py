@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rglm.arrays import Floats, Ints
-from rglm.design.values import Selection, Value
+from rglm.arrays import Bools, Floats, Ints
+from rglm.design.values import Selection, Value, missing_rows, surely_complete
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,3 +39,12 @@ class Frame:
             None if self.offset is None else self.offset[rows],
             {role: codes[rows] for role, codes in self.groups.items()},
         )
+
+
+def incomplete(frame: Frame) -> Bools:
+    """The rows in which a variable, the response, a weight or the offset is missing."""
+    rows = np.zeros(frame.size, dtype=bool)
+    for value in (*frame.variables.values(), frame.response, frame.weights, frame.freq, frame.offset):
+        if value is not None and not surely_complete(value):
+            rows |= missing_rows(value)
+    return rows

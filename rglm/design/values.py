@@ -1,9 +1,12 @@
 """The three kinds of value that a column or a formula's variable can have."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from rglm.arrays import Floats, Ints
+import numpy as np
+
+from rglm.arrays import Bools, Floats, Ints
 
 Selection: TypeAlias = slice | Ints
 
@@ -13,16 +16,18 @@ class Factor:
     """Categories as integer codes into `levels`; -1 is missing.
 
     `origin` says who chose the order of the levels: "text" was sorted by rglm, "logical" is FALSE then
-    TRUE, and "declared" came from a Categorical or a call such as `factor`.
+    TRUE, and "declared" came from a Categorical or a call such as `factor`. `contrast` is the
+    name of the contrasts that `C()` chose.
     """
 
     codes: Ints
     levels: tuple[str, ...]
     origin: Literal["text", "logical", "declared"] = "declared"
     ordered: bool = False
+    contrast: str | None = None
 
     def __getitem__(self, rows: Selection) -> "Factor":
-        return Factor(self.codes[rows], self.levels, self.origin, self.ordered)
+        return Factor(self.codes[rows], self.levels, self.origin, self.ordered, self.contrast)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,3 +43,30 @@ class Columns:
 
 # A plain numeric variable is a one-dimensional float64 array in which NaN is missing.
 Value: TypeAlias = Floats | Factor | Columns
+
+
+def length(value: Value) -> int:
+    """How many rows a value has."""
+    if isinstance(value, Factor):
+        return len(value.codes)
+    return value.values.shape[1] if isinstance(value, Columns) else len(value)
+
+
+def missing_rows(value: Value) -> Bools:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    return np.asarray(np.isnan(value.values).any(axis=0) if isinstance(value, Columns) else np.isnan(value))
+
+
+def infinite_rows(value: Value) -> Bools:
+    if isinstance(value, Factor):
+        return np.zeros(len(value.codes), dtype=bool)
+    return np.asarray(np.isinf(value.values).any(axis=0) if isinstance(value, Columns) else np.isinf(value))
+
+
+def surely_complete(value: Value) -> bool:
+    """Whether one quick pass rules out missing and infinite values. Huge numbers may fail it too."""
+    if isinstance(value, Factor):
+        return bool(np.minimum.reduce(value.codes, initial=0) >= 0)
+    numbers = value.values.ravel(order="K") if isinstance(value, Columns) else value
+    return math.isfinite(np.vdot(numbers, numbers))

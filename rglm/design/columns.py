@@ -1,0 +1,198 @@
+"""One column, of any library and type, as numbers or a factor; and back to pandas.
+
+What is read may be a view of the user's memory. Whoever keeps it copies it (see `assembly.Keeper`).
+"""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rglm.arrays import Floats, Ints
+from rglm.design.factors import (
+    LARGEST_EXACT,
+    LOGICAL_LEVELS,
+    clean_label,
+    logical,
+    number_label,
+    relabel,
+    text_factor,
+)
+from rglm.design.values import Factor
+from rglm.errors import RglmError, listing
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATES = {"date", "datetime", "datetime64"}
+_DURATIONS = {"timedelta", "timedelta64"}
+
+
+def read_column(column: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
+    """Read a Series, an array, a list or a single value.
+
+    With `identifiers`, whole numbers too long for a float become a factor, so that no two are merged.
+    """
+    array = _as_array(column, name)
+    value = _read_array(array, name)
+    if identifiers and isinstance(value, np.ndarray) and (np.abs(value) >= LARGEST_EXACT).any():
+        exact = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+        codes, distinct = pd.factorize(np.array(exact, dtype=object))
+        return text_factor(codes, [str(item) for item in distinct])
+    return value
+
+
+def level_label(item: object) -> str:
+    """What R would call this value as a level."""
+    if isinstance(item, str):
+        return clean_label(item)
+    if isinstance(item, bool | np.bool_):
+        return LOGICAL_LEVELS[bool(item)]
+    if isinstance(item, float | np.floating):
+        return number_label(float(item))
+    if isinstance(item, bytes):
+        return clean_label(item.decode(errors="backslashreplace"))
+    if isinstance(item, datetime.datetime):
+        return str(item).removesuffix(" 00:00:00")
+    return str(item)
+
+
+def to_pandas(value: Floats | Factor) -> Any:
+    """A copy for a DataFrame: numbers, booleans or a Categorical."""
+    if not isinstance(value, Factor):
+        return value.copy()
+    if value.origin != "logical":
+        return pd.Categorical.from_codes(value.codes.copy(), pd.Index(value.levels), ordered=value.ordered)
+    missing = value.codes < 0
+    return pd.arrays.BooleanArray(value.codes == 1, missing) if missing.any() else value.codes == 1
+
+
+def _as_array(column: Any, name: str) -> Any:
+    """A NumPy array or a pandas extension array, of one dimension."""
+    if isinstance(column, pd.Series | pd.Index):
+        return column.values if isinstance(column.dtype, np.dtype) else column.array
+    if isinstance(column, pd.api.extensions.ExtensionArray):
+        return column
+    if isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
+    if isinstance(column, list | tuple | range):
+        return _as_array(pd.Series(column), name)
+    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+        return _from_arrow_or_polars(column, name)
+    array = np.atleast_1d(column)
+    if array.ndim > 1 and array.shape[1:] != (1,):
+        raise RglmError(f"{name} has the shape {array.shape}, but it must be a single column.")
+    return array.reshape(-1)
+
+
+def _from_arrow_or_polars(column: Any, name: str) -> Any:
+    import narwhals as nw
+
+    if not nw.dependencies.is_polars_series(column):
+        if hasattr(column, "columns"):
+            raise RglmError(f"{name} is a table, but it must be a single column.")
+        return _as_array(column.to_pandas(), name)
+    series = nw.from_native(column, series_only=True)
+    kind = series.dtype
+    if kind.is_numeric():
+        return series.cast(nw.Float64).to_numpy()
+    if kind == nw.Boolean:
+        return pd.arrays.BooleanArray(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
+    if kind in (nw.Date, nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    if kind not in (nw.String, nw.Categorical, nw.Enum):
+        return pd.Series(series.to_list(), dtype=object).to_numpy()
+    if isinstance(kind, nw.Enum):
+        labels = list(kind.categories)
+    else:
+        labels = series.drop_nulls().unique().to_list()
+        column = series.cast(nw.Enum(labels)).to_native()
+    codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+    if kind == nw.Enum:
+        return _declared(codes, labels, ordered=False)
+    # A Polars Categorical has no order of its own.
+    return replace(text_factor(codes, labels), origin="text" if kind == nw.String else "declared")
+
+
+def _read_array(array: Any, name: str) -> Floats | Factor:
+    if isinstance(array, Factor):
+        return array
+    if isinstance(array, pd.Categorical):
+        return _declared(array.codes, array.categories.tolist(), ordered=bool(array.ordered))
+    kind = array.dtype.kind
+    if isinstance(array, np.ndarray):
+        if kind in "fiu":
+            return array.view() if array.dtype == np.float64 else array.astype(np.float64)
+        if kind == "b":
+            return logical(array)
+        if kind in "mM":
+            return _days(array)
+    elif isinstance(array.dtype, pd.ArrowDtype):
+        import pyarrow
+
+        if kind in "OmM":  # Dictionaries, decimals and times.
+            return read_column(pyarrow.array(array), name)
+    if kind in "fiu":
+        return np.asarray(array.to_numpy(dtype=np.float64, na_value=np.nan)).view()
+    if kind == "b":
+        return logical(array.to_numpy(dtype=bool, na_value=False), np.asarray(array.isna()))
+    try:
+        codes, distinct = pd.factorize(array)
+    except (TypeError, NotImplementedError):
+        raise RglmError(
+            f"{name} holds lists or other containers, but a column must have one number or label in each row."
+        ) from None
+    return _from_distinct(codes, np.asarray(distinct, dtype=object), name)
+
+
+def _declared(codes: Ints, categories: Sequence[object], *, ordered: bool) -> Factor:
+    labels = tuple([level_label(category) for category in categories])
+    levels = tuple(dict.fromkeys(filter(None, labels)))
+    return Factor(codes if levels == labels else relabel(codes, labels, levels), levels, "declared", ordered)
+
+
+def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Factor:
+    """Read a column of Python objects by looking at each distinct one once."""
+    held = pd.api.types.infer_dtype(distinct)
+    if held == "string":
+        return text_factor(codes, distinct.tolist())
+    if held == "boolean":
+        return logical(np.append(distinct.astype(bool), False)[codes], codes < 0)
+    if held == "interval":
+        intervals = sorted(distinct)
+        places = np.array([*map(intervals.index, distinct), -1])
+        return _declared(places[codes], intervals, ordered=False)
+    if held == "period":
+        numbers = _days(pd.PeriodIndex(distinct).to_timestamp().to_numpy())
+    elif held in _DATES:
+        numbers = _days(pd.to_datetime(distinct, utc=True).tz_localize(None).to_numpy())
+    elif held in _DURATIONS:
+        numbers = _days(pd.to_timedelta(distinct).to_numpy())
+    elif held in _NUMBERS:
+        numbers = distinct.astype(np.float64)
+    elif held in ("complex", "time"):
+        raise RglmError(
+            f"{name} holds {held} values ({listing(distinct, 3)}), which a model cannot use. "
+            "Convert them to plain numbers."
+        )
+    else:
+        return _from_mixed(codes, distinct, name)
+    return np.append(numbers, np.nan)[codes]
+
+
+def _from_mixed(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Factor:
+    """Spreadsheets give numbers or dates among text. If that text is all blank, it is only missing values."""
+    labels = [level_label(item) for item in distinct]
+    filled = np.array([bool(label) for label in labels])
+    if filled.all():
+        return text_factor(codes, labels)
+    places = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
+    return _from_distinct(places[codes], distinct[filled], name)
+
+
+def _days(times: NDArray[Any]) -> Floats:
+    """Dates as days since 1970, and durations as days."""
+    elapsed = times - np.datetime64(0, "D") if times.dtype.kind == "M" else times
+    return np.asarray(elapsed / np.timedelta64(1, "D"), dtype=np.float64)

@@ -1,0 +1,188 @@
+"""R's arithmetic, comparison and logic, with its rules for missing values."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats
+from rglm.design.factors import (
+    LOGICAL_LEVELS,
+    by_level,
+    label_number,
+    logical,
+    observed_levels,
+    with_levels,
+)
+from rglm.design.operands import Invocation, Operand
+from rglm.design.text import check_not_numbers, check_one_case
+from rglm.design.values import Columns, Factor, Value, missing_rows
+from rglm.errors import listing
+
+LONGEST_SEQUENCE = 100_000
+
+
+def _arithmetic(operation: np.ufunc, call: Invocation) -> Value:
+    call.common_length(*call.rest)
+    for place, operand in enumerate(call.rest):
+        if isinstance(operand.value, Columns):
+            pieces = [other.numbers(call.node) for other in call.rest if other is not operand]
+            pieces.insert(place, operand.value.values)
+            return call.defined(Columns(operation(*pieces), operand.value.suffixes), *call.rest)
+    return call.defined(operation(*(operand.numbers(call.node) for operand in call.rest)), *call.rest)
+
+
+def _has_labels(operand: Operand) -> bool:
+    return isinstance(operand.value, Factor) and operand.value.origin != "logical"
+
+
+def _compare(operation: np.ufunc, call: Invocation) -> Value:
+    call.common_length(*call.rest)
+    left, right = call.rest
+    if operation in (np.equal, np.not_equal):
+        first, second = _identities(call, left, right)
+    else:
+        first, second = _ranks(call, left, right), _ranks(call, right, left)
+    return logical(operation(first, second), np.isnan(first) | np.isnan(second))
+
+
+def _identities(call: Invocation, left: Operand, right: Operand) -> tuple[Floats, Floats]:
+    """Both sides as numbers that are equal where the sides are."""
+    if not (_has_labels(left) and _has_labels(right)):
+        return _against_numbers(call, left, right), _against_numbers(call, right, left)
+    for column, constant in ((left, right), (right, left)):
+        if column.per_row and not constant.per_row:
+            _check_letter_case(call, column, constant.factor().levels)
+    first, second = left.factor(), right.factor()
+    places = {level: float(place) for place, level in enumerate(dict.fromkeys(first.levels + second.levels))}
+    return (
+        by_level(first, [places[level] for level in first.levels], np.nan),
+        by_level(second, [places[level] for level in second.levels], np.nan),
+    )
+
+
+def _check_letter_case(call: Invocation, column: Operand, labels: tuple[str, ...]) -> None:
+    """Refuse a comparison that would miss rows only because of their letter case."""
+    factor, folded = column.factor(), {label.casefold() for label in labels}
+    near = tuple(level for level in factor.levels if level.casefold() in folded)
+    missed = [repr(level) for level in near if level not in labels]
+    if missed and factor.origin == "text":
+        check_one_case(column.text, near)
+    if missed and len(missed) == len(near):
+        raise call.error(f"the letter case differs from that of {column.text}, which has {listing(missed)}.")
+
+
+def _against_numbers(call: Invocation, operand: Operand, other: Operand) -> Floats:
+    """An operand as numbers, where the `other` side is numeric. Labels count as what they spell."""
+    if not _has_labels(operand):
+        return operand.numbers(call.node)
+    factor = operand.factor()
+    if not operand.per_row:
+        return by_level(factor, [_constant_number(call, level, other) for level in factor.levels], np.nan)
+    if isinstance(other.value, Factor) and {level.upper() for level in factor.levels} <= {*LOGICAL_LEVELS}:
+        return by_level(factor, [float(level.upper() == "TRUE") for level in factor.levels], np.nan)
+    numbers = np.array([label_number(level) for level in factor.levels])
+    if factor.levels and np.isnan(numbers).all():
+        raise call.error(
+            f"{operand.text} holds labels ({listing(factor.levels)}), which never equal {other.text}. "
+            f'Compare it with a label, as in {operand.text} == "{factor.levels[-1]}".'
+        )
+    if factor.origin == "text" and np.isnan(numbers).any():
+        check_not_numbers(operand.text, observed_levels(factor))
+    return by_level(factor, np.where(np.isnan(numbers), np.inf, numbers), np.nan)
+
+
+def _constant_number(call: Invocation, label: str, other: Operand) -> float:
+    """Quoted text beside a numeric column: a number, a truth value or a date."""
+    if label.upper() in LOGICAL_LEVELS:
+        return float(label.upper() == "TRUE")
+    if not np.isnan(number := label_number(label)):
+        return number
+    date = pd.to_datetime(label, format="ISO8601", errors="coerce", utc=True)
+    if pd.isna(date):
+        raise call.error(
+            f'{other.text} holds numbers or dates, but "{label}" is neither. Write a date as "2020-12-31".'
+        )
+    return date.timestamp() / 86_400
+
+
+def _ranks(call: Invocation, operand: Operand, other: Operand) -> Floats:
+    """An operand as numbers for `<` and its kin. Among categories, only ordered ones have ranks."""
+    scale = next((side for side in call.rest if isinstance(side.value, Factor) and side.value.ordered), None)
+    if scale is None:
+        if operand.per_row or _has_labels(other):
+            return operand.numbers(call.node)
+        return _against_numbers(call, operand, other)
+    levels, factor = scale.factor().levels, operand.factor()
+    if unknown := [level for level in observed_levels(factor) if level not in levels]:
+        raise call.error(f"{listing(unknown)} is not a level of {scale.text}, which has {listing(levels)}.")
+    return by_level(with_levels(factor, levels), np.arange(len(levels), dtype=float), np.nan)
+
+
+def _among(call: Invocation) -> Value:
+    """`%in%`, which is never missing."""
+    left, right = call.rest
+    if right.per_row:
+        raise call.error(f"{right.text} varies by row. List the values, as in c(1, 2), or use ==.")
+    if isinstance(left.value, Factor) and missing_rows(right.value).all():
+        return logical(missing_rows(left.value) & missing_rows(right.value).any())
+    values, wanted = _identities(call, left, right)
+    return logical(np.isin(values, wanted) | (np.isnan(values) & np.isnan(wanted).any()))
+
+
+def _connect(decisive: int, call: Invocation) -> Value:
+    """`&` and `|`: one `decisive` side settles the answer, even if the other is missing."""
+    call.common_length(*call.rest)
+    left, right = (operand.truth(call.node) for operand in call.rest)
+    settled = (left == decisive) | (right == decisive)
+    return logical(settled if decisive else ~settled, ~settled & ((left < 0) | (right < 0)))
+
+
+def _negate(call: Invocation) -> Value:
+    truth = call.rest[0].truth(call.node)
+    return logical(truth == 0, truth < 0)
+
+
+def _range(call: Invocation) -> Value:
+    if any(operand.per_row for operand in call.rest):
+        raise call.error("':' means a range of numbers. To combine categories, use interaction().")
+    call.given = dict(zip(("from", "to"), call.rest, strict=True))
+    start, stop = call.number("from"), call.number("to")
+    return sequence(call, start, stop, 1 if stop >= start else -1)
+
+
+def sequence(call: Invocation, start: float, stop: float, step: float) -> Floats:
+    steps = (stop - start) / step if step else -1
+    if not 0 <= steps < LONGEST_SEQUENCE:
+        raise call.error(f"the steps must lead from start to end in at most {LONGEST_SEQUENCE:,} values.")
+    numbers = start + step * np.arange(int(steps + 1e-10) + 1, dtype=float)
+    return np.clip(numbers, min(start, stop), max(start, stop))
+
+
+UNARY: dict[str, Callable[[Invocation], Value]] = {
+    "-": partial(_arithmetic, np.negative),
+    "+": partial(_arithmetic, np.positive),
+    "!": _negate,
+}
+BINARY: dict[str, Callable[[Invocation], Value]] = {
+    "+": partial(_arithmetic, np.add),
+    "-": partial(_arithmetic, np.subtract),
+    "*": partial(_arithmetic, np.multiply),
+    "/": partial(_arithmetic, np.divide),
+    "^": partial(_arithmetic, np.power),
+    "%%": partial(_arithmetic, np.mod),
+    "%/%": partial(_arithmetic, np.floor_divide),
+    "==": partial(_compare, np.equal),
+    "!=": partial(_compare, np.not_equal),
+    "<": partial(_compare, np.less),
+    "<=": partial(_compare, np.less_equal),
+    ">": partial(_compare, np.greater),
+    ">=": partial(_compare, np.greater_equal),
+    "%in%": _among,
+    "&": partial(_connect, 0),
+    "|": partial(_connect, 1),
+    "&&": partial(_connect, 0),
+    "||": partial(_connect, 1),
+    ":": _range,
+}

@@ -1,0 +1,85 @@
+"""From a formula, a table and the arguments that choose and weigh its rows, to a sample."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rglm.design.assembly import (
+    Keeper,
+    as_numeric,
+    check_labels,
+    contrasts_by_label,
+    evaluate,
+    keep_rows,
+    specify,
+    with_fitted_levels,
+)
+from rglm.design.contrasts import Contrast
+from rglm.design.evaluation import Scope
+from rglm.design.memory import Memory
+from rglm.design.rows import refuse_empty
+from rglm.design.sample import Sample, expand_on
+from rglm.design.specification import Design
+from rglm.design.tables import open_table
+from rglm.errors import require_choice
+from rglm.formula.parser import parse_formula
+from rglm.formula.syntax import Formula
+
+
+def prepare(
+    formula: str | Formula,
+    data: Any,
+    *,
+    weights: Any = None,
+    freq: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, Any] | None = None,
+    frozen: Design | None = None,
+) -> Sample:
+    """Evaluate a formula on a table, and keep the rows that a model can use.
+
+    As in R, knots, centres and breaks are learned from all the rows, before any is left out. With
+    `frozen`, they and the levels are those of that design instead.
+    """
+    require_choice("na_action", na_action, ("omit", "exclude", "fail"))
+    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    table = open_table(data)
+    terms = expand_on(parsed, table)
+    scope = Scope(table, Memory() if frozen is None else frozen.memory, env)
+    numeric = {"freq": freq, "weights": weights, "offset": offset}
+    arguments = {}
+    for role, given in numeric.items():
+        if given is not None:
+            arguments[role] = as_numeric(scope.argument(role, given), role)
+            if role == "freq":  # From here on, summaries are those of the expanded rows.
+                scope.state.counts = arguments[role].numbers(role)
+    expressions = {role: part.node if isinstance(numeric[role], str) else None for role, part in arguments.items()}
+    if subset is not None:
+        arguments["subset"] = scope.argument("subset", subset)
+    evaluated = evaluate(terms, scope, arguments, {})
+    evaluated.removed = [scope.variable(node) for node in terms.removed.values()]
+    if cluster is not None:
+        evaluated.groups["cluster"] = [scope.argument("cluster", cluster, identifiers=True)]
+    choice = evaluated.choose(fail=na_action == "fail")
+    refuse_empty(choice.census, arguments.get("subset"))
+    keep = Keeper(choice.used, table.size)
+    frame = keep_rows(evaluated, keep, {})
+    check_labels(evaluated, frame)
+    if frozen is not None:
+        frame = with_fitted_levels(frame, frozen.levels)
+    labels = table.labels
+    return Sample(
+        design=specify(evaluated, frame, contrasts_by_label(evaluated, contrasts), expressions),
+        frame=frame,
+        census=choice.census,
+        labels={name: labels[name] for name in frame.columns if labels.get(name)},
+        table_index=table.index,
+        used=choice.used,
+        reported=choice.inside if na_action == "exclude" else choice.used,
+        offset_argument=keep(arguments["offset"].numbers("offset")) if "offset" in arguments else None,
+        data=data,
+        env=env,
+    )

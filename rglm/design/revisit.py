@@ -1,0 +1,111 @@
+"""Going back to the user's table for columns that a fit does not own."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats, Ints
+from rglm.design.factors import spelt_numbers, with_levels
+from rglm.design.tables import Table, open_table
+from rglm.design.values import Factor, Value
+from rglm.errors import RglmError
+
+_REMEDY = "Pass the table that the model was fitted to as data=, or fit the model again."
+
+
+class UsedRows(Table):
+    """The rows of a fit as a table: its `owned` columns first, then those of the user's table.
+
+    That table is opened only if needed, and must still hold the fit's rows: the same labels, and the same
+    values in the `witnesses`. One that the user passes anew (`given`) may have them in another order.
+    """
+
+    def __init__(
+        self,
+        owned: Mapping[str, Value],
+        witnesses: Mapping[str, Value],
+        table_index: "pd.Index[Any]",
+        used: Ints | None,
+        data: Any,
+        *,
+        given: bool,
+    ) -> None:
+        self.size = len(table_index if used is None else used)
+        self._owned, self._witnesses = owned, witnesses
+        self._table_index, self._used = table_index, used
+        self._data, self._given = data, given
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        return self._table_index if self._used is None else self._table_index[self._used]
+
+    @cached_property
+    def _table(self) -> Table | None:
+        return None if self._data is None else open_table(self._data)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(dict.fromkeys([*(self._table.names if self._table else ()), *self._owned]))
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self._table.labels if self._table else {}
+
+    def read(self, name: str, *, identifiers: bool = False) -> Value | None:
+        if name in self._owned:
+            return self._owned[name]
+        value = self._table.read(name, identifiers=identifiers) if self._table else None
+        return value if value is None or self._places is None else value[self._places]
+
+    def lacks(self, name: str) -> RglmError:
+        if self._table:
+            return self._table.lacks(name)
+        return RglmError(
+            f"{name!r} is not among the model's columns, and a saved model does not keep the rest of its table. "
+            "Pass that table as data=."
+        )
+
+    def read_beside(self, values: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
+        """Values for the rows used, or for all the rows of the table."""
+        whole = len(self._table_index)
+        if isinstance(values, pd.Series):
+            for_table = values.index.equals(self._table_index)
+        else:
+            for_table = pd.api.types.is_list_like(values) and len(values) == whole
+        rows = open_table(pd.DataFrame(index=self._table_index if for_table else self.index))
+        value = rows.read_beside(values, name, identifiers=identifiers)
+        return value[self._used] if for_table and self._used is not None else value
+
+    @cached_property
+    def _places(self) -> Ints | None:
+        """Where the rows are in the user's table now."""
+        assert self._table is not None
+        index, places = self._table.index, self._used
+        if not index.equals(self._table_index):
+            matchable = self._given and index.is_unique and self._table_index.is_unique
+            if not matchable or ((places := index.get_indexer(self.index)) < 0).any():
+                raise RglmError(
+                    f"The table's rows have changed since the model was fitted: it had {len(self._table_index):,} "
+                    f"and now has {len(index):,}, with other labels or in another order. {_REMEDY}"
+                )
+        for name, fitted in self._witnesses.items():
+            current = self._table.read(name)
+            if current is not None and not _same(current if places is None else current[places], fitted):
+                raise RglmError(
+                    f"The table's rows have changed since the model was fitted: {name} no longer has the same "
+                    f"values. {_REMEDY}"
+                )
+        return places
+
+
+def _same(current: Value, fitted: Value) -> bool:
+    """Making a Categorical of a column, or numbers of a boolean, leaves the rows as they were."""
+    if isinstance(current, np.ndarray) and isinstance(fitted, np.ndarray):
+        return np.array_equal(current, fitted) or np.array_equal(current, fitted, equal_nan=True)
+    if isinstance(current, Factor) and isinstance(fitted, Factor):
+        return np.array_equal(with_levels(current, fitted.levels).codes, fitted.codes)
+    numbers = [spelt_numbers(value) if isinstance(value, Factor) else value for value in (current, fitted)]
+    return _same(*numbers)

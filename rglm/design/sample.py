@@ -1,0 +1,230 @@
+"""The rows of a fit: its own copy of the columns that it uses, and where they came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats, Ints
+from rglm.design.assembly import Keeper, check_labels, evaluate, keep_rows, specify, with_fitted_levels
+from rglm.design.columns import level_label, to_pandas
+from rglm.design.evaluation import Scope
+from rglm.design.factors import logical
+from rglm.design.frame import Frame
+from rglm.design.operands import Operand
+from rglm.design.revisit import UsedRows
+from rglm.design.rows import Census, check_new_rows, refuse_empty
+from rglm.design.specification import Design
+from rglm.design.tables import Table
+from rglm.design.values import Columns, Factor, Value
+from rglm.errors import RglmError, listing, warn
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
+from rglm.formula.terms import Terms, expand, has_dot
+
+__all__ = ["Census", "Sample", "expand_on"]
+
+
+def expand_on(formula: Formula, table: Table) -> Terms:
+    """The formula's terms, with the table's columns for the dot."""
+    terms = expand(formula, table.names if has_dot(formula) else ())
+    for caution in terms.cautions:
+        warn(caution)
+    return terms
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """A design with the rows that it was made from.
+
+    `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
+    the frame's rows, and those that per-row results cover; None means all. `computed` names the columns
+    that did not come from that table. `data` and `env` are the user's own objects, and are not pickled.
+    """
+
+    design: Design
+    frame: Frame
+    census: Census
+    labels: Mapping[str, str]
+    table_index: "pd.Index[Any]"
+    used: Ints | None
+    reported: Ints | None
+    offset_argument: Floats | None
+    computed: frozenset[str] = field(default_factory=frozenset)
+    data: Any = None
+    env: Mapping[str, Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"data": None, "env": None}
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        """The labels of the rows used."""
+        return self.table_index if self.used is None else self.table_index[self.used]
+
+    @property
+    def positions(self) -> Ints:
+        """Where the rows used are in the user's table."""
+        return np.arange(self.frame.size) if self.used is None else self.used
+
+    def per_row(self, values: Any, name: Any = None) -> Any:
+        """Label a result for each row used; with na_action="exclude", NaN stands for the rows dropped.
+
+        One dimension gives a Series called `name`. Rows by columns give a DataFrame, with `name` as its
+        columns; so does a dict of columns.
+        """
+        result: pd.Series[Any] | pd.DataFrame
+        if isinstance(values, Mapping) or np.ndim(values) == 2:
+            result = pd.DataFrame(values, columns=name, copy=True)
+        else:
+            result = pd.Series(values, name=name, copy=True)
+        if self.reported is self.used:
+            return result.set_axis(self.index)
+        covered = np.arange(len(self.table_index)) if self.reported is None else self.reported
+        return result.set_axis(self.positions).reindex(covered).set_axis(self.table_index[covered])
+
+    def model_frame(self) -> pd.DataFrame:
+        """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
+        frame, formula = self.frame, self.design.formula
+        scope = Scope(self._rows(None), self.design.memory)
+        values = {} if formula.response is None else {_heading(formula.response): frame.response}
+        values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
+        for function, nodes in (("strata", formula.strata), ("offset", formula.offsets)):
+            values |= {f"{function}({deparse(node)})": scope.argument(function, node).value for node in nodes}
+        values |= {"(weights)": frame.weights, "(freq)": frame.freq, "(offset)": self.offset_argument}
+        columns = {}
+        for heading, value in values.items():
+            if isinstance(value, Columns):
+                for place, (suffix, column) in enumerate(zip(value.suffixes, value.values, strict=True), 1):
+                    columns[f"{heading}{suffix or place}"] = column
+            elif value is not None:
+                columns[heading] = to_pandas(value)
+        return pd.DataFrame(columns, index=self.index)
+
+    def column(self, source: Any, data: Any = None) -> Value:
+        """A column, an expression, an array or a Series, on the rows used. It may hold missing values.
+
+        Whole numbers too long for a float come as a factor, so that identifiers stay apart.
+        """
+        scope = Scope(self._rows(data), self.design.memory, self.env)
+        operand = scope.argument("The grouping", source, identifiers=True)
+        if operand.faults:
+            check_new_rows(scope, [operand])
+        return Keeper(None, self.frame.size)(operand.value)
+
+    def derive(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: Mapping[str, Value] | None = None,
+    ) -> "Sample":
+        """Another formula on the same rows, with the same weights, offset argument, groups and state.
+
+        Rows that lack a new column are dropped and counted. `where` keeps the rows in which a column has
+        one level, and `columns` adds or replaces columns. A factor that is left with a single level keeps
+        the others too, so that it is aliased rather than refused.
+        """
+        columns = columns or {}
+        design, table = self.design, self._rows(data, columns)
+        scope = Scope(table, design.memory.without(columns), self.env)
+        scope.state.counts = self.frame.freq
+        known = {node: part for node, part in self._operands().items() if not columns.keys() & part.sources}
+        arguments = self._arguments()
+        if where is not None:
+            arguments["subset"] = _subgroup(scope, *where)
+        evaluated = evaluate(terms := expand_on(formula, table), scope, arguments, known)
+        if terms.strata == design.formula.strata:
+            evaluated.groups.clear()  # Their codes are inherited.
+        choice = evaluated.choose()
+        refuse_empty(choice.census, arguments.get("subset"))
+        keep = Keeper(choice.used, table.size)
+        frame = keep_rows(evaluated, keep, {**self.frame.columns, **columns})
+        groups = {role: _compact(codes, choice.used) for role, codes in self.frame.groups.items()}
+        frame = replace(frame, groups={**groups, **frame.groups})
+        inherited = [label for label, node in terms.variables.items() if node in known]
+        check_labels(evaluated, frame, inherited)
+        frame = with_fitted_levels(frame, self._levels_to_restore(evaluated.variables, frame, choice.used))
+        used = self.used if choice.used is None else self.positions[choice.used]
+        reported = used if self.reported is self.used else self.reported
+        if where is not None and reported is not used:
+            reported = self.positions[choice.inside] if choice.inside is not None else self.used
+        labels = {**table.labels, **self.labels}
+        return replace(
+            self,
+            design=specify(evaluated, frame, design.contrasts, design.arguments),
+            frame=frame,
+            census=self.census.then(choice.census),
+            labels={name: labels[name] for name in frame.columns if labels.get(name)},
+            used=used,
+            reported=reported,
+            offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
+            computed=self.computed.union(columns),
+            data=self.data if data is None else data,
+        )
+
+    def _rows(self, data: Any, columns: Mapping[str, Value] | None = None) -> UsedRows:
+        owned = self.frame.columns
+        return UsedRows(
+            {**owned, **(columns or {})},
+            {name: value for name, value in owned.items() if name not in self.computed},
+            self.table_index,
+            self.used,
+            self.data if data is None else data,
+            given=data is not None,
+        )
+
+    def _operand(self, node: Node, value: Value) -> Operand:
+        return Operand(value, node, True, tuple(name for name in names_in(node) if name in self.frame.columns))
+
+    def _operands(self) -> dict[Node, Operand]:
+        """The outcome and the variables, as evaluated already."""
+        formula, frame = self.design.formula, self.frame
+        operands = {
+            node: Operand(frame.variables[label], node, True, self.design.sources[label])
+            for label, node in formula.variables.items()
+        }
+        if formula.response is not None and frame.response is not None:
+            operands[formula.response] = self._operand(formula.response, frame.response)
+        return operands
+
+    def _arguments(self) -> dict[str, Operand]:
+        values = {"weights": self.frame.weights, "freq": self.frame.freq, "offset": self.offset_argument}
+        return {
+            role: Operand(value, Name(role), True) if node is None else self._operand(node, value)
+            for role, node in self.design.arguments.items()
+            if (value := values[role]) is not None
+        }
+
+    def _levels_to_restore(
+        self, variables: Mapping[str, Operand], frame: Frame, chosen: Ints | None
+    ) -> dict[str, tuple[str, ...]]:
+        """The levels of this sample's factors, where the rows are the same or hold just one of them."""
+        return {
+            label: levels
+            for label, levels in self.design.levels.items()
+            if label in variables
+            and variables[label].value is self.frame.variables[label]
+            and isinstance(factor := frame.variables[label], Factor)
+            and (chosen is None or len(factor.levels) < 2)
+        }
+
+
+def _heading(node: Node) -> str:
+    return node.name if isinstance(node, Name) else deparse(node)
+
+
+def _subgroup(scope: Scope, column: str, level: str) -> Operand:
+    node = scope.expression(column)
+    factor, label = scope.argument("by", node).factor(), level_label(level)
+    if label not in factor.levels:
+        raise RglmError(f"{label!r} is not a level of {column}, which has {listing(factor.levels, 12)}.")
+    return Operand(logical(factor.codes == factor.levels.index(label)), Binary("==", node, Text(label)), True)
+
+
+def _compact(codes: Ints, rows: Ints | None) -> Ints:
+    return codes if rows is None else pd.factorize(codes[rows], sort=True)[0]

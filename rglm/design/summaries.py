@@ -1,0 +1,127 @@
+"""What a formula learns from whole columns, and keeps so that new rows are treated as the fit's were.
+
+Every such number passes through `State.summary`. The statistics take `counts`, the people that each row
+stands for, so that they equal those of the expanded rows. They skip missing and infinite values.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.factors import observed_levels
+from rglm.design.operands import Operand
+from rglm.design.values import surely_complete
+from rglm.errors import RglmError
+from rglm.formula.syntax import Node
+
+# The statistic's name, the expression that it summarises, and its settings.
+Key: TypeAlias = tuple[str, Node, tuple[Hashable, ...]]
+Learned: TypeAlias = Mapping[Key, tuple[Any, ...]]
+Item = TypeVar("Item")
+
+
+class State:
+    """The summaries learned so far. One that is asked for and not yet known is learned from the rows at hand."""
+
+    def __init__(self, learned: Learned | None = None, counts: Floats | None = None) -> None:
+        self.learned = dict(learned or {})
+        self.counts = counts
+
+    def summary(
+        self, statistic: Callable[..., tuple[Item, ...]], operand: Operand, *settings: Hashable
+    ) -> tuple[Item, ...]:
+        if not operand.per_row:
+            return statistic(operand, None, *settings)
+        key = (statistic.__name__, operand.node, settings)
+        if key not in self.learned:
+            self.learned[key] = self.learn(statistic, operand, settings)
+        return self.learned[key]
+
+    def learn(
+        self, statistic: Callable[..., tuple[Item, ...]], operand: Operand, settings: tuple[Hashable, ...]
+    ) -> tuple[Item, ...]:
+        """The one step that needs all the rows."""
+        return statistic(operand, self.counts, *settings)
+
+
+def _usable(operand: Operand, counts: Floats | None) -> tuple[Floats, Floats | None]:
+    numbers = operand.numbers("A summary")
+    if counts is not None or not surely_complete(numbers):
+        kept = np.isfinite(numbers) if counts is None else np.isfinite(numbers) & (counts > 0)
+        numbers, counts = numbers[kept], None if counts is None else counts[kept]
+    if not len(numbers):
+        raise RglmError(f"{operand.text} is missing in every row, so it cannot be summarised.")
+    return numbers, counts
+
+
+def levels(operand: Operand, counts: Floats | None) -> tuple[str, ...]:
+    """A factor's levels, in order."""
+    return operand.factor().levels
+
+
+def observed(operand: Operand, counts: Floats | None) -> tuple[str, ...]:
+    """Those of a factor's levels that occur, in order."""
+    return observed_levels(operand.factor())
+
+
+def moments(operand: Operand, counts: Floats | None) -> tuple[float, ...]:
+    """The number of values, their mean, and the sum of squares about it."""
+    numbers, counts = _usable(operand, counts)
+    size = float(len(numbers) if counts is None else counts.sum())
+    mean = np.average(numbers, weights=counts)
+    mean += np.average(numbers - mean, weights=counts)  # Removes rounding, so that x == mean(x) can hold.
+    return size, float(mean), size * float(np.average((numbers - mean) ** 2, weights=counts))
+
+
+def extremes(operand: Operand, counts: Floats | None) -> tuple[float, ...]:
+    numbers, _ = _usable(operand, counts)
+    return float(numbers.min()), float(numbers.max())
+
+
+def quantiles(
+    operand: Operand,
+    counts: Floats | None,
+    probabilities: tuple[float, ...],
+    within: tuple[float, float] | None = None,
+) -> tuple[float, ...]:
+    """Quantiles by linear interpolation (R's type 7), of the values `within` two limits if given."""
+    if within is not None:
+        numbers = operand.numbers("A summary")
+        operand = operand._replace(value=np.where((numbers < within[0]) | (numbers > within[1]), np.nan, numbers))
+    numbers, counts = _usable(operand, counts)
+    size = len(numbers) if counts is None else counts.sum()
+    # Ranks count from one, so that rounding falls as in R: a break must not slip past a tied value.
+    rank = 1 + (size - 1) * np.array(probabilities)
+    neighbours = np.array([np.floor(rank), np.ceil(rank)])
+    if counts is None:
+        low, high = np.sort(numbers)[neighbours.astype(np.intp) - 1]
+    else:
+        order = np.argsort(numbers)
+        low, high = numbers[order[np.searchsorted(np.cumsum(counts[order]), neighbours)]]
+    share = rank - neighbours[0]
+    return tuple(np.where(low == high, low, (1 - share) * low + share * high).tolist())
+
+
+def recurrence(operand: Operand, counts: Floats | None, degree: int) -> tuple[tuple[float, float], ...]:
+    """The three-term recurrence of the polynomials that are orthonormal over the values.
+
+    Entry k holds the length that scales polynomial k, and the centre from which the next one is built.
+    """
+    numbers, counts = _usable(operand, counts)
+    if len(np.unique(numbers[:1000])) <= degree and (distinct := len(np.unique(numbers))) <= degree:
+        raise RglmError(
+            f"{operand.text} has {distinct} distinct values, too few for a polynomial of degree {degree}. "
+            "Lower the degree."
+        )
+    weights = np.ones(len(numbers)) if counts is None else counts
+    steps = []
+    previous, current = np.zeros(len(numbers)), np.ones(len(numbers))
+    for _ in range(degree + 1):
+        norm = float(np.sqrt(weights @ current**2))
+        current /= norm
+        centre = float((weights * current**2) @ numbers)
+        steps.append((norm, centre))
+        previous, current = current, (numbers - centre) * current - norm * previous
+    return tuple(steps)
