@@ -28,6 +28,7 @@ CONTRASTS = ["contr.treatment", "contr.SAS", "contr.sum", "contr.helmert", "cont
 NUMBERS = ["x", "z", "k", "bmi.base", "`pack years`", "年齢"]
 FACTORS = ["a", "b", "gap", "site", "flag"]
 # {x} is any numeric column, {whole} one without missing values, {f} a factor and {n} a small number.
+# C() gets no factor with an unused level, because R then discards the contrasts that it was asked for.
 CALLS = """
     log({x}); log({x}+{n}); log({x}, base={n}); log2({x}); log10({x}); log1p({x}); sqrt({x}); exp({x}/100)
     abs({x} - 5); round({x}); round({x}, 1); round({x}, -1); floor({x}/{n}); ceiling({x}); pmin({x}, {x})
@@ -37,7 +38,7 @@ CALLS = """
     as.numeric({f}); as.integer({x}); as.numeric(flag); factor(k); as.factor(k); ordered(k)
     factor(k, levels=c(5, 3, 2, 1)); factor(flag); factor(k, labels=c('p', 'q', 'r', 's'))
     factor(k, labels='g'); factor(k/4); factor({f}); relevel(a, ref='hi'); relevel(factor(k), '5')
-    relevel(factor(site), ref=2); C({f}, {contrast}); C(factor(k), {contrast}); C(a, base=2)
+    relevel(factor(site), ref=2); C(gap, {contrast}); C(factor(k), {contrast}); C(gap, base=2)
     interaction(b, site); interaction(b, flag, sep='_'); interaction({f}, b, drop=TRUE); cut({x}, {n})
     cut({x}, c(-Inf, 2.5, Inf)); cut(x, c(0, 40, 60, 100), right=FALSE)
     cut(x, quantile(x, 0:4/4), include.lowest=TRUE); cut({x}, {n}, labels=FALSE)
@@ -62,7 +63,7 @@ PARTS = {
     "test": [
         *("{x}>2.5", "x <= 50", "k==2", "k != 3", "k %in% 1:2", "k %in% c(1, 5)", "site == 'west'", "!flag"),
         *('gap != "p"', "gap %in% c('p', 'r')", "{test} & {test}", "{test} | {test}", "!({test})"),
-        *("!z > 2", "is.na(z) | z < 2", "site < 'r'"),
+        *("!z > 2", "is.na(z) | z < 2", "gap == 'q'"),
     ],
 }
 
