@@ -3,7 +3,57 @@
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
 from rglm.errors import RglmError, RglmWarning
+from rglm.families.family import (
+    Gamma,
+    binomial,
+    gaussian,
+    inverse_gaussian,
+    negative_binomial,
+    poisson,
+    quasi,
+    quasibinomial,
+    quasipoisson,
+)
+from rglm.fitting.control import glm_control
+from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
+from rglm.inference.anova import anova
+from rglm.inference.confint import confint, confint_default
+from rglm.models.glm import glm
+from rglm.report.arithmetic import cbind, exp
 from rglm.report.forest import forest
+from rglm.report.summary import summary
 from rglm.report.tables.style import Style
 
-__all__ = ["RglmError", "RglmWarning", "Style", "forest", "load_data", "read_labelled"]
+__all__ = [
+    "AIC",
+    "BIC",
+    "Gamma",
+    "RglmError",
+    "RglmWarning",
+    "Style",
+    "anova",
+    "binomial",
+    "cbind",
+    "coef",
+    "confint",
+    "confint_default",
+    "deviance",
+    "df_residual",
+    "exp",
+    "forest",
+    "gaussian",
+    "glm",
+    "glm_control",
+    "inverse_gaussian",
+    "load_data",
+    "logLik",
+    "negative_binomial",
+    "nobs",
+    "poisson",
+    "quasi",
+    "quasibinomial",
+    "quasipoisson",
+    "read_labelled",
+    "summary",
+    "vcov",
+]

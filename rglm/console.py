@@ -20,7 +20,9 @@ def format_numbers(values: Iterable[float], digits: int, missing: str = "NA") ->
         significant, decimals = max(significant, needed), max(decimals, needed - 1 - int(exponent))
 
     def column(pattern: str) -> list[str]:
-        return [format(v, pattern) if isfinite(v) else missing if isnan(v) else "-Inf"[v > 0 :] for v in values]
+        return [
+            format(v, pattern) if isfinite(v) else missing if isnan(v) else "-Inf"[v > 0 :] for v in values
+        ]
 
     fixed, scientific = column(f".{decimals}f"), column(f".{max(significant - 1, 0)}e")
     return min(fixed, scientific, key=lambda texts: max(map(len, texts), default=0))
@@ -65,7 +67,9 @@ def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: 
         cells.append(["", *marks])
     widths = [max(map(text_width, column)) for column in cells]
     lines = [
-        " ".join(pad(text, width, left=k == 0) for k, (text, width) in enumerate(zip(row, widths, strict=True)))
+        " ".join(
+            pad(text, width, left=k == 0) for k, (text, width) in enumerate(zip(row, widths, strict=True))
+        )
         for row in zip(*cells, strict=True)
     ]
     return "\n".join([line.rstrip() for line in lines] + [SIGNIFICANCE_LEGEND] * starred)
@@ -75,7 +79,9 @@ def html_text(text: str) -> str:
     return f"<pre>{html.escape(text)}</pre>" if text.strip() else ""
 
 
-def html_grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
+def html_grid(
+    labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()
+) -> str:
     """`grid` for a notebook."""
     starred = any(marks := stars(p_values))
     shown = {**columns, "": marks} if starred else columns

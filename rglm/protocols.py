@@ -29,7 +29,10 @@ class Call:
 
     def __getstate__(self) -> dict[str, Any]:
         # The design keeps what it needs of `env`, which may hold anything else besides.
-        return {"function": self.function, "arguments": {k: v for k, v in self.arguments.items() if k != "env"}}
+        return {
+            "function": self.function,
+            "arguments": {k: v for k, v in self.arguments.items() if k != "env"},
+        }
 
 
 class Model(Protocol):

@@ -91,4 +91,6 @@ class Basis:
         stand_ins = stand_ins[:, stand_ins.any(axis=0)]
         if not stand_ins.size:
             return constraints
-        return np.asarray(linalg.null_space((stand_ins / np.abs(stand_ins).max(axis=0)).T, 1e-9).T @ constraints)
+        return np.asarray(
+            linalg.null_space((stand_ins / np.abs(stand_ins).max(axis=0)).T, 1e-9).T @ constraints
+        )

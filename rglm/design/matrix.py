@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -96,7 +97,9 @@ class Encoder:
         if parts:
             gram = np.empty((self.layout.width, self.layout.width))
             pieces = [(dense, dense, sums[0])]
-            pieces += [(dense, part.columns, s @ part.table) for part, s in zip(parts, sums[1:], strict=False)]
+            pieces += [
+                (dense, part.columns, s @ part.table) for part, s in zip(parts, sums[1:], strict=False)
+            ]
             for (a, b), by_cell in zip(self.pairs, sums[1 + len(parts) :], strict=True):
                 pieces.append((parts[a].columns, parts[b].columns, _between(parts[a], by_cell, parts[b])))
             for rows, columns, piece in pieces:
@@ -225,4 +228,5 @@ def _between(a: Part, by_cell: Floats, b: Part) -> Floats:
         return np.asarray(a.table.T @ by_cell.reshape(a.table.shape[0], -1) @ b.table)
     if isinstance(b.table, np.ndarray):
         return np.asarray(a.table.T @ (by_cell[:, None] * b.table))
-    return _array(a.table.T @ (sparse.diags_array(by_cell) @ b.table))
+    product: Any = a.table.T @ (sparse.diags_array(by_cell) @ b.table)
+    return _array(product)

@@ -69,4 +69,6 @@ def _log_linear(eta: Floats, y: Floats, weights: Floats | None, information: boo
     if weights is not None:
         mean *= weights
         y = y * weights
-    return Derivatives(2 * (float(mean.sum()) - weighted_sum(eta, y)), y - mean, mean if information else None)
+    return Derivatives(
+        2 * (float(mean.sum()) - weighted_sum(eta, y)), y - mean, mean if information else None
+    )

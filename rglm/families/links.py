@@ -74,7 +74,7 @@ def _cauchy(eta: Floats) -> tuple[Floats, Floats]:
 
 
 def _hazard(eta: Floats) -> Floats:
-    return np.exp(eta.clip(-_TAIL, _CLOGLOG_TOP))
+    return np.asarray(np.exp(eta.clip(-_TAIL, _CLOGLOG_TOP)))
 
 
 def _extreme_value(eta: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from rglm.arrays import Floats
 
 def x_log_ratio(x: Floats, denominator: Floats) -> Floats:
     """x log(x / denominator), which is 0 at x = 0. Several times faster than scipy's rel_entr."""
-    return x * np.log((x + 1e-300) / denominator + 1e-300)
+    return np.asarray(x * np.log((x + 1e-300) / denominator + 1e-300))
 
 
 class Variance(Protocol):
@@ -85,7 +85,7 @@ class PowerVariance:
         if self.power == 1:
             return 2 * (x_log_ratio(y, mean) - residual)
         if self.power == 2:
-            return 2 * (residual / mean - np.log(y / mean))
+            return np.asarray(2 * (residual / mean - np.log(y / mean)))
         return (residual / mean) ** 2 / y
 
 
@@ -104,7 +104,8 @@ class NegativeBinomialVariance:
         return 1 / mean + 1 / (mean + self.theta)
 
     def deviance(self, y: Floats, mean: Floats, rest: Floats) -> Floats:
-        return 2 * (x_log_ratio(y, mean) - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta)))
+        shortfall: Floats = np.log1p((y - mean) / (mean + self.theta))
+        return 2 * (x_log_ratio(y, mean) - (y + self.theta) * shortfall)
 
 
 VARIANCES: dict[str, Variance] = {

@@ -109,7 +109,11 @@ def _typical_mean(outcome: Outcome, family: Family, patterns: Source | None) -> 
     low, high = family.means
     if low < mean < high and isfinite(family.link.at(mean)):
         return mean
-    return (low + high) / 2 if isfinite(high) else float(np.sqrt(outcome.total_of_squares / outcome.weight)) or 1.0
+    return (
+        (low + high) / 2
+        if isfinite(high)
+        else float(np.sqrt(outcome.total_of_squares / outcome.weight)) or 1.0
+    )
 
 
 def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count: int) -> Terrain:
@@ -133,7 +137,9 @@ def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count:
     )
 
 
-def _neutral_start(design: Design, plain: GlmObjective, gram: Floats, centre: float, pilot: Frame | None) -> Floats:
+def _neutral_start(
+    design: Design, plain: GlmObjective, gram: Floats, centre: float, pilot: Frame | None
+) -> Floats:
     """The θ whose linear predictor is nearest to a constant, at the typical mean."""
     rows, family, level = plain.rows, plain.family, plain.family.link.at(centre)
     intercept = rows.encoder.basis.theta(np.eye(1, len(design.names))[0]) if design.intercept else None
@@ -145,7 +151,9 @@ def _neutral_start(design: Design, plain: GlmObjective, gram: Floats, centre: fl
 
     def target(block: Block) -> object:
         offset = block.frame.offset
-        return block.x.cross(block.weighted(level - (np.zeros(block.frame.size) if offset is None else offset)))
+        return block.x.cross(
+            block.weighted(level - (np.zeros(block.frame.size) if offset is None else offset))
+        )
 
     theta = np.linalg.solve(gram, rows.total(target))
     low, high = family.predictors
@@ -216,7 +224,7 @@ def _separate(plain: GlmObjective, theta: Floats) -> tuple[Separation, Objective
         """±1 for the rows that are nearly at an outcome which only an infinite predictor reaches."""
         residuals = np.abs(family.link.mean(block.predictor(theta)) - block.y)
         side = sum(np.where(block.y == mean, sign, 0) for mean, sign in edges)
-        return np.asarray(side * (block.weighted(residuals <= closeness) > 0), dtype=float)
+        return np.asarray(np.sign(block.weighted(np.where(residuals <= closeness, side, 0.0))))
 
     def others(block: Block) -> object:
         return block.x.gram(block.weighted(np.asarray(sides(block) == 0, dtype=float)))
@@ -238,7 +246,11 @@ def _separate(plain: GlmObjective, theta: Floats) -> tuple[Separation, Objective
 def _ran_away(plain: GlmObjective, maximum: Maximum) -> bool:
     """Whether a mean slid toward a limit of the link that no outcome marks, as for a log link on y ≤ 0."""
     family, terrain = plain.family, plain.terrain
-    if family.canonical or terrain.separable or not information_vanished(maximum.covariance, terrain.reference):
+    if (
+        family.canonical
+        or terrain.separable
+        or not information_vanished(maximum.covariance, terrain.reference)
+    ):
         return False
     step = maximum.covariance @ plain.evaluate(maximum.theta, None).score
     return bool(np.abs(step).max() > 1e-4 * np.abs(maximum.theta).max())

@@ -51,7 +51,10 @@ class Likelihood:
         separation = maximum.separation
         # A constraint on finite estimates leaves the separated rows at their limits.
         finite = separation is None or not separation.limits(constraints).any()
-        objective, reference = maximum.limit if finite else maximum.objective, maximum.objective.terrain.reference
+        objective, reference = (
+            maximum.limit if finite else maximum.objective,
+            maximum.objective.terrain.reference,
+        )
         if separation is not None and finite:
             pinned = np.delete(np.eye(len(reference)), separation.free, axis=0)
             constraints, values = np.vstack([constraints, pinned]), np.r_[values, np.zeros(len(pinned))]

@@ -75,7 +75,9 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
 def project(subspace: Subspace, theta: Floats, metric: Floats) -> Floats:
     """The free entries of the point of the subspace that is nearest to θ."""
     origin = subspace.embed(np.zeros(len(subspace.free)))
-    return np.asarray(np.linalg.solve(subspace.reduce_form(metric), subspace.reduce(metric @ (theta - origin))))
+    return np.asarray(
+        np.linalg.solve(subspace.reduce_form(metric), subspace.reduce(metric @ (theta - origin)))
+    )
 
 
 def _at(objective: Objective, neutral: Floats, ascent: Ascent) -> Maximum:

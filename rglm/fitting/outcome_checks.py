@@ -46,7 +46,9 @@ def _fractions(values: Floats) -> _Found | None:
     return _find(values, np.abs(values - np.rint(values)) > 1e-3)
 
 
-def read_outcome(design: Design, source: Source, family: Family, *, named: bool = True, like: Outcome | None = None) -> Outcome:
+def read_outcome(
+    design: Design, source: Source, family: Family, *, named: bool = True, like: Outcome | None = None
+) -> Outcome:
     """The outcome as `family` models it. `named` is False where the user left the family out.
 
     `like` is the outcome as read from more of the same rows: its event stands, and its warnings are not repeated.
@@ -161,7 +163,9 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
         sums["distinct"] = _Found(len(y), frozenset({least, between, greatest}))
     if others and family.variance.closed:
         scaled = family.models_proportions and frame.weights is not None
-        sums["fractional counts"] = _fractions(y * frame.weights if scaled and frame.weights is not None else y)
+        sums["fractional counts"] = _fractions(
+            y * frame.weights if scaled and frame.weights is not None else y
+        )
     return sums
 
 

@@ -37,8 +37,12 @@ def collapse(design: Design, source: Source, outcome: Outcome, family: Family) -
     size = max(BLOCK_ROWS, 4 * cells.count)
     weights, totals = total_over_frames(source, partial(_sums, cells, outcome), size)
     seen = np.flatnonzero(weights)
-    variables = {label: Factor(codes, design.levels[label]) for label, codes in cells.factor_codes(seen).items()}
-    return MemorySource(Frame(len(seen), variables, response=totals[seen] / weights[seen], weights=weights[seen]))
+    variables = {
+        label: Factor(codes, design.levels[label]) for label, codes in cells.factor_codes(seen).items()
+    }
+    return MemorySource(
+        Frame(len(seen), variables, response=totals[seen] / weights[seen], weights=weights[seen])
+    )
 
 
 def _sums(cells: Cells, outcome: Outcome, frame: Frame) -> tuple[Floats, Floats]:

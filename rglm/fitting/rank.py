@@ -28,7 +28,9 @@ _MOST_INFLATION = 1e7
 _CENTRING_ROWS = 256
 
 
-def working_rows(design: Design, source: Source, outcome: Outcome, pilot: Frame | None) -> tuple[Rows, Floats]:
+def working_rows(
+    design: Design, source: Source, outcome: Outcome, pilot: Frame | None
+) -> tuple[Rows, Floats]:
     """The rows in working coordinates, and X'WX under the prior weights, if only roughly.
 
     `pilot` is a sample of a large source: columns that are sound there are sound in the whole.
@@ -47,7 +49,10 @@ def working_rows(design: Design, source: Source, outcome: Outcome, pilot: Frame 
 
     kept, factor = independent_columns(gram, _floors(np.diag(gram), lengths))
     null, rotation = dependencies(gram, kept, factor), None
-    if not (_sound(gram[np.ix_(kept, kept)], factor, lengths[kept]) and _confirm(rows, null, kept, factor, lengths)):
+    if not (
+        _sound(gram[np.ix_(kept, kept)], factor, lengths[kept])
+        and _confirm(rows, null, kept, factor, lengths)
+    ):
         layout = dense_layout(design)
         kept, null, rotation = _by_qr(replace(rows, encoder=Encoder(layout, rows.encoder.basis)), lengths)
     basis = _basis(design, shift, kept, null, lengths)
@@ -75,7 +80,7 @@ def _lengths(gram: Floats, shift: Floats) -> Floats:
     """The columns' lengths before centring, to which R's tolerance refers."""
     if not len(gram):
         return shift
-    return np.sqrt(np.abs(gram.diagonal() + shift * (2 * gram[0] + shift * gram[0, 0])))
+    return np.asarray(np.sqrt(np.abs(gram.diagonal() + shift * (2 * gram[0] + shift * gram[0, 0]))))
 
 
 def _floors(squares: Floats, lengths: Floats) -> Floats:
@@ -83,7 +88,9 @@ def _floors(squares: Floats, lengths: Floats) -> Floats:
 
 
 def _sound(gram: Floats, factor: Floats | None, lengths: Floats) -> bool:
-    return factor is not None and bool((inverse(factor).diagonal() * _floors(gram.diagonal(), lengths) < 1).all())
+    return factor is not None and bool(
+        (inverse(factor).diagonal() * _floors(gram.diagonal(), lengths) < 1).all()
+    )
 
 
 def _confirm(rows: Rows, null: Floats, kept: Ints, factor: Floats, lengths: Floats) -> bool:
@@ -91,9 +98,11 @@ def _confirm(rows: Rows, null: Floats, kept: Ints, factor: Floats, lengths: Floa
     others = np.delete(lengths, kept)
     doubtful = np.flatnonzero(others)
 
-    def residuals(block: Block) -> list[tuple[float, object]]:
+    def residuals(block: Block) -> list[tuple[object, object]]:
         combined = (block.x.times(null[:, k]) for k in doubtful)
-        return [(block.weighted(values) @ values, block.x.cross(block.weighted(values))) for values in combined]
+        return [
+            (block.weighted(values) @ values, block.x.cross(block.weighted(values))) for values in combined
+        ]
 
     for _ in range(2):
         if not len(doubtful):
@@ -110,14 +119,18 @@ class _Triangle:
 
     r: Floats
 
+    @classmethod
+    def of(cls, rows: Floats) -> "_Triangle":
+        return cls(np.asarray(np.linalg.qr(rows, mode="r")))
+
     def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle(np.linalg.qr(np.vstack([self.r, other.r]), mode="r"))
+        return _Triangle.of(np.vstack([self.r, other.r]))
 
 
 def _by_qr(rows: Rows, lengths: Floats) -> tuple[Ints, Floats, Floats]:
     def triangle(block: Block) -> _Triangle:
         weighted = block.x.dense() * np.sqrt(block.weighted(np.ones(block.frame.size)))
-        return _Triangle(np.linalg.qr(weighted.T, mode="r"))
+        return _Triangle.of(weighted.T)
 
     whole = r = rows.total(triangle).r
     q, kept, place = np.eye(len(r)), np.arange(len(lengths)), 0

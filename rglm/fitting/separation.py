@@ -41,9 +41,13 @@ class Separation:
         moving = np.flatnonzero(sizes > _ZERO * np.linalg.norm(contrasts / self.lengths, axis=1))
         distinct, which = _distinct(along[moving] / sizes[moving, None])
         signs = np.sign(contrasts[moving[distinct]] @ self.direction)
-        forced = [self._forces(sign * along[k] / sizes[k]) for sign, k in zip(signs, moving[distinct], strict=True)]
+        forced = [
+            self._forces(sign * along[k] / sizes[k]) for sign, k in zip(signs, moving[distinct], strict=True)
+        ]
         limits = np.zeros(len(contrasts))
-        limits[moving] = np.where(np.array(forced, dtype=bool) & (signs != 0), np.copysign(np.inf, signs), np.nan)[which]
+        limits[moving] = np.where(
+            np.array(forced, dtype=bool) & (signs != 0), np.copysign(np.inf, signs), np.nan
+        )[which]
         return limits
 
     def _forces(self, along: Floats) -> bool:
@@ -123,7 +127,8 @@ def _most_separating(rays: Floats) -> Floats:
     from scipy.optimize import linprog
 
     count, size = rays.shape
-    solution = linprog(
+    # The stubs do not know that linprog takes sparse constraints.
+    solution = linprog(  # type: ignore[call-overload]
         np.r_[np.zeros(size), -np.ones(count)],
         A_ub=sparse.hstack([sparse.csr_array(-rays), sparse.eye_array(count)]),
         b_ub=np.zeros(count),

@@ -76,7 +76,9 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
     )
     if likelihood is None or test == "Wald":
         terms = design.formula
-        fits = [model.refit(terms.with_terms(terms.terms[:count])) for count in range(1, len(labels))] + [model]
+        fits = [model.refit(terms.with_terms(terms.terms[:count])) for count in range(1, len(labels))] + [
+            model
+        ]
         tests = [
             fit.estimates.wald_test(fit.estimates.basis.omitting(np.array(fit.design.terms[-1].columns)))
             for fit in fits[: len(labels)]
@@ -95,7 +97,9 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
     ]
     steps = _steps(dfs, list(rises), likelihood, test, scores)
     residual = {"Resid. Df": dfs, "Resid. Dev": list(cast(Fitted, model).deviance + rises)}
-    return anova_table(heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps)
+    return anova_table(
+        heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps
+    )
 
 
 def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> AnovaTable:
@@ -126,15 +130,24 @@ def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> Ano
     if test == "Rao" or likelihood.penalised:
         # The penalty depends on the columns, so the smaller model must be fitted under the larger's.
         parents = [cast(Likelihood, larger.likelihood) for larger, _ in pairs]
-        found = [parent.under(nested.constraints()) for parent, (_, nested) in zip(parents, pairs, strict=True)]
-        scores = [sign * parent.score_statistic(sub.theta) for sign, parent, sub in zip(signs, parents, found, strict=True)]
+        found = [
+            parent.under(nested.constraints()) for parent, (_, nested) in zip(parents, pairs, strict=True)
+        ]
+        scores = [
+            sign * parent.score_statistic(sub.theta)
+            for sign, parent, sub in zip(signs, parents, found, strict=True)
+        ]
         if likelihood.penalised:
             deviances = [0, *-np.cumsum(signs * [submodel.rise for submodel in found])]
     return anova_table(heading, labels, columns | _steps(dfs, deviances, likelihood, test, scores))
 
 
 def _steps(
-    dfs: Sequence[float], deviances: Sequence[float], likelihood: Likelihood, test: str | None, scores: list[float]
+    dfs: Sequence[float],
+    deviances: Sequence[float],
+    likelihood: Likelihood,
+    test: str | None,
+    scores: list[float],
 ) -> dict[str, list[float]]:
     """The columns that compare each row with the one before."""
     gained = [int(before - after) for before, after in pairwise(dfs)]
@@ -143,11 +156,16 @@ def _steps(
     if test == "Rao":
         columns["Rao"] = drops = scores
     tests = [
-        Test.of_chi_squared("", np.sign(df) * drop / likelihood.dispersion, abs(df), likelihood.df if test == "F" else np.inf)
+        Test.of_chi_squared(
+            "", np.sign(df) * drop / likelihood.dispersion, abs(df), likelihood.df if test == "F" else np.inf
+        )
         for df, drop in zip(gained, drops, strict=True)
     ]
     if test == "F":
-        columns["F"] = [drop / df / likelihood.dispersion if df else np.nan for df, drop in zip(gained, drops, strict=True)]
+        columns["F"] = [
+            drop / df / likelihood.dispersion if df else np.nan
+            for df, drop in zip(gained, drops, strict=True)
+        ]
     if test:
         columns["Pr(>F)" if test == "F" else "Pr(>Chi)"] = [result.p_value for result in tests]
     return {name: [np.nan, *values] for name, values in columns.items()}

@@ -42,7 +42,9 @@ class AnovaTable(pd.DataFrame):
 
 
 def anova_table(heading: str, labels: Sequence[Any], columns: Mapping[str, Sequence[float]]) -> AnovaTable:
-    table = AnovaTable({name: np.asarray(values, dtype=float) for name, values in columns.items()}, list(labels))
+    table = AnovaTable(
+        {name: np.asarray(values, dtype=float) for name, values in columns.items()}, list(labels)
+    )
     table.heading = heading
     return table
 

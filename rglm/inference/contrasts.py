@@ -32,12 +32,14 @@ def check_level(level: object) -> float:
 def critical_values(level: float, df: Floats | float) -> Floats:
     """The two-sided quantile of t, which is the normal's where `df` is infinite."""
     tail = (1 - check_level(level)) / 2
-    return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(np.where(np.isinf(df), 1, df), tail))
+    return np.where(np.isinf(df), -special.ndtri(tail), -special.stdtrit(np.where(np.isinf(df), 1, df), tail))
 
 
 def two_sided_p(statistics: Floats, df: Floats | float) -> Floats:
     lower = -np.abs(statistics)
-    return 2 * np.where(np.isinf(df), special.ndtr(lower), special.stdtr(np.where(np.isinf(df), 1, df), lower))
+    return 2 * np.where(
+        np.isinf(df), special.ndtr(lower), special.stdtr(np.where(np.isinf(df), 1, df), lower)
+    )
 
 
 def wald_statistics(contrasts: Contrasts) -> Floats:
@@ -96,7 +98,7 @@ def independent(contrasts: Contrasts) -> Floats:
         return rows
     scaled = rows / np.abs(rows).max(axis=0).clip(1e-300)
     triangle, order = linalg.qr((scaled / np.linalg.norm(scaled, axis=1)[:, None]).T, mode="r", pivoting=True)
-    return rows[np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-8)])]
+    return rows.take(np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-8)]), axis=0)
 
 
 def _likelihood_of(model: Model) -> Likelihood:

@@ -44,7 +44,9 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     if any(differences.values()) and not same_labels:
         raise _other_rows(smaller, larger, numbers)
     if differences["outcomes"]:
-        names = dict.fromkeys(model.rows.outcome.event or model.rows.outcome.name for model in (smaller, larger))
+        names = dict.fromkeys(
+            model.rows.outcome.event or model.rows.outcome.name for model in (smaller, larger)
+        )
         raise RglmError(
             f"{both} have different outcomes ({listing(names)}) in {differences['outcomes']:,} rows. "
             "A test compares models of one outcome; fit both to the same data."
@@ -56,8 +58,12 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     if not _spans(nested):
         if not same_labels:
             raise _other_rows(smaller, larger, numbers)
-        extra = [term.label for term in smaller.design.terms if term.label not in larger.design.formula.labels]
-        cause = f"lacks {listing(extra)}" if extra else "has other values of the same variables, or no intercept"
+        extra = [
+            term.label for term in smaller.design.terms if term.label not in larger.design.formula.labels
+        ]
+        cause = (
+            f"lacks {listing(extra)}" if extra else "has other values of the same variables, or no intercept"
+        )
         raise RglmError(
             f"{both} are not nested: model {numbers[1]} {cause}. Add what it lacks, or compare the two by AIC."
         )
@@ -126,7 +132,11 @@ def _other_rows(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Rglm
         "so their deviances cannot be compared."
     )
     for more, fewer, number in ((smaller, larger, numbers[0]), (larger, smaller, numbers[1])):
-        lost = {name: n for name, n in fewer.sample.census.missing.items() if name not in more.sample.census.missing}
+        lost = {
+            name: n
+            for name, n in fewer.sample.census.missing.items()
+            if name not in more.sample.census.missing
+        }
         if lost and more.sample.census.total == fewer.sample.census.total:
             kept = [f"!is.na({quote_name(name)})" for name in lost]
             if isinstance(subset := more.call.arguments.get("subset"), str):

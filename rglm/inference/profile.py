@@ -46,7 +46,7 @@ def _by_newton(likelihood: Likelihood, weights: Floats, side: int, rise: float) 
         reach = side * sqrt(squared_reach)
         step = uphill + reach * outward
         theta = theta + step
-        squared_step = step @ (score + reach * weights) / rise
+        squared_step = float(step @ (score + reach * weights)) / rise
         if squared_step < _SQUARED_STEP:
             return float(weights @ theta)
         fresh |= squared_step > _GOOD_CONTRACTION * previous

@@ -107,7 +107,7 @@ def glm(
         "contrasts": contrasts,
         "env": env,
     }
-    sample = prepare(formula, data, **preparation)  # type: ignore[arg-type]
+    sample = prepare(formula, data, **preparation)
     refuse_strata(sample.design)
     outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
     call = Call(glm, {"family": chosen, **preparation, "method": method, "control": control})
@@ -126,12 +126,19 @@ def refuse_strata(design: Design) -> None:
 
 
 def fit_model(
-    call: Call, sample: Sample, outcome: Outcome, family: Family, control: Control, start: Floats | None = None
+    call: Call,
+    sample: Sample,
+    outcome: Outcome,
+    family: Family,
+    control: Control,
+    start: Floats | None = None,
 ) -> "GLM":
     """Fit prepared rows, without warnings."""
     firth = call.arguments.get("method") == "firth"
     with Progress("Fitting"):
-        fit = fit_glm(sample.design, MemorySource(sample.frame), outcome, family, control, start=start, firth=firth)
+        fit = fit_glm(
+            sample.design, MemorySource(sample.frame), outcome, family, control, start=start, firth=firth
+        )
     if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
         raise RglmError(
             f"The fit of {sample.design.formula.formula} did not converge: the {family.name} likelihood with "
@@ -227,7 +234,9 @@ class GLM(Methods):
     @property
     def fitted_values(self) -> "pd.Series[float]":
         family = self.family
-        means = self.rows.per_row(lambda block: family.link.mean(valid_predictor(family, self.predictor(block))))
+        means = self.rows.per_row(
+            lambda block: family.link.mean(valid_predictor(family, self.predictor(block)))
+        )
         fitted: pd.Series[float] = self.sample.per_row(means)
         return fitted
 
@@ -251,7 +260,9 @@ class GLM(Methods):
     def remarks(self) -> tuple[str, ...]:
         maximum, basis = self.fit.maximum, self.rows.encoder.basis
         found = [
-            None if self.converged else f"The fit did not converge in maxit={self.iter} iterations. Raise maxit.",
+            None
+            if self.converged
+            else f"The fit did not converge in maxit={self.iter} iterations. Raise maxit.",
             _BOUNDARY if maximum.on_boundary else None,
         ]
         if basis.rank < len(self.design.names):

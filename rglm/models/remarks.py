@@ -69,14 +69,18 @@ def _empty_cell(design: Design, source: Source, term: CodedTerm) -> str | None:
     empty = np.flatnonzero(total_over_frames(source, counts) == 0)[:1]
     if not len(empty):
         return None
-    return " with ".join(f"{label} = {levels[label][code[0]]}" for label, code in cells.factor_codes(empty).items())
+    return " with ".join(
+        f"{label} = {levels[label][code[0]]}" for label, code in cells.factor_codes(empty).items()
+    )
 
 
 def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -> str:
     values = estimates.coefficients
     infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
     terms = [term.label for term in design.terms if any(column in term.columns for column in infinite)]
-    shown = [f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite]
+    shown = [
+        f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite
+    ]
     firth = 'or use method="firth"' if logistic else 'or fit a logistic glm with method="firth"'
     return (
         f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome perfectly in some rows, so there "

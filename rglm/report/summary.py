@@ -107,7 +107,9 @@ def printed_fit(model: Model, last_lines: list[str]) -> str:
     ]
     coefficients = "\n".join(["Coefficients:", *lines]) if names else "No coefficients"
     remarks = (textwrap.fill(remark, _WIDTH) for remark in model.remarks)
-    return "\n\n".join([f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks])
+    return "\n\n".join(
+        [f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks]
+    )
 
 
 def missingness_lines(model: Model) -> list[str]:
@@ -127,7 +129,9 @@ def _call(model: Model) -> str:
         elif isinstance(value, str):
             shown += [f"{name} = {value!r}"] * (value != default)
         elif value is not None and name not in ("env", "control"):
-            shown.append(f"{name} = {value if isinstance(value, int | float) else f'<{type(value).__name__}>'}")
+            shown.append(
+                f"{name} = {value if isinstance(value, int | float) else f'<{type(value).__name__}>'}"
+            )
     return f"{function.__name__}({', '.join(shown)})"
 
 
