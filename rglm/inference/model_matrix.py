@@ -1,0 +1,82 @@
+"""The numbers that a formula makes of a table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from rglm.design.prepare import prepare
+from rglm.design.sample import Sample
+from rglm.design.tables import index_of
+from rglm.errors import RglmError
+from rglm.formula.syntax import Formula
+from rglm.protocols import Model, require
+
+
+def model_matrix(
+    model: Model | str | Formula,
+    data: Any = None,
+    *,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The model matrix of a fit, or of a formula on the complete rows of `data`.
+
+    Parameters
+    ----------
+    model
+        A fit, or a formula, which needs no left-hand side.
+    data
+        The table for a formula. With a fit, new rows, which are coded with its levels and knots; an
+        incomplete one is all NaN.
+    contrasts, env
+        For a formula, as in `glm`.
+
+    Examples
+    --------
+    >>> model_matrix("~ age + factor(race)", data=load_data("birthwt")).iloc[:2].to_numpy()
+    array([[ 1., 19.,  1.,  0.],
+           [ 1., 33.,  0.,  1.]])
+    """
+    if isinstance(model, str | Formula):
+        sample = prepare(model, data, contrasts=contrasts, env=env)
+    elif contrasts is not None or env is not None:
+        raise RglmError("A fitted model keeps its own contrasts and env. Change them with update().")
+    elif data is not None:
+        design = require(model, None, "model_matrix").design
+        # The matrix does not need the offsets, so the new rows need not have them.
+        frame = replace(design, formula=replace(design.formula, offsets=()), arguments={}).frame(data)
+        return pd.DataFrame(design.dense(frame), index_of(data), list(design.names), copy=False)
+    else:
+        sample = _sample_of(model, "model_matrix")
+    design = sample.design
+    return pd.DataFrame(design.dense(sample.frame), sample.index, list(design.names), copy=False)
+
+
+def model_frame(
+    model: Model | str | Formula, data: Any = None, *, env: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """The outcome, variables, offsets and weights of a fit, or of a formula on the complete rows of `data`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ log(lwt) + smoke", binomial, load_data("birthwt"))
+    >>> list(model_frame(m))
+    ['low', 'log(lwt)', 'smoke']
+    """
+    if isinstance(model, str | Formula):
+        return prepare(model, data, env=env).model_frame()
+    if data is not None or env is not None:
+        raise RglmError(
+            "model_frame(m) gives the fit's own rows. For others, use model_frame(m.formula, data)."
+        )
+    return _sample_of(model, "model_frame").model_frame()
+
+
+def _sample_of(model: Model, function: str) -> Sample:
+    require(model, None, function)
+    if hasattr(model, "imputations"):
+        raise RglmError(f"A pooled fit has other rows in each imputation. Use {function}(m.imputations[0]).")
+    _ = model.rows.frame  # Refuses rows that are not in memory.
+    return model.sample

@@ -1,0 +1,64 @@
+"""A fit as plain tables with the same columns for every kind of model, after R's broom."""
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from rglm.inference.accessors import AIC, BIC, nobs
+from rglm.inference.confint import confint
+from rglm.inference.contrasts import check_level
+from rglm.protocols import Fitted, Model, require
+from rglm.report.summary import coefficient_table
+
+
+def tidy(
+    model: Model, conf_int: bool = False, exponentiate: bool = False, *, conf_level: float = 0.95
+) -> pd.DataFrame:
+    """A row for each coefficient: `term`, `estimate`, `std_error`, `statistic` and `p_value`.
+
+    Parameters
+    ----------
+    conf_int
+        Add `conf_low` and `conf_high`, from `confint`.
+    exponentiate
+        Give the estimates and limits as ratios. As in broom, the standard errors stay those of their
+        logarithms, which a last column, `std_error_scale`, says.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking", binomial, load_data("ihd"))
+    >>> tidy(m, conf_int=True, exponentiate=True)[["term", "estimate", "conf_low", "conf_high"]].round(2)
+              term  estimate  conf_low  conf_high
+    0  (Intercept)      0.34      0.24       0.47
+    1      smoking      2.08      1.38       3.16
+    """
+    require(model, None, "tidy")
+    check_level(conf_level)
+    names = ("estimate", "std_error", "statistic", "p_value")
+    columns = dict(zip(names, coefficient_table(model).to_numpy().T, strict=True))
+    if conf_int:
+        columns["conf_low"], columns["conf_high"] = confint(model, level=conf_level).to_numpy().T
+    if exponentiate:
+        with np.errstate(over="ignore"):
+            columns |= {key: np.exp(columns[key]) for key in columns.keys() - names[1:]}
+        columns["std_error_scale"] = "log"
+    return pd.DataFrame({"term": list(model.estimates.names), **columns})
+
+
+def glance(model: Model) -> pd.DataFrame:
+    """One row of statistics of the fit. Those that this kind of model does not have are NaN.
+
+    Examples
+    --------
+    >>> glance(glm("y ~ smoking", binomial, load_data("ihd"))).round(1)
+       null_deviance  df_null  logLik    AIC    BIC  deviance  df_residual  nobs
+    0          550.2      428  -268.9  541.9  550.0     537.9          427   429
+    """
+    require(model, None, "glance")
+    row = dict.fromkeys(("null_deviance", "df_null", "logLik", "AIC", "BIC", "deviance"), np.nan)
+    if "deviance" not in model.refusals:
+        fit = cast(Fitted, model)
+        row |= {name: getattr(fit, name, np.nan) for name in ("null_deviance", "df_null")}
+        row |= {"logLik": fit.log_likelihood, "AIC": AIC(fit), "BIC": BIC(fit), "deviance": fit.deviance}
+    return pd.DataFrame([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])
