@@ -18,6 +18,7 @@ from rglm.fitting.control import glm_control
 from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
 from rglm.inference.anova import anova
 from rglm.inference.confint import confint, confint_default
+from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.models.glm import glm
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.forest import forest
@@ -47,6 +48,8 @@ __all__ = [
     "inverse_gaussian",
     "load_data",
     "logLik",
+    "model_frame",
+    "model_matrix",
     "negative_binomial",
     "nobs",
     "poisson",
