@@ -21,6 +21,7 @@ from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.models.glm import glm
 from rglm.report.arithmetic import cbind, exp
+from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
 from rglm.report.summary import summary
 from rglm.report.tables.style import Style
@@ -43,6 +44,7 @@ __all__ = [
     "exp",
     "forest",
     "gaussian",
+    "glance",
     "glm",
     "glm_control",
     "inverse_gaussian",
@@ -58,5 +60,6 @@ __all__ = [
     "quasipoisson",
     "read_labelled",
     "summary",
+    "tidy",
     "vcov",
 ]
