@@ -157,7 +157,7 @@ def _parse(text: str, start: str) -> Formula | Node:
         parser = _parser().parse_interactive(text, start)
         for count, token in enumerate(parser.iter_parse(), 1):
             _check_token(text, token, count, opened)
-        return cast(Formula | Node, parser.resume_parse())
+        return cast(Formula | Node, parser.feed_eof())  # type: ignore[no-untyped-call]
     except _RefusedToken as error:
         raise syntax_error(text, error.position, error.problem) from None
     except UnexpectedCharacters as error:
