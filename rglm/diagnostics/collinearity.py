@@ -1,0 +1,61 @@
+"""Variance inflation, generalised to terms of several columns by Fox and Monette (1992)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.errors import RglmError, listing, warn
+from rglm.protocols import Model, require
+
+
+def vif(model: Model) -> Any:
+    """How many times collinearity inflates each term's variance, as in R's car package.
+
+    Returns
+    -------
+    Series or DataFrame
+        A Series, or if some term has several columns, `GVIF`, `Df` and `GVIF^(1/(2*Df))`. The last is
+        the inflation of a standard error, and can be compared between terms.
+
+    Examples
+    --------
+    >>> vif(glm("low ~ age + factor(race)", binomial, load_data("birthwt"))).round(3)
+                   GVIF  Df  GVIF^(1/(2*Df))
+    age           1.033   1            1.016
+    factor(race)  1.033   2            1.008
+    """
+    design, estimates = require(model, None, "vif").design, model.estimates
+    if len(design.terms) < 2:
+        raise RglmError(f"vif() compares terms, so it needs two or more. {design.formula.formula} has fewer.")
+    if len(undefined := estimates.index[~np.isfinite(estimates.coefficients)]):
+        raise RglmError(
+            f"vif() needs finite estimates, and there is none for {listing(undefined)}. {' '.join(model.remarks)}"
+        )
+    if not design.intercept and not design.formula.strata:
+        warn(
+            "The model has no intercept, so vif() counts a column's mean as collinearity. Add the intercept."
+        )
+    basis, first = estimates.basis, int(design.intercept)
+    # The covariance is inverted in working coordinates, where it is well conditioned.
+    working = estimates.covariance[first:, first:]
+    errors = np.sqrt(working.diagonal())
+    if not (errors > 0).all() or np.linalg.eigvalsh(working / np.outer(errors, errors))[0] < 1e-13:
+        raise RglmError(
+            "vif() needs a covariance of full rank, which takes more rows or clusters than coefficients. "
+            'Use fewer terms, or vcov="model".'
+        )
+    columns = basis.theta(np.eye(len(design.names)))[first:]
+    covariance, precision = (
+        basis.covariance(estimates.covariance),
+        columns.T @ np.linalg.solve(working, columns),
+    )
+    blocks = [np.ix_(term.columns, term.columns) for term in design.terms]
+    logs = [
+        sum(np.linalg.slogdet(matrix[block])[1] for matrix in (covariance, precision)) for block in blocks
+    ]
+    inflation = pd.Series(np.exp(logs), index=[term.label for term in design.terms])
+    df = np.array([len(term.columns) for term in design.terms])
+    if (df == 1).all():
+        return inflation
+    return pd.DataFrame({"GVIF": inflation, "Df": df, "GVIF^(1/(2*Df))": inflation ** (1 / (2 * df))})

@@ -1,0 +1,198 @@
+"""Leverage, and what leaving out one row would do. With `freq`, one person is left out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from rglm.arrays import Floats
+from rglm.diagnostics.residuals import Misfit
+from rglm.errors import require_choice
+from rglm.fitting.rows import Block
+from rglm.protocols import Fitted, require
+
+# A leverage this near to 1 is 1: the row has a coefficient to itself, and its residual says nothing.
+_ALONE = 1e-10
+# On a boundary a row's weight is infinite. This far inside, it still leaves digits for the other rows.
+_INSIDE = 1e-9
+RESIDUAL_TYPES = ("deviance", "pearson")
+
+
+@dataclass(frozen=True)
+class Influence:
+    """The measures for each row used, found on demand. They rest on the information, never on robust errors."""
+
+    model: Fitted
+
+    @classmethod
+    def of(cls, model: Any, function: str) -> "Influence":
+        return cls(require(require(model, "influence", function), "rows", function))
+
+    @cached_property
+    def hat(self) -> Floats:
+        rows = self.model.rows
+        variances = rows.encoder.quadratic_form(self._unscaled)
+        hat = rows.per_row(lambda block: self._weights(block, block.prior) * variances(block.x))
+        return np.where(hat > 1 - _ALONE, 1.0, np.where(hat < 1e-100, 0.0, hat))
+
+    @cached_property
+    def deviance(self) -> Floats:
+        return self.model.rows.per_row(lambda block: Misfit.of(self.model, block).deviance())
+
+    @cached_property
+    def pearson(self) -> Floats:
+        return self.model.rows.per_row(lambda block: Misfit.of(self.model, block).pearson())
+
+    @cached_property
+    def sigma(self) -> Floats:
+        """The root mean deviance without each row."""
+        with np.errstate(all="ignore"):
+            left = self.model.deviance - np.nan_to_num(self.deviance**2 / self._spare)
+            return _finite(np.sqrt(left / (self.model.df_residual - 1)))
+
+    def residuals(self, type: str) -> Floats:
+        return self.pearson if type == "pearson" else self.deviance
+
+    def standardised(self, type: str) -> Floats:
+        with np.errstate(all="ignore"):
+            return _finite(self.residuals(type) / np.sqrt(self.model.dispersion * self._spare))
+
+    def studentised(self) -> Floats:
+        """Williams' (1987) approximation to the root of the fall in deviance without the row."""
+        family = self.model.family
+        values = np.copysign(
+            np.sqrt(self.deviance**2 + self.hat * self.pearson**2 / self._spare), self.deviance
+        )
+        with np.errstate(all="ignore"):
+            known_scale = family.fixed_dispersion and family.estimated_theta is None
+            return _finite(values if known_scale else values / self.sigma)
+
+    def cooks_distance(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return (
+                self.standardised("pearson") ** 2 * self.hat / self._spare / self.model.estimates.basis.rank
+            )
+
+    def changes(self, *, scaled: bool) -> pd.DataFrame:
+        """Each coefficient less its one-step estimate without each row. As in R, aliased ones are left out."""
+        model, estimates = self.model, self.model.estimates
+        basis, kept = estimates.basis, estimates.basis.kept
+        reach = basis.coefficients(self._unscaled)[kept]
+        reach[~np.isfinite(estimates.coefficients[kept])] = np.nan
+        pull = np.nan_to_num(self.deviance / self._spare)
+        if scaled:
+            with np.errstate(all="ignore"):
+                reach /= np.sqrt(basis.covariance(self._unscaled).diagonal()[kept, None])
+                pull = _finite(pull / self.sigma)
+        changes, start = np.empty((len(kept), len(pull))), 0
+        for block in model.rows.blocks():
+            rows = slice(start, start := start + block.frame.size)
+            changes[:, rows] = (
+                reach @ block.x.dense() * (np.sqrt(self._weights(block, block.prior)) * pull[rows])
+            )
+        table: pd.DataFrame = model.sample.per_row(changes.T, estimates.index[kept])
+        return table
+
+    @cached_property
+    def _spare(self) -> Floats:
+        """1 − leverage, and NaN where that is zero."""
+        return np.where(self.hat < 1, 1 - self.hat, np.nan)
+
+    @cached_property
+    def _unscaled(self) -> Floats:
+        """The inverse of X'WX; under separation, of its part that the other rows determine."""
+        gram = self.model.rows.total(lambda block: block.x.gram(self._weights(block, block.weights)))
+        separation = self.model.estimates.separation
+        free = np.arange(len(gram)) if separation is None else separation.free
+        inverse = np.zeros_like(gram)
+        if len(free):
+            part = np.ix_(free, free)
+            inverse[part] = linalg.cho_solve(linalg.cho_factor(gram[part]), np.eye(len(free)))
+        return inverse
+
+    def _weights(self, block: Block, prior: Floats | None) -> Floats:
+        family, eta = self.model.family, self.model.predictor(block)
+        if any(np.isfinite(edge) for _, edge in family.edges):
+            eta = eta.clip(family.predictors[0] + _INSIDE, family.predictors[1] - _INSIDE)
+        mean, slope = family.link.inverse(eta)
+        weights = slope / family.variance.value(mean, family.rest(eta, mean)) * slope
+        return weights if prior is None else weights * prior
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _labelled(model: Fitted, values: Floats) -> "pd.Series[float]":
+    series: pd.Series[float] = model.sample.per_row(values)
+    return series
+
+
+def hatvalues(model: Fitted) -> "pd.Series[float]":
+    """Each row's leverage. They sum to the number of coefficients; a separated row's is 0.
+
+    Examples
+    --------
+    >>> round(float(hatvalues(glm("low ~ age + smoke", binomial, load_data("birthwt"))).sum()), 6)
+    3.0
+    """
+    return _labelled(model, Influence.of(model, "hatvalues").hat)
+
+
+def rstandard(model: Fitted, type: str = "deviance") -> "pd.Series[float]":
+    """The "deviance" or "pearson" residuals, each over its standard error. NaN where the leverage is 1.
+
+    Examples
+    --------
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.0
+    """
+    require_choice("type", type, RESIDUAL_TYPES)
+    return _labelled(model, Influence.of(model, "rstandard").standardised(type))
+
+
+def rstudent(model: Fitted) -> "pd.Series[float]":
+    """Studentised residuals: about the signed root of the fall in deviance when a row is left out.
+
+    Examples
+    --------
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.0
+    """
+    return _labelled(model, Influence.of(model, "rstudent").studentised())
+
+
+def cooks_distance(model: Fitted) -> "pd.Series[float]":
+    """How far each row moves all the estimates together.
+
+    Examples
+    --------
+    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.0
+    """
+    return _labelled(model, Influence.of(model, "cooks_distance").cooks_distance())
+
+
+def dfbeta(model: Fitted) -> pd.DataFrame:
+    """About how much each coefficient falls when each row is left out; from deviance residuals, as in R.
+
+    Examples
+    --------
+    >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
+    0.0
+    """
+    return Influence.of(model, "dfbeta").changes(scaled=False)
+
+
+def dfbetas(model: Fitted) -> pd.DataFrame:
+    """`dfbeta` in standard errors, which as in R are scaled by the root mean deviance without the row.
+
+    Examples
+    --------
+    >>> dfbetas(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
+    0.0
+    """
+    return Influence.of(model, "dfbetas").changes(scaled=True)

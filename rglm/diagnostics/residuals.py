@@ -1,0 +1,84 @@
+"""R's residuals. With `freq` a row's residual is that of one of its people."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.diagnostics.term_effects import TermEffects
+from rglm.errors import require_choice
+from rglm.families.family import Family
+from rglm.fitting.rows import Block
+from rglm.fitting.totals import valid_predictor
+from rglm.protocols import Model, require
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A block's fitted means, as far as residuals need them. `rest` is 1 − μ and `slope` is dμ/dη."""
+
+    family: Family
+    block: Block
+    mean: Floats
+    rest: Floats
+    slope: Floats
+
+    @classmethod
+    def of(cls, model: Model, block: Block) -> "Misfit":
+        family = model.family
+        eta = valid_predictor(family, model.predictor(block))
+        mean, slope = family.link.inverse(eta)
+        return cls(family, block, mean, family.rest(eta, mean), slope)
+
+    def response(self) -> Floats:
+        y = self.block.y
+        # Near 1 the mean itself has lost the digits that the residual needs.
+        return y * self.rest - (1 - y) * self.mean if self.family.models_proportions else y - self.mean
+
+    def working(self) -> Floats:
+        return self.response() / self.slope
+
+    def pearson(self) -> Floats:
+        return self.response() * np.sqrt(self._weighted(1 / self.family.variance.value(self.mean, self.rest)))
+
+    def deviance(self) -> Floats:
+        squares = self._weighted(self.family.variance.deviance(self.block.y, self.mean, self.rest))
+        return np.copysign(np.sqrt(np.maximum(squares, 0)), self.response())
+
+    def _weighted(self, values: Floats) -> Floats:
+        return values if self.block.prior is None else values * self.block.prior
+
+
+_TYPES: dict[str, Callable[[Misfit], Floats]] = {
+    "deviance": Misfit.deviance,
+    "pearson": Misfit.pearson,
+    "working": Misfit.working,
+    "response": Misfit.response,
+    "partial": Misfit.working,
+}
+
+
+def residuals(model: Model, type: str = "deviance") -> Any:
+    """Each row's residual.
+
+    Parameters
+    ----------
+    type
+        "deviance", "pearson", "working" (on the link scale) or "response" (observed less fitted).
+        "partial" gives a DataFrame: the working residual plus each term's share of the linear predictor.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking", binomial, load_data("ihd"))
+    >>> round(float((residuals(m) ** 2).sum()), 2), round(m.deviance, 2)
+    (537.88, 537.88)
+    """
+    require(model, "rows", "residuals")
+    require_choice("type", type, _TYPES)
+    values = model.rows.per_row(lambda block: _TYPES[type](Misfit.of(model, block)))
+    if type != "partial":
+        return model.sample.per_row(values)
+    effects = TermEffects.of(model)
+    return model.sample.per_row((effects.of_fit(model) + values).T, effects.columns)

@@ -1,0 +1,112 @@
+"""broom's `augment`: the rows with what the model says of each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.revisit import UsedRows
+from rglm.design.sample import Sample
+from rglm.design.tables import index_of
+from rglm.diagnostics.influence import RESIDUAL_TYPES, Influence
+from rglm.diagnostics.predict import predict
+from rglm.diagnostics.residuals import residuals
+from rglm.errors import RglmError, require_choice
+from rglm.protocols import Model, require
+
+
+def augment(
+    model: Model,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    type_predict: str = "link",
+    type_residuals: str = "deviance",
+    se_fit: bool = False,
+) -> pd.DataFrame:
+    """The model's rows, with `_fitted`, `_resid`, `_hat`, `_sigma`, `_cooksd` and `_std_resid`.
+
+    These are broom's columns, with _ for the dot. A model without leverages gives the first two.
+
+    Parameters
+    ----------
+    data
+        The table of the fit, to keep all its columns. Left out, the columns are the model frame's.
+    newdata
+        Other rows, which gain `_fitted` alone.
+    type_predict
+        "link" or "response".
+    type_residuals
+        "deviance" or "pearson".
+    se_fit
+        Adds `_se_fit`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ age", binomial, load_data("birthwt"))
+    >>> augment(m).head(2).round(3)
+       low   age  _fitted  _resid   _hat  _sigma  _cooksd  _std_resid
+    0  0.0  19.0   -0.587  -0.940  0.009   1.114    0.002      -0.944
+    1  0.0  33.0   -1.304  -0.693  0.022   1.115    0.003      -0.701
+    """
+    require(model, "rows", "augment")
+    require_choice("type_predict", type_predict, ("link", "response"))
+    require_choice("type_residuals", type_residuals, RESIDUAL_TYPES)
+    if data is not None and newdata is not None:
+        raise RglmError("augment() takes data= for the rows of the fit or newdata= for others, not both.")
+    found = predict(model, newdata, type_predict, se_fit)
+    added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
+    if newdata is not None:
+        return _beside(_as_pandas(newdata), added)
+    sample = model.sample
+    table = _model_rows(sample) if data is None else _data_rows(sample, data)
+    if "influence" in model.refusals:
+        return _beside(table, added | {"_resid": residuals(model, type_residuals)})
+    influence = Influence.of(model, "augment")
+    measures = {
+        "_resid": influence.residuals(type_residuals),
+        "_hat": influence.hat,
+        "_sigma": influence.sigma,
+        "_cooksd": influence.cooks_distance(),
+        "_std_resid": influence.standardised(type_residuals),
+    }
+    return _beside(table, added | {name: sample.per_row(values) for name, values in measures.items()})
+
+
+def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> pd.DataFrame:
+    # By position, since labels may repeat.
+    return table.assign(**{name: column.to_numpy() for name, column in columns.items()})
+
+
+def _model_rows(sample: Sample) -> pd.DataFrame:
+    """The model frame, with empty rows for those that na_action="exclude" reports."""
+    frame = sample.model_frame()
+    if sample.reported is sample.used:
+        return frame
+    places = sample.per_row(np.arange(len(frame)))
+    return frame.reset_index(drop=True).reindex(places.fillna(-1).astype(int)).set_axis(places.index)
+
+
+def _data_rows(sample: Sample, data: Any) -> pd.DataFrame:
+    witnesses = {name: value for name, value in sample.frame.columns.items() if name not in sample.computed}
+    try:
+        UsedRows({}, witnesses, sample.table_index, sample.used, data, given=False).check_unchanged()
+    except RglmError:
+        raise RglmError(
+            "data= is not the table that the model was fitted to: its rows or their values differ. "
+            "For other rows use newdata=."
+        ) from None
+    table = _as_pandas(data)
+    return table if sample.reported is None else table.take(sample.reported)
+
+
+def _as_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, Mapping):
+        return pd.DataFrame(dict(data), index=index_of(data))
+    import narwhals as nw
+
+    table: pd.DataFrame = nw.from_native(data, eager_only=True).to_pandas()
+    return table
