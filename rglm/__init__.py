@@ -2,6 +2,7 @@
 
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
+from rglm.diagnostics.predict import fitted, predict
 from rglm.errors import RglmError, RglmWarning
 from rglm.families.family import (
     Gamma,
@@ -42,6 +43,7 @@ __all__ = [
     "deviance",
     "df_residual",
     "exp",
+    "fitted",
     "forest",
     "gaussian",
     "glance",
@@ -55,6 +57,7 @@ __all__ = [
     "negative_binomial",
     "nobs",
     "poisson",
+    "predict",
     "quasi",
     "quasibinomial",
     "quasipoisson",
