@@ -3,6 +3,7 @@
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
 from rglm.diagnostics.predict import fitted, predict
+from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, RglmWarning
 from rglm.families.family import (
     Gamma,
@@ -62,6 +63,7 @@ __all__ = [
     "quasibinomial",
     "quasipoisson",
     "read_labelled",
+    "residuals",
     "summary",
     "tidy",
     "vcov",
