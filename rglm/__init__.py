@@ -2,6 +2,7 @@
 
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
+from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, RglmWarning
@@ -41,8 +42,11 @@ __all__ = [
     "coef",
     "confint",
     "confint_default",
+    "cooks_distance",
     "deviance",
     "df_residual",
+    "dfbeta",
+    "dfbetas",
     "exp",
     "fitted",
     "forest",
@@ -50,6 +54,7 @@ __all__ = [
     "glance",
     "glm",
     "glm_control",
+    "hatvalues",
     "inverse_gaussian",
     "load_data",
     "logLik",
@@ -64,6 +69,8 @@ __all__ = [
     "quasipoisson",
     "read_labelled",
     "residuals",
+    "rstandard",
+    "rstudent",
     "summary",
     "tidy",
     "vcov",
