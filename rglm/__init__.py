@@ -2,6 +2,7 @@
 
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
+from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
@@ -74,4 +75,5 @@ __all__ = [
     "summary",
     "tidy",
     "vcov",
+    "vif",
 ]
