@@ -19,12 +19,12 @@ from rglm.report.figure import JournalFigure
 from rglm.report.fonts import families_for
 from rglm.report.forest_axis import ticks_for
 from rglm.report.tables import numbers
-from rglm.report.tables.grid import Grid, Interval, Row
+from rglm.report.tables.grid import Column, Grid, Interval, Row
 from rglm.report.tables.style import Style
 from rglm.report.tables.table import Axis
 
 _SIZE, _LINE, _ROW_PADDING, _INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 8.5, 11.0, 4.0, 9.0, 14.0, 10.0, 190.0
-_LABEL_CHARACTERS, _HEADING_CHARACTERS = 40, 22
+_LABEL_CHARACTERS, _HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS = 40, 22, 14
 # Okabe and Ito's colours, for readers with colour blindness; the shapes serve in black and white.
 _COLOURS = ["#1b2a38", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 _MARKERS = "soD^vPX"
@@ -76,20 +76,16 @@ def draw(grid: Grid, axis: Axis, style: Style) -> Figure:
 
 
 def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
-    places = {
-        role: found
-        for role in ("count", "estimate", "interaction")
-        if (found := [place for place, column in enumerate(grid.columns) if column.role == role])
-    }
-    models = [grid.columns[place].model for place in places["estimate"]]
-    headings = [_wrapped(grid.columns[0].heading.text, _LABEL_CHARACTERS)] + [
-        _wrapped(
-            axis.heading if role == "estimate" and len(models) > 1 else grid.columns[found[0]].heading.text,
-            12 if role == "interaction" else _HEADING_CHARACTERS,
-        )
-        for role, found in places.items()
-    ]
-    bands = [_band(row, places) for row in grid.rows]
+    # The models' columns of one kind share a text column, with a line for each model.
+    places: dict[tuple[str, str], list[int]] = {}
+    for role in ("count", "estimate", "interaction"):
+        for place, each in enumerate(grid.columns):
+            if each.role == role:
+                places.setdefault((role, each.heading.text * (role == "count")), []).append(place)
+    models = [grid.columns[place].model for place in places["estimate", ""]]
+    headings = [_wrapped(grid.columns[0].heading.text, _LABEL_CHARACTERS)]
+    headings += [_heading([grid.columns[place] for place in found], axis) for found in places.values()]
+    bands = [_band(grid, row, list(places.values())) for row in grid.rows]
     ticks = ticks_for([values for band in bands for _, values in band.points], axis.null)
     text = "".join([grid.title, axis.title, numbers.MINUS, *models, *(cell.text for cell in grid.cells())])
     sheet = _Sheet(
@@ -106,7 +102,7 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
         _PLOT_WIDTH, 1.5 * len(ticks) * max(map(sheet.measure, tick_labels)), sheet.measure(axis.title)
     )
     overhang = max(map(sheet.measure, tick_labels)) / 2
-    plot_column = 2 if "count" in places else 1
+    plot_column = 1 + list(places).index(("estimate", ""))
     widths.insert(plot_column, plot_width + overhang)
     *lefts, right = accumulate((width + _GAP for width in widths), initial=_MARGIN)
     right -= _GAP
@@ -149,27 +145,48 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
 def _wrapped(text: str, characters: int) -> list[str]:
     # Wide characters take twice the room, and a long text of them has no spaces to break at.
     wide = sum(ord(character) >= 0x2E80 for character in text)
-    return textwrap.wrap(text, round(characters * len(text) / (len(text) + wide))) if text else [""]
+    return (
+        textwrap.wrap(text, round(characters * len(text) / (len(text) + wide)), break_long_words=wide > 0)
+        if text
+        else [""]
+    )
 
 
-def _band(row: Row, places: dict[str, list[int]]) -> _Band:
+def _heading(columns: list[Column], axis: Axis) -> list[str]:
+    first = columns[0]
+    if first.role == "estimate":
+        return _wrapped(axis.heading if columns[1:] else first.heading.text, _HEADING_CHARACTERS)
+    lines = _wrapped(first.heading.text, _NARROW_HEADING_CHARACTERS)
+    return [*lines, first.spanner.text] if first.spanner.text and not first.model else lines
+
+
+def _band(grid: Grid, row: Row, places: list[list[int]]) -> _Band:
     """A line for each model that has an estimate, but one for a reference that they all share."""
-    cells = [row.cells[place] for place in places["estimate"]]
-    shown = [model for model, cell in enumerate(cells) if cell.interval]
-    lines = {role: [row.cells[place].text for place in found] for role, found in places.items()}
-    if shown and all(
-        len({texts[model] for model in shown}) == 1 for texts in lines.values() if len(texts) > 1
-    ):
-        shown = shown[:1] if _is_reference(cells[shown[0]].interval) else shown
-    texts = [
-        [column[model] for model in shown] if shown and len(column) > 1 else column if any(column) else []
-        for column in lines.values()
+    estimates = [
+        (column.model, cell)
+        for column, cell in zip(grid.columns, row.cells, strict=True)
+        if column.role == "estimate"
     ]
-    points = [(model, values) for model in shown if (values := cells[model].interval)]
+    points = [(number, cell.interval) for number, (_, cell) in enumerate(estimates) if cell.interval]
+    texts = []
+    for found in places:
+        by_model = {grid.columns[place].model: row.cells[place].text for place in found}
+        is_by_line = points and any(by_model) and any(by_model.values())
+        texts.append(
+            [by_model.get(estimates[number][0], "") for number, _ in points]
+            if is_by_line
+            else list(filter(None, by_model.values()))
+        )
+    if (
+        points
+        and all(_is_reference(values) for _, values in points)
+        and all(len(set(lines)) < 2 for lines in texts)
+    ):
+        points, texts = points[:1], [lines[:1] for lines in texts]
     return _Band([_wrapped(row.cells[0].text, _LABEL_CHARACTERS), *texts], row.indent, points)
 
 
-def _is_reference(values: Interval | None) -> bool:
+def _is_reference(values: Interval) -> bool:
     return (
         values is not None
         and values.estimate in (0, 1)

@@ -39,7 +39,7 @@ class Cell:
 class Column:
     """Neighbouring columns with the same `spanner` stand under it together.
 
-    `role` and `model`, the name of the model behind a column of estimates, serve the forest plot.
+    `role` and `model`, the name of the model behind the column if it has just one, serve the forest plot.
     """
 
     heading: Cell

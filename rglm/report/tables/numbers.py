@@ -36,6 +36,11 @@ def percent(share: float, style: Style) -> str:
     return fixed(100 * share, 1, style)
 
 
+def standardised(difference: float, style: Style) -> str:
+    """A standardised difference, on its own side of 0.1, the usual bound of imbalance."""
+    return fixed(difference, _digits_to_keep_side(difference, 0.1, style.digits), style)
+
+
 def quantity(value: float, style: Style) -> str:
     """A value that a variable takes, as it would be typed."""
     digits = next((d for d in range(_MOST_DIGITS) if math.isclose(round(value, d), value)), _MOST_DIGITS)
@@ -62,14 +67,17 @@ def p_value(p: float, style: Style, level: float = 0.95) -> str:
         figures = decimals_for(p, style.p_digits if style.p_significant else 1)
         digits = max(style.p_digits, min(figures, max(decimals_for(style.p_floor, 1), decimals_for(p, 1))))
         for threshold in (0.05, round(1 - level, 10)):
-            while digits < 10 and _side(round(p, digits), threshold) != _side(p, threshold):
-                digits += 1
+            digits = _digits_to_keep_side(p, threshold, digits)
         sign, text = "", fixed(p, digits, style)
     return sign + (text if style.p_leading_zero else text.removeprefix("0"))
 
 
-def _side(value: float, threshold: float) -> int:
-    return int(value > threshold) - int(value < threshold)
+def _digits_to_keep_side(value: float, threshold: float, digits: int) -> int:
+    while digits < 10 and (round(value, digits) - threshold) * (value - threshold) <= 0 < abs(
+        value - threshold
+    ):
+        digits += 1
+    return digits
 
 
 def span(low: str, high: str, style: Style, *, signed: bool = False) -> str:

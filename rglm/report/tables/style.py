@@ -34,7 +34,7 @@ _LANCET = _NEJM | {
     "p_significant": True,
     "p_floor": 0.0001,
     "p_heading": "p value",
-    "count_heading": "N",
+    "count_heading": "n",
 }
 _JOURNALS = {"jama": _JAMA, "nejm": _NEJM, "lancet": _LANCET}
 

@@ -1,0 +1,80 @@
+"""People, events and person-time in each cell of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.frame import Frame
+from rglm.fitting.outcome import multiply
+from rglm.fitting.rows import total_over_frames
+from rglm.protocols import Model
+from rglm.report.tables.exposure import Exposure
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What a model's rows count.
+
+    Weights are counted where they stand for trials or people. Those of a survey, and inverse-probability
+    weights, come with robust errors; they, like the precision weights of a measurement, are not.
+    """
+
+    events: bool
+    person_time: bool
+    matched: bool
+    weighted: bool
+
+    @classmethod
+    def of(cls, model: Model) -> "Counting":
+        family, outcome, empty = model.family, model.rows.outcome, model.rows.source.empty
+        events = family.models_proportions or family.models_counts
+        if outcome.binary or outcome.grouped:
+            weighted = model.estimates.robust is None and outcome.whole_weights
+        else:
+            weighted = family.models_proportions or (events and model.estimates.robust is None)
+        person_time = family.models_counts and empty.offset is not None
+        return cls(events, person_time, bool(model.design.formula.strata), weighted)
+
+
+def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:
+    """For each grouping, an array with an axis for each exposure and a last for n, events and person-time.
+
+    Imputed data sets are averaged. What the model does not have is NaN.
+    """
+    shapes = [tuple(len(exposure.points) for exposure in grouping) for grouping in groupings]
+
+    def of_model(fit: Model) -> tuple[Floats, ...]:
+        outcome = fit.rows.outcome
+
+        def of_frame(frame: Frame) -> list[Floats]:
+            y, trials = outcome.values(frame)
+            people = multiply(multiply(trials, frame.freq), frame.weights if counting.weighted else None)
+            amounts = [people, multiply(y, people)]
+            if counting.person_time and frame.offset is not None:
+                amounts.append(multiply(np.exp(frame.offset), people))
+            totals: list[Floats] = []
+            for grouping, shape in zip(groupings, shapes, strict=True):
+                cells = np.zeros(frame.size, dtype=np.intp)
+                for exposure in grouping:
+                    cells = cells * len(exposure.points) + exposure.codes(frame)
+                totals.append(
+                    np.stack(
+                        [np.bincount(cells, each, prod(shape)) for each in amounts], axis=-1, dtype=float
+                    )
+                )
+            return totals
+
+        sums: tuple[Floats, ...] = total_over_frames(fit.rows.source, of_frame)
+        return sums
+
+    results = []
+    by_fit = [of_model(fit) for fit in getattr(model, "imputations", [model])]
+    for shape, *sums in zip(shapes, *by_fit, strict=True):
+        result = np.full((prod(shape), 3), np.nan)
+        known = 3 if counting.person_time else 2 if counting.events else 1
+        result[:, :known] = np.mean(sums, axis=0)[:, :known].round(8)
+        results.append(result.reshape(*shape, 3))
+    return results

@@ -1,0 +1,91 @@
+"""What the tables need to know of a column's values, found by sums, so that the rows may be anywhere."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats
+from rglm.design.frame import Frame
+from rglm.fitting.source import Source
+
+# Clearing these bits leaves three significant figures, and keeps the order of the values.
+_FINE_BITS = np.int64(2**42 - 1)
+
+
+@dataclass(frozen=True)
+class Extent:
+    low: float
+    high: float
+    binary: bool
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(min(self.low, other.low), max(self.high, other.high), self.binary and other.binary)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Any one row, and the extents of the numeric columns and variables, by name and by label."""
+
+    row: Frame
+    columns: dict[str, Extent]
+    variables: dict[str, Extent]
+
+    def __add__(self, other: "Overview") -> "Overview":
+        return Overview(
+            self.row,
+            {name: extent + other.columns[name] for name, extent in self.columns.items()},
+            {label: extent + other.variables[label] for label, extent in self.variables.items()},
+        )
+
+
+def overview(source: Source) -> Overview:
+    def of_frame(frame: Frame) -> Overview | None:
+        if not frame.size:
+            return None
+        columns, variables = (
+            {name: _extent(value) for name, value in values.items() if isinstance(value, np.ndarray)}
+            for values in (frame.columns, frame.variables)
+        )
+        return Overview(frame[np.zeros(1, dtype=np.intp)], columns, variables)
+
+    found: Overview = source.total(of_frame)
+    return found
+
+
+def first_row(source: Source) -> Frame:
+    def of_frame(frame: Frame) -> Overview | None:
+        return Overview(frame[np.zeros(1, dtype=np.intp)], {}, {}) if frame.size else None
+
+    found: Overview = source.total(of_frame)
+    return found.row
+
+
+def _extent(values: Floats) -> Extent:
+    # A column may have gaps that the formula fills, as in ifelse(is.na(x), 0, x).
+    low, high = float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+    return Extent(low, high, low >= 0 and high <= 1 and bool(((values == 0) | (values == 1)).all()))
+
+
+def quantiles(source: Source, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
+    """R's default quantiles of the people. One pass finds the bins that hold them, and one the values."""
+
+    def tally(bins: Floats | None) -> tuple[Floats, Floats]:
+        def of_frame(frame: Frame) -> dict[Any, float]:
+            values = np.ascontiguousarray(read(frame))
+            keys = (values.view(np.int64) & ~_FINE_BITS).view(float)
+            keys = keys if bins is None else np.where(np.isin(keys, bins), values, keys)
+            people = pd.Series(np.ones(frame.size) if frame.freq is None else frame.freq)
+            return people.groupby(keys).sum().to_dict()
+
+        values, counts = np.array(sorted(source.total(of_frame).items())).T
+        return values, np.cumsum(counts)
+
+    bins, reached = tally(None)
+    ranks = 1 + (reached[-1] - 1) * np.array(shares)
+    neighbours = np.array([np.floor(ranks), np.ceil(ranks)])
+    values, reached = tally(bins[np.searchsorted(reached, neighbours)].ravel())
+    low, high = values[np.searchsorted(reached, neighbours)]
+    return [float(value) for value in low + (ranks - neighbours[0]) * (high - low)]

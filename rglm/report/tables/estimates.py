@@ -1,0 +1,168 @@
+"""The tables of estimates: one function for each measure, all with the same arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec
+
+from rglm.report.tables import measures
+from rglm.report.tables.layout import Layout
+from rglm.report.tables.measures import Measure
+from rglm.report.tables.request import Request, read_request
+from rglm.report.tables.results import as_frame
+from rglm.report.tables.series import find_series
+from rglm.report.tables.table import Axis, Table
+
+Arguments = ParamSpec("Arguments")
+
+
+def _taking(
+    read: Callable[Arguments, Request],
+) -> Callable[[Callable[[Request], Table]], Callable[Arguments, Table]]:
+    """Give a function of a request the arguments of `read`, for help(), editors and type checkers alike."""
+    signature = inspect.signature(read).replace(return_annotation=Table)
+
+    def decorate(build: Callable[[Request], Table]) -> Callable[Arguments, Table]:
+        @functools.wraps(build)
+        def function(*models: Arguments.args, **options: Arguments.kwargs) -> Table:
+            try:
+                signature.bind(*models, **options)
+            except TypeError as error:
+                raise TypeError(f"{build.__name__}() {error}") from None
+            return build(read(*models, **options))
+
+        vars(function)["__signature__"] = signature
+        return function
+
+    return decorate
+
+
+def _table(measure: Measure, request: Request) -> Table:
+    analyses = [measure.analysis(model, request.ci) for model in request.models]
+    series = find_series(analyses, request, measure.null)
+    axis = Axis(measure.heading(request.level, in_full=True), measure.heading(request.level), measure.null)
+    return Table(Layout(series, measure, request).grid(), as_frame(series), request.style, axis)
+
+
+@_taking(read_request)
+def odds_ratios(request: Request) -> Table:
+    """A journal table of odds ratios from one or more logistic models.
+
+    Each level is compared with its reference, whatever contrasts the fit used. A variable in an
+    interaction is shown in each stratum of its modifier, and one that enters non-linearly at values.
+
+    Parameters
+    ----------
+    *models
+        Fits with the logit link. Several stand side by side.
+    crude : bool
+        Add each variable's unadjusted estimate, fitted on the adjusted model's rows.
+    include : str or list of str
+        The variables to show, in order. Here and below, "race" stands for `factor(race)`.
+    labels, levels : dict
+        Names for variables, `{"race": "Race"}`, and for levels, `{"race": {1: "White"}}`.
+    reference : dict
+        Another reference level, `{"race": 2}`.
+    per : dict
+        The step of a numeric variable, `{"age": 10}`.
+    at : dict
+        The values at which to show a numeric variable, the first being the reference, or to hold it
+        where it is a modifier: `{"bmi": [22, 18, 30]}`. The default is the quartiles.
+    by : str or list of str
+        Columns, or expressions such as "age >= 65", within whose levels the model is refitted.
+    trend : bool
+        Add a p-value for trend across ordered or numeric levels.
+    names : list of str
+        The models' headings.
+    title : str
+        The caption.
+    ci : "profile" or "wald"
+        Profile-likelihood intervals with likelihood-ratio tests, or Wald intervals with Wald tests. The
+        default is "profile" where the model has a likelihood with a known dispersion.
+    level : float
+        The confidence level.
+    style : "jama", "nejm", "lancet" or Style
+        The default is "jama".
+    data : table
+        Where to find the columns of `by`, if the model no longer has its table.
+
+    Returns
+    -------
+    Table
+        It prints, renders in a notebook, and has `.save(path)` and `.to_frame()`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ smoke + factor(race) + lwt", binomial, load_data("birthwt"))
+    >>> table = odds_ratios(m, crude=True, per={"lwt": 10}, labels={"lwt": "Weight, lb"})
+    >>> table.save("table2.docx")
+    >>> table.to_frame().query("term == 'smoke' and not reference")[["model", "estimate"]].round(2)
+          model  estimate
+    1     Crude      2.02
+    7  Adjusted      2.89
+    """
+    return _table(measures.ODDS_RATIO, request)
+
+
+@_taking(read_request)
+def risk_ratios(request: Request) -> Table:
+    """A journal table of risk ratios; the arguments are those of `odds_ratios`.
+
+    They come from a log-binomial model, from a Poisson model of a 0/1 outcome with robust errors, or
+    from a logistic model by standardisation. None applies to a case-control sample.
+
+    Examples
+    --------
+    >>> m = glm("low ~ smoke + ui", binomial(link="log"), load_data("birthwt"))
+    >>> risk_ratios(m, include="smoke").to_frame().estimate.round(2).tolist()
+    [1.0, 1.48]
+    """
+    return _table(measures.RISK_RATIO, request)
+
+
+@_taking(read_request)
+def rate_ratios(request: Request) -> Table:
+    """A journal table of rate ratios from count models; the arguments are those of `odds_ratios`.
+
+    The offset is taken to be the logarithm of person-time. Clear overdispersion gives a warning.
+
+    Examples
+    --------
+    >>> counts = {"exposed": [0, 1], "events": [10, 30], "years": [1000, 1500]}
+    >>> m = glm("events ~ exposed + offset(log(years))", poisson, counts)
+    >>> rate_ratios(m).to_frame().estimate.round(2).tolist()
+    [1.0, 2.0]
+    """
+    table = _table(measures.RATE_RATIO, request)
+    for model in request.models:
+        measures.warn_of_overdispersion(model)
+    return table
+
+
+@_taking(read_request)
+def risk_differences(request: Request) -> Table:
+    """A journal table of risk differences; the arguments are those of `odds_ratios`.
+
+    They come from a binomial model with the identity link, or from a logistic model by standardisation.
+    The table shows percentage points, and `to_frame` gives proportions.
+
+    Examples
+    --------
+    >>> m = glm("low ~ smoke", binomial(link="identity"), load_data("birthwt"))
+    >>> risk_differences(m).to_frame().estimate.round(3).tolist()
+    [0.0, 0.153]
+    """
+    return _table(measures.RISK_DIFFERENCE, request)
+
+
+@_taking(read_request)
+def mean_differences(request: Request) -> Table:
+    """A journal table of mean differences from linear models; the arguments are those of `odds_ratios`.
+
+    Examples
+    --------
+    >>> m = glm("bwt ~ smoke", gaussian, load_data("birthwt"))
+    >>> mean_differences(m).to_frame().estimate.round().tolist()
+    [0.0, -284.0]
+    """
+    return _table(measures.MEAN_DIFFERENCE, request)

@@ -1,0 +1,87 @@
+"""A variable as a reader sees it: one heading, and the values at which the table compares it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rglm.arrays import Ints
+from rglm.design.factors import relabel
+from rglm.design.frame import Frame
+from rglm.design.specification import Design
+from rglm.design.values import Factor, Value
+
+Kind: TypeAlias = Literal["levels", "values", "slope"]
+
+
+class Point(NamedTuple):
+    """A level's label or a number, and how it is written."""
+
+    value: str | float
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """One or more of a formula's `variables` that move together, such as `age` and `I(age^2)`.
+
+    They are moved by setting the column `target` or, if `direct`, the one variable with that label.
+    `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
+    `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
+    effect that it has. `keys` are the names by which arguments refer to it.
+    """
+
+    name: str
+    heading: str
+    keys: tuple[str, ...]
+    variables: tuple[str, ...]
+    target: str
+    direct: bool
+    kind: Kind
+    points: tuple[Point, ...]
+    reference: int
+    strata: tuple[Point, ...]
+    probes: tuple[str | float, ...]
+
+    @property
+    def others(self) -> list[Point]:
+        """The points that are compared with the reference."""
+        return [point for place, point in enumerate(self.points) if place != self.reference]
+
+    def read(self, frame: Frame) -> Value:
+        return (frame.variables if self.direct else frame.columns)[self.target]
+
+    def codes(self, frame: Frame) -> Ints:
+        """Each row's place among the levels."""
+        value = self.read(frame)
+        if isinstance(value, Factor):
+            return relabel(value.codes, value.levels, [str(point.value) for point in self.points])
+        return np.asarray(value == 1, dtype=np.int8)
+
+    def set(self, design: Design, frame: Frame, values: Sequence[str | float]) -> Frame:
+        """The frame with one value for all rows, or one for each. A level that the fit lacks is missing."""
+        current = self.read(frame)
+        value: Value
+        if isinstance(current, Factor):
+            codes = relabel(np.arange(len(values)), [str(label) for label in values], current.levels)
+            value = replace(current, codes=np.broadcast_to(codes, frame.size).copy())
+        else:
+            value = np.broadcast_to(np.array(values, dtype=float), frame.size).copy()
+        return self._with(design, frame, value)
+
+    def shifted(self, design: Design, frame: Frame, step: float) -> Frame:
+        """The frame with each row's value one step higher."""
+        return self._with(design, frame, np.asarray(self.read(frame)) + step)
+
+    def _with(self, design: Design, frame: Frame, value: Value) -> Frame:
+        if self.direct:
+            return replace(frame, variables={**frame.variables, self.target: value})
+        return design.assign(frame, {self.target: value})
+
+
+class Plan(NamedTuple):
+    """An exposure, to be shown at each combination of the strata of its `modifiers`."""
+
+    exposure: Exposure
+    modifiers: tuple[Exposure, ...]

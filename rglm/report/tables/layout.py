@@ -1,0 +1,236 @@
+"""Lays the series of estimates out as rows and columns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from rglm.report.tables import footnotes, numbers
+from rglm.report.tables.grid import Cell, Column, Grid, Interval, Row
+from rglm.report.tables.measures import Measure
+from rglm.report.tables.request import Request
+from rglm.report.tables.results import Counts, Line, Panel, Series
+
+_Source = tuple[Column, Callable[["_Slot"], Cell]]
+
+
+@dataclass
+class _Slot:
+    """A row of the table, and what each series, by its number, has to show there.
+
+    `terms` are the panels whose whole-term p-values stand in the row, and `blocks` those whose p-values
+    for interaction do.
+    """
+
+    label: str
+    indent: int
+    lines: dict[int, tuple[Panel, Line]] = field(default_factory=dict)
+    terms: dict[int, Panel] = field(default_factory=dict)
+    blocks: dict[int, Panel] = field(default_factory=dict)
+    children: dict[object, "_Slot"] = field(default_factory=dict)
+
+    def child(self, label: str, key: object = None) -> "_Slot":
+        return self.children.setdefault((label, key), _Slot(label, self.indent + 1))
+
+    def descendants(self) -> list["_Slot"]:
+        return [slot for child in self.children.values() for slot in (child, *child.descendants())]
+
+
+@dataclass(frozen=True)
+class Layout:
+    series: list[Series]
+    measure: Measure
+    request: Request
+
+    def grid(self) -> Grid:
+        sources = self._columns()
+        first = Column(Cell("Subgroup" if self._is_compact else "Characteristic"), role="label")
+        rows = tuple(
+            Row((Cell(slot.label), *(cell(slot) for _, cell in sources)), slot.indent) for slot in self._slots
+        )
+        short = [("CI", "confidence interval"), *self.measure.abbreviations]
+        if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
+            short.append((numbers.NOT_ESTIMABLE, "not estimable"))
+        remarks = [footnotes.abbreviations(short), *self._outcomes[:1] * self._shares_outcome]
+        if self._is_compact:
+            remarks.append(self._compared())
+        columns = (first, *(column for column, _ in sources))
+        return Grid(self.request.title, columns, rows, tuple(remarks), self.request.style.marks)
+
+    @cached_property
+    def _panels(self) -> list[Panel]:
+        return [panel for series in self.series for panel in series.panels]
+
+    @cached_property
+    def _is_compact(self) -> bool:
+        """Subgroups of a single comparison take one row each, as in the forest plot of a trial."""
+        shapes = {(p.exposure.name, p.exposure.points, p.exposure.reference, len(p.by)) for p in self._panels}
+        first = self._panels[0]
+        return bool(self.request.by) and len(shapes) == len(first.by) == 1 and len(first.exposure.points) == 2
+
+    def _compared(self) -> str:
+        exposure = self._panels[0].exposure
+        other, reference = exposure.others[0].text, exposure.points[exposure.reference].text
+        contrast = other if exposure.kind == "slope" else f"{other} vs {reference}"
+        return f"Exposure: {exposure.heading}, {contrast}."
+
+    @cached_property
+    def _slots(self) -> list[_Slot]:
+        root, include = _Slot("", -1), self.request.include
+        numbered = [(number, panel) for number, series in enumerate(self.series) for panel in series.panels]
+        numbered.sort(
+            key=lambda pair: next((k for k, key in enumerate(include) if key in pair[1].exposure.keys), 0)
+        )
+        for number, panel in numbered:
+            exposure = panel.exposure
+            heading = exposure.heading + (f", {panel.lines[0].level}" if exposure.kind == "slope" else "")
+            if self._is_compact:
+                block = root.child(panel.by[0].heading, panel.by[0].name)
+                slot = block.child(panel.stratum[0])
+            elif panel.by:
+                modifiers = " and ".join(modifier.heading for modifier in panel.by)
+                block = root.child(f"{heading}, by {modifiers}", (exposure.name, exposure.kind))
+                held = zip(panel.by, panel.stratum, strict=True)
+                slot = block.child("; ".join(f"{modifier.heading}: {text}" for modifier, text in held))
+            else:
+                block = slot = root.child(heading, (exposure.name, exposure.kind))
+            block.blocks[number] = slot.terms[number] = panel
+            for line in panel.lines:
+                if not (self._is_compact or exposure.kind == "slope"):
+                    slot.child(line.level).lines[number] = panel, line
+                elif not line.reference:
+                    slot.lines[number] = panel, line
+        return root.descendants()
+
+    @cached_property
+    def _outcomes(self) -> list[str]:
+        return [footnotes.outcome(series, self.request) for series in self.series]
+
+    @property
+    def _shares_outcome(self) -> bool:
+        return len(set(self._outcomes)) == 1
+
+    @cached_property
+    def _shares_counts(self) -> bool:
+        def agree(slot: _Slot) -> bool:
+            return len({repr(line.counts) for _, line in slot.lines.values()}) < 2
+
+        return self._shares_outcome and all(map(agree, self._slots))
+
+    def _columns(self) -> list[_Source]:
+        style, everyone = self.request.style, range(len(self.series))
+        estimate = self.measure.heading(self.request.level)
+        sources = self._count_columns(everyone, Cell(), "") if self._shares_counts else []
+        for number, series in enumerate(self.series):
+            notes = [footnotes.adjustment(series, self.request)]
+            if not self._shares_outcome and not series.crude:
+                notes.insert(0, self._outcomes[number])
+            marks = (" ".join(notes),)
+            if self.request.models[1:]:
+                size = "" if series.crude else f" (n = {numbers.count(series.total.n, style)})"
+                spanner, heading = Cell(series.name + size, marks), Cell(estimate)
+            else:
+                is_plain = not (self.request.crude or self.request.names or series.exposures[1:])
+                short = estimate[0].lower() + estimate[1:] if estimate[1].islower() else estimate
+                spanner, heading = Cell(), Cell(estimate if is_plain else f"{series.name} {short}", marks)
+            if not self._shares_counts:
+                sources += self._count_columns(range(number, number + 1), spanner, series.name)
+            sources.append(
+                (Column(heading, spanner, "estimate", series.name), partial(self._estimate, number))
+            )
+            if not series.crude:
+                sources += self._p_columns(number, spanner)
+        return [(column, cell) for column, cell in sources if any(cell(slot).text for slot in self._slots)]
+
+    def _count_columns(self, numbers_of_series: range, spanner: Cell, model: str) -> list[_Source]:
+        counting, style = self.series[numbers_of_series[0]].analysis.counting, self.request.style
+        size = style.count_heading
+        heading = (
+            "Cases/controls"
+            if counting.matched
+            else "Events/person-time"
+            if counting.person_time
+            else f"Events/{size}"
+            if counting.events
+            else size
+        )
+
+        def text(counts: Counts) -> str:
+            if math.isnan(counts.n):
+                return ""
+            if counting.person_time:
+                time = footnotes.person_time(counts.person_time, style)
+                return f"{numbers.count(counts.events, style)}/{time}"
+            parts = [counts.events] * counting.events + [
+                counts.n - counts.events if counting.matched else counts.n
+            ]
+            return "/".join(numbers.count(part, style) for part in parts)
+
+        def cell(of_reference: bool, slot: _Slot) -> Cell:
+            for panel, line in (slot.lines[number] for number in numbers_of_series if number in slot.lines):
+                return Cell(text((panel.lines[panel.exposure.reference] if of_reference else line).counts))
+            return Cell()
+
+        exposure = self._panels[0].exposure
+        if not self._is_compact or exposure.kind != "levels":
+            return [(Column(Cell(heading), spanner, "count", model), partial(cell, False))]
+        groups = [(exposure.others[0], False), (exposure.points[exposure.reference], True)]
+        above, after = (spanner, f", {heading}") if spanner.text else (Cell(heading), "")
+        return [
+            (
+                Column(Cell(f"{exposure.heading}: {point.text}{after}"), above, "count", model),
+                partial(cell, of_reference),
+            )
+            for point, of_reference in groups
+        ]
+
+    def _p_columns(self, number: int, spanner: Cell) -> list[_Source]:
+        request, analysis = self.request, self.series[number].analysis
+        test, name = footnotes.test(analysis), request.style.p_heading
+
+        def p_cell(p: float, *notes: str) -> Cell:
+            return Cell(numbers.p_value(p, request.style, request.level), notes)
+
+        def term(slot: _Slot) -> Cell:
+            return p_cell(slot.terms[number].p_term) if number in slot.terms else Cell()
+
+        def trend(slot: _Slot) -> Cell:
+            found = slot.terms[number].trend if number in slot.terms else None
+            return p_cell(found.p_value, footnotes.trend(found, analysis, request.style)) if found else Cell()
+
+        def interaction(slot: _Slot) -> Cell:
+            return p_cell(slot.blocks[number].p_interaction) if number in slot.blocks else Cell()
+
+        product = (
+            "that the standardised estimates are equal, in"
+            if analysis.standardised
+            else "of the product terms in"
+        )
+        return [
+            (Column(Cell(name, (f"{test}.",)), spanner), term),
+            (Column(Cell(f"{name} for trend"), spanner), trend),
+            (
+                Column(
+                    Cell(f"{name} for interaction", (f"{test} {product} one model of all strata.",)),
+                    spanner,
+                    "interaction",
+                    self.series[number].name,
+                ),
+                interaction,
+            ),
+        ]
+
+    @cached_property
+    def _is_signed(self) -> bool:
+        return any(line.interval.low < 0 for panel in self._panels for line in panel.lines)
+
+    def _estimate(self, number: int, slot: _Slot) -> Cell:
+        if number not in slot.lines:
+            return Cell()
+        (panel, line), measure, style = slot.lines[number], self.measure, self.request.style
+        values = Interval(*(measure.scale * value for value in line.interval))
+        if line.reference:
+            return Cell(numbers.reference(measure.null, style), interval=values)
+        digits = style.digits if measure.scale == 1 else max(style.digits - 1, 0)
+        text = numbers.interval(values, measure.null, digits, style, signed=self._is_signed)
+        return Cell(text, footnotes.trouble(panel, line, measure.null), values)

@@ -1,0 +1,97 @@
+"""The arguments that all tables of estimates share, checked once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rglm.errors import RglmError, require_choice
+from rglm.inference.contrasts import Method, check_level
+from rglm.protocols import Model
+from rglm.report.tables.style import Style, chosen_style
+from rglm.report.tables.wording import Wording, mapping_argument, names_argument
+
+
+@dataclass(frozen=True)
+class Request:
+    models: tuple[Model, ...]
+    crude: bool
+    include: tuple[str, ...]
+    wording: Wording
+    reference: Mapping[str, Any]
+    per: Mapping[str, float]
+    at: Mapping[str, tuple[float, ...]]
+    by: tuple[str, ...]
+    trend: bool
+    names: tuple[str, ...]
+    title: str
+    ci: Method | None
+    level: float
+    style: Style
+    data: Any
+
+
+def read_request(
+    *models: Model,
+    crude: bool = False,
+    include: str | Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    levels: Mapping[str, Mapping[Any, str]] | None = None,
+    reference: Mapping[str, Any] | None = None,
+    per: Mapping[str, float] | None = None,
+    at: Mapping[str, Sequence[float]] | None = None,
+    by: str | Sequence[str] | None = None,
+    trend: bool = False,
+    names: str | Sequence[str] | None = None,
+    title: str | None = None,
+    ci: Method | None = None,
+    level: float = 0.95,
+    style: str | Style | None = None,
+    data: Any = None,
+) -> Request:
+    if not models:
+        raise RglmError("A table needs at least one fitted model, as in odds_ratios(model).")
+    if isinstance(models[0], list | tuple):
+        raise RglmError("Give the models one by one, as in odds_ratios(m1, m2) or odds_ratios(*models).")
+    if ci is not None:
+        require_choice("ci", ci, ("profile", "wald"))
+    require_choice("crude", crude, (False, True))
+    require_choice("trend", trend, (False, True))
+    headings = names_argument("names", names)
+    if headings and not len(headings) == len(set(headings)) == len(models):
+        raise RglmError(
+            f"names must give its own heading to each of {len(models)} models, not {list(headings)}. "
+            "The crude column names itself."
+        )
+    steps = mapping_argument("per", per, '{"age": 10}')
+    for name, step in steps.items():
+        if not isinstance(step, Real) or not isfinite(step) or step == 0:
+            raise RglmError(f"per[{name!r}] must be a number other than 0, such as 10, not {step!r}.")
+    values = mapping_argument("at", at, '{"bmi": [22, 18, 30]}')
+    return Request(
+        models=models,
+        crude=crude,
+        include=names_argument("include", include),
+        wording=Wording.given(labels, levels),
+        reference=mapping_argument("reference", reference, '{"race": 2}'),
+        per={name: float(step) for name, step in steps.items()},
+        at={name: _numbers(name, given) for name, given in values.items()},
+        by=tuple(dict.fromkeys(names_argument("by", by))),
+        trend=trend,
+        names=headings,
+        title="" if title is None else str(title),
+        ci=ci,
+        level=check_level(level),
+        style=chosen_style(style),
+        data=data,
+    )
+
+
+def _numbers(name: str, given: Any) -> tuple[float, ...]:
+    values = np.ravel(given)
+    if not len(values) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        raise RglmError(f"at[{name!r}] must be a list of numbers, such as [22, 18, 30], not {given!r}.")
+    return tuple(dict.fromkeys(values.astype(float).tolist()))

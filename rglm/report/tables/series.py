@@ -1,0 +1,247 @@
+"""Finds the numbers of each column of estimates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from math import nan, prod
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.errors import RglmError, listing, suggestion
+from rglm.formula.terms import Terms
+from rglm.protocols import Model
+from rglm.report.tables import conditional
+from rglm.report.tables.counts import count
+from rglm.report.tables.distribution import first_row, overview
+from rglm.report.tables.exposure import Exposure, Plan
+from rglm.report.tables.grid import Interval
+from rglm.report.tables.request import Request
+from rglm.report.tables.results import UNKNOWN, Analysis, Comparison, Counts, Line, Panel, Series, Trend
+from rglm.report.tables.subgroups import Grouping, crude_terms, grouping_of
+from rglm.report.tables.variables import VariableReader
+
+_MOST_LINES = 10_000
+
+
+def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> list[Series]:
+    """A series for each model, after the crude one if it was asked for."""
+    quartiles: dict[str, list[float]] = {}
+    finders = [
+        _Finder(
+            analysis,
+            VariableReader(
+                analysis.model, overview(analysis.model.rows.source), request, quartiles
+            ).exposures(),
+            request,
+            null,
+        )
+        for analysis in analyses
+    ]
+    _check_names(request, [exposure for finder in finders for exposure in finder.exposures])
+    names = request.names or (
+        [f"Model {k}" for k in range(1, len(finders) + 1)] if finders[1:] else ["Adjusted"]
+    )
+    found = [finder.series(name) for finder, name in zip(finders, names, strict=True)]
+    if not any(series.panels for series in found):
+        raise RglmError(
+            "There is nothing to show: the model has no variable"
+            + (f" other than {listing(request.by)}, which forms the subgroups." if request.by else ".")
+        )
+    if not request.crude:
+        return found
+    # Where several models hold a variable, the last is as a rule the fullest, and lends its rows.
+    sources = {_identity(plan): (finder, plan) for finder in finders for plan in finder.plans}
+    panels = [panel for finder, plan in sources.values() for panel in finder.crude_panels(plan)]
+    return [replace(found[-1], name="Crude", panels=panels, crude=True), *found]
+
+
+def _identity(plan: Plan) -> tuple[object, ...]:
+    return tuple((exposure.name, exposure.points) for exposure in (plan.exposure, *plan.modifiers))
+
+
+def _check_names(request: Request, exposures: list[Exposure]) -> None:
+    known = {key for exposure in exposures for key in exposure.keys}
+    names = dict.fromkeys(exposure.name for exposure in exposures)
+    for argument in ("include", "reference", "per", "at"):
+        for key in getattr(request, argument):
+            if key not in known:
+                raise RglmError(
+                    f"{argument} names {key!r}, which is not a variable of the model. Its variables are "
+                    f"{listing(names, 20) or 'none'}.{suggestion(str(key), names)}"
+                )
+
+
+@dataclass(frozen=True)
+class _Finder:
+    analysis: Analysis
+    exposures: list[Exposure]
+    request: Request
+    null: float
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        """The exposures to show. A standardised estimate averages over modifiers, so it has none."""
+        plans = []
+        for exposure in self.exposures:
+            if self.request.include and not set(exposure.keys) & set(self.request.include):
+                continue
+            terms = self.analysis.model.design.formula.terms
+            beside = {label for term in terms if set(term) & set(exposure.variables) for label in term}
+            modifiers = [
+                other for other in self.exposures if other is not exposure and beside & set(other.variables)
+            ]
+            plans.append(Plan(exposure, () if self.analysis.standardised else tuple(modifiers)))
+        lines = sum(len(plan.exposure.points) * prod(len(m.strata) for m in plan.modifiers) for plan in plans)
+        if lines > _MOST_LINES:
+            raise RglmError(f"The table would have {lines:,} rows. Choose its variables with include=.")
+        return plans
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        return [grouping_of(self.analysis.model, text, self.request) for text in self.request.by]
+
+    def series(self, name: str) -> Series:
+        model = self.analysis.model
+        total = Counts(*count(model, self.analysis.counting, [()])[0].tolist())
+        panels = (
+            self._by_subgroup(model.design.formula, self.plans)
+            if self.request.by
+            else self._whole(model, self.plans)
+        )
+        return Series(name, self.analysis, self.exposures, total, panels)
+
+    def crude_panels(self, plan: Plan) -> list[Panel]:
+        model = self.analysis.model
+        terms = crude_terms(model.design.formula, plan)
+        if self.request.by:
+            return self._by_subgroup(terms, [plan])
+        return self._whole(model.refit(terms.with_terms(terms.terms), data=self.request.data), [plan])
+
+    def _whole(self, model: Model, plans: list[Plan]) -> list[Panel]:
+        if not plans:
+            return []
+        tallies = count(model, self.analysis.counting, [_categorical(plan) for plan in plans])
+        panels = []
+        for plan, comparisons, tally in zip(plans, self._compare(model, plans), tallies, strict=True):
+            p_interaction = self._modification_p(model, plan) if plan.modifiers else nan
+            trends = [self._trend(model, plan)] * len(comparisons)
+            panels += self._panels(plan, comparisons, tally, p_interaction, trends)
+        return panels
+
+    def _by_subgroup(self, terms: Terms, plans: list[Plan]) -> list[Panel]:
+        model, data = self.analysis.model, self.request.data
+        panels: list[list[Panel]] = [[] for _ in plans]
+        for grouping in self.groupings:
+            inner = {
+                place: Plan(
+                    exposure, tuple(m for m in modifiers if not grouping.replaces.issuperset(m.variables))
+                )
+                for place, (exposure, modifiers) in enumerate(plans)
+                if not grouping.replaces.issuperset(exposure.variables)
+            }
+            if not inner:
+                continue
+            fits = [
+                self._in_subgroup(terms, grouping, str(level), list(inner.values()))
+                for level in grouping.exposure.probes
+            ]
+            for number, (place, plan) in enumerate(inner.items()):
+                crossed = model.refit(grouping.crossed(terms, plan), data=data)
+                whole = Plan(plan.exposure, (grouping.exposure, *plan.modifiers))
+                (tally,) = count(crossed, self.analysis.counting, [_categorical(whole)])
+                p_interaction = self._modification_p(
+                    crossed, Plan(plan.exposure, (grouping.exposure,)), plan.modifiers
+                )
+                comparisons, trends = zip(*(pair for fit in fits for pair in fit[number]), strict=True)
+                panels[place] += self._panels(whole, comparisons, tally, p_interaction, trends)
+        return [panel for group in panels for panel in group]
+
+    def _in_subgroup(
+        self, terms: Terms, grouping: Grouping, level: str, plans: list[Plan]
+    ) -> list[list[tuple[Comparison, Trend | None]]]:
+        """A subgroup that cannot be fitted, as when it has no events, does not stop the others."""
+        try:
+            fit = self.analysis.model.refit(
+                grouping.within(terms), data=self.request.data, where=(grouping.text, level)
+            )
+        except RglmError as error:
+            reason = str(error).partition(". ")[0].rstrip(".")
+            return [
+                [
+                    (
+                        Comparison(
+                            [UNKNOWN] * len(exposure.others), [nan] * len(exposure.others), nan, reason
+                        ),
+                        None,
+                    )
+                ]
+                * prod(len(modifier.strata) for modifier in modifiers)
+                for exposure, modifiers in plans
+            ]
+        return [
+            [(comparison, self._trend(fit, plan)) for comparison in comparisons]
+            for plan, comparisons in zip(plans, self._compare(fit, plans), strict=True)
+        ]
+
+    def _compare(self, model: Model, plans: list[Plan]) -> list[list[Comparison]]:
+        return conditional.compare(
+            model, first_row(model.rows.source), plans, self.analysis.method, self.request.level
+        )
+
+    def _modification_p(self, model: Model, plan: Plan, held: Sequence[Exposure] = ()) -> float:
+        return conditional.modification_p(
+            model, first_row(model.rows.source), plan, self.analysis.method, held
+        )
+
+    def _trend(self, model: Model, plan: Plan) -> Trend | None:
+        return None
+
+    def _panels(
+        self,
+        plan: Plan,
+        comparisons: Sequence[Comparison],
+        tally: Floats,
+        p_interaction: float,
+        trends: Sequence[Trend | None],
+    ) -> list[Panel]:
+        exposure, modifiers = plan
+        # Nobody is counted at a value of a number, such as a BMI of exactly 25.
+        countable = exposure.kind != "values" and all(modifier.kind == "levels" for modifier in modifiers)
+        strata = product(*([point.text for point in modifier.strata] for modifier in modifiers))
+        panels = []
+        for number, (stratum, comparison, trend) in enumerate(zip(strata, comparisons, trends, strict=True)):
+            with np.errstate(over="ignore"):
+                values = np.exp(comparison.intervals) if self.null else np.array(comparison.intervals)
+            lines = [
+                Line(point.text, False, Interval(*interval), p_value, Counts())
+                for point, interval, p_value in zip(
+                    exposure.others, values.tolist(), comparison.p_values, strict=True
+                )
+            ]
+            if exposure.kind != "slope":
+                text = exposure.points[exposure.reference].text
+                lines.insert(
+                    exposure.reference, Line(text, True, Interval(self.null, nan, nan), nan, Counts())
+                )
+            if countable:
+                cells = tally.reshape(len(comparisons), len(lines), 3)[number].tolist()
+                lines = [line._replace(counts=Counts(*cell)) for line, cell in zip(lines, cells, strict=True)]
+            panels.append(
+                Panel(
+                    exposure,
+                    modifiers,
+                    stratum,
+                    tuple(lines),
+                    comparison.p_term,
+                    p_interaction,
+                    trend,
+                    comparison.failure,
+                )
+            )
+        return panels
+
+
+def _categorical(plan: Plan) -> list[Exposure]:
+    return [exposure for exposure in (*plan.modifiers, plan.exposure) if exposure.kind == "levels"]

@@ -1,0 +1,318 @@
+"""Table 1: who was studied."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.evaluation import Scope
+from rglm.design.factors import without_unused
+from rglm.design.memory import Memory
+from rglm.design.operands import Operand
+from rglm.design.rows import check_new_rows
+from rglm.design.sample import expand_on
+from rglm.design.tables import open_table
+from rglm.design.text import check_text
+from rglm.design.values import Factor
+from rglm.errors import RglmError, listing, suggestion
+from rglm.formula.parser import parse_formula
+from rglm.formula.syntax import Node
+from rglm.report.tables import footnotes, numbers
+from rglm.report.tables.characteristics import Groups, Summary, Survey, summarise_levels, summarise_numbers
+from rglm.report.tables.grid import Cell, Column, Grid, Row
+from rglm.report.tables.style import Style, chosen_style
+from rglm.report.tables.table import Table
+from rglm.report.tables.wording import Wording, keys_of, names_argument, plain_name
+
+_MOST_GROUPS = 20
+_MOST_LEVELS = 1000
+_STATISTICS = ["n", "percent", "mean", "sd", "median", "q1", "q3"]
+
+
+@dataclass(frozen=True)
+class _Characteristic:
+    """`levels` is None for a number."""
+
+    name: str
+    heading: str
+    levels: list[str] | None
+    median: bool
+    summary: Summary
+
+
+def table_one(
+    formula: str,
+    data: Any = None,
+    *,
+    design: Survey | None = None,
+    median: str | Sequence[str] = (),
+    tests: bool = False,
+    smd: bool = True,
+    labels: Mapping[str, str] | None = None,
+    levels: Mapping[str, Mapping[Any, str]] | None = None,
+    title: str | None = None,
+    style: str | Style | None = None,
+) -> Table:
+    """Describe the people studied, overall and by group.
+
+    Numbers are shown as mean (SD), and categories and 0/1 columns as n (column %). Each variable uses
+    all of its known values, and has a row that counts the missing ones.
+
+    Parameters
+    ----------
+    formula : str
+        The groups on the left and the characteristics on the right: "low ~ age + factor(race)".
+        "~ age + factor(race)" describes everyone.
+    data : table
+    design : survey design
+        From `svydesign`, in place of `data`: counts are then unweighted, and all else is weighted.
+    median : str or list of str
+        The numbers to show as median (IQR).
+    tests : bool
+        Add p-values: Welch's test for means, Wilcoxon's or Kruskal and Wallis's for medians, and Pearson's
+        for categories, or Fisher's where an expected count is below 5. A design has Wald tests.
+    smd : bool
+        Add absolute standardised mean differences.
+    labels, levels, title, style
+        As in `odds_ratios`.
+
+    Examples
+    --------
+    >>> table = table_one("low ~ age + lwt + factor(race)", load_data("birthwt"), median="lwt")
+    >>> table.to_frame().query("term == 'age'")["mean"].round(1).tolist()
+    [23.2, 23.7, 22.3]
+    """
+    if (data is None) == (design is None) or not isinstance(formula, str):
+        raise RglmError(
+            'table_one needs a formula and either data or design, as in table_one("low ~ age", data=df).'
+        )
+    if design is not None and not hasattr(design, "covariance_of_totals"):
+        raise RglmError(
+            f"design must come from svydesign(), not be a {type(design).__name__}. Pass a table as data=."
+        )
+    table, wording, chosen = (
+        open_table(data if design is None else design.data),
+        Wording.given(labels, levels),
+        chosen_style(style),
+    )
+    terms, scope = expand_on(parse_formula(formula), table), Scope(table, Memory())
+    if not terms.terms or any(len(term) > 1 for term in terms.terms):
+        raise RglmError(
+            f"table_one describes variables one at a time, so {formula!r} must list some, joined by +. "
+            "For the combinations of two, write interaction(a, b)."
+        )
+    medians = _medians(names_argument("median", median), list(terms.variables.values()))
+    groups, names = _groups(scope, terms.response, design, wording)
+    characteristics = [
+        _characteristic(scope, node, groups, wording, median=node in medians, tested=tests)
+        for node in terms.variables.values()
+    ]
+    sizes = [int(rows.sum()) for rows in groups.members(np.ones(table.size, dtype=bool))]
+    grouping = "" if terms.response is None else wording.heading(terms.response, table.labels)
+    columns = [Column(Cell("Characteristic"), role="label")] + [
+        Column(
+            Cell(f"{name} (n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{numbers.count(size, chosen)})"),
+            Cell(grouping if place else ""),
+        )
+        for place, (name, size) in enumerate(zip(names, sizes, strict=True))
+    ]
+    smd, tests = smd and groups.count > 1, tests and groups.count > 1
+    pairs = ", averaged over all pairs of groups" * (groups.count > 2)
+    columns += [
+        Column(Cell("SMD", (f"The absolute difference in pooled standard deviations{pairs}.",)))
+    ] * smd
+    columns += [Column(Cell(chosen.p_heading))] * tests
+    rows = tuple(row for each in characteristics for row in _rows(each, chosen, smd=smd, tests=tests))
+    remarks = _remarks(characteristics, smd=smd, weighted=design is not None)
+    if left_out := table.size - sizes[0]:
+        reason = " or ".join(
+            [f"no value of {grouping}"] * bool(grouping) + ["no weight"] * (design is not None)
+        )
+        remarks.append(
+            f"{numbers.count(left_out, chosen)} with {reason} {'is' if left_out == 1 else 'are'} excluded."
+        )
+    grid = Grid("" if title is None else str(title), tuple(columns), rows, tuple(remarks), chosen.marks)
+    return Table(grid, _frame(characteristics, names), chosen)
+
+
+def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:
+    known = [plain_name(node) for node in nodes]
+    for name in names:
+        if not any(name in keys_of(node) for node in nodes):
+            raise RglmError(
+                f"median names {name!r}, which is not in the formula; that has {listing(known, 20)}."
+                f"{suggestion(name, known)}"
+            )
+    return [node for node in nodes if set(names) & set(keys_of(node))]
+
+
+def _evaluated(scope: Scope, node: Node) -> Operand:
+    operand = scope.variable(node)
+    check_new_rows(scope, [operand])
+    if isinstance(operand.value, Factor) and operand.value.origin == "text":
+        check_text(operand.text, operand.value.levels, scope.table.size)
+    return operand
+
+
+def _groups(
+    scope: Scope, node: Node | None, survey: Survey | None, wording: Wording
+) -> tuple[Groups, list[str]]:
+    if not scope.table.size:
+        raise RglmError("The data has no rows.")
+    codes, names = np.zeros(scope.table.size, dtype=np.intp), []
+    if node is not None:
+        factor = without_unused(_evaluated(scope, node).factor())
+        if not 0 < len(factor.levels) <= _MOST_GROUPS:
+            name = plain_name(node)
+            raise RglmError(
+                f"{name} has {len(factor.levels):,} values, which cannot be the table's columns. Put "
+                f'a few categories on the left, as in "cut({name}, 3) ~ ...", or nothing: "~ {name} + ...".'
+            )
+        codes, names = factor.codes.astype(np.intp), wording.level_names(node, factor.levels)
+    if survey is not None:
+        codes[~(survey.weights > 0)] = -1
+    return Groups(codes, len(names), survey), ["Overall", *names]
+
+
+def _characteristic(
+    scope: Scope, node: Node, groups: Groups, wording: Wording, *, median: bool, tested: bool
+) -> _Characteristic:
+    operand, name, heading = (
+        _evaluated(scope, node),
+        plain_name(node),
+        wording.heading(node, scope.table.labels),
+    )
+    value = operand.value
+    if isinstance(value, np.ndarray) and (
+        median or np.isnan(value).all() or ((value != 0) & (value != 1) & ~np.isnan(value)).any()
+    ):
+        return _Characteristic(
+            name, heading, None, median, summarise_numbers(value, groups, median=median, tested=tested)
+        )
+    factor = without_unused(operand.factor())
+    if median:
+        raise RglmError(
+            f"median names {name}, which holds categories ({listing(factor.levels)}). Leave it out of median."
+        )
+    if len(factor.levels) > _MOST_LEVELS:
+        raise RglmError(
+            f"{name} has {len(factor.levels):,} levels, too many for a table. Merge them, or leave it out."
+        )
+    if not factor.levels:
+        return _Characteristic(
+            name,
+            heading,
+            None,
+            False,
+            summarise_numbers(np.full(len(factor.codes), np.nan), groups, median=False, tested=False),
+        )
+    return _Characteristic(
+        name,
+        heading,
+        wording.level_names(node, factor.levels),
+        False,
+        summarise_levels(factor, groups, tested=tested),
+    )
+
+
+def _rows(characteristic: _Characteristic, style: Style, *, smd: bool, tests: bool) -> list[Row]:
+    summary, levels = characteristic.summary, characteristic.levels
+    statistics = summary.statistics
+    name, p_value = summary.test or ("", math.nan)
+    comparisons = [Cell("" if math.isnan(summary.smd) else numbers.standardised(summary.smd, style))] * smd
+    comparisons += [
+        Cell() if math.isnan(p_value) else Cell(numbers.p_value(p_value, style), (f"{name}.",))
+    ] * tests
+
+    def indented(label: str, texts: list[str]) -> Row:
+        return Row(tuple(map(Cell, [label, *texts, *[""] * len(comparisons)])), 1)
+
+    if levels is None:
+        kind = "median (IQR)" if characteristic.median else "mean (SD)"
+        texts, below = _numeric_texts(characteristic, style), []
+    else:
+        kind, texts = f"{style.count_heading} (%)", [""] * len(summary.missing)
+        below = [
+            indented(
+                level,
+                [
+                    numbers.count(n, style)
+                    + (f" ({numbers.percent(percent / 100, style)})" if not math.isnan(percent) else "")
+                    for n, percent in zip(counts, percents, strict=True)
+                ],
+            )
+            for level, counts, percents in zip(
+                levels, statistics["n"].T.tolist(), statistics["percent"].T.tolist(), strict=True
+            )
+        ]
+    if summary.missing[0]:
+        below.append(indented("Missing", [numbers.count(n, style) for n in summary.missing]))
+    return [Row((Cell(f"{characteristic.heading}, {kind}"), *map(Cell, texts), *comparisons)), *below]
+
+
+def _numeric_texts(characteristic: _Characteristic, style: Style) -> list[str]:
+    """One decimal, or as many as show two figures of a small spread."""
+    columns = {name: values[:, 0].tolist() for name, values in characteristic.summary.statistics.items()}
+    spread = columns["q3"][0] - columns["q1"][0] if characteristic.median else columns["sd"][0]
+    digits = min(max(1, numbers.decimals_for(spread, 2)), 12)
+    texts = {
+        name: [numbers.fixed(value, digits, style) for value in values] for name, values in columns.items()
+    }
+    if characteristic.median:
+        signed = any(value < 0 for value in columns["q1"])
+        centres = texts["median"]
+        spreads = [
+            numbers.span(low, high, style, signed=signed)
+            for low, high in zip(texts["q1"], texts["q3"], strict=True)
+        ]
+    else:
+        centres, spreads = texts["mean"], texts["sd"]
+    return [
+        f"{centre} ({spread})" if n else ""
+        for n, centre, spread in zip(columns["n"], centres, spreads, strict=True)
+    ]
+
+
+def _remarks(characteristics: list[_Characteristic], *, smd: bool, weighted: bool) -> list[str]:
+    numeric = [each for each in characteristics if each.levels is None]
+    short = [
+        pair
+        for pair, is_used in [
+            (("IQR", "interquartile range"), any(each.median for each in numeric)),
+            (
+                (numbers.NOT_ESTIMABLE, "not estimable"),
+                any((each.summary.statistics["n"] == 1).any() and not each.median for each in numeric),
+            ),
+            (("SD", "standard deviation"), any(not each.median for each in numeric)),
+            (("SMD", "standardised mean difference"), smd),
+        ]
+        if is_used
+    ]
+    remarks = [footnotes.abbreviations(short)] if short else []
+    if any(each.levels and each.summary.missing[0] for each in characteristics):
+        remarks.append("Percentages are of those with a known value.")
+    if weighted:
+        remarks.append("Counts are unweighted; all other statistics use the survey weights.")
+    return remarks
+
+
+def _frame(characteristics: list[_Characteristic], groups: list[str]) -> pd.DataFrame:
+    records = []
+    for each in characteristics:
+        summary = each.summary
+        for place, level in enumerate(each.levels or [None]):
+            for row, group in enumerate(groups):
+                found = {name: values[row, place] for name, values in summary.statistics.items()}
+                records.append(
+                    {"term": each.name, "level": level, "group": group}
+                    | {name: found.get(name, np.nan) for name in _STATISTICS}
+                    | {
+                        "missing": summary.missing[row],
+                        "smd": summary.smd,
+                        "p_value": summary.test[1] if summary.test else np.nan,
+                    }
+                )
+    return pd.DataFrame(records)

@@ -1,0 +1,230 @@
+"""Reads a model's formula as the variables that a table shows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isclose
+from numbers import Real
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.frame import Frame
+from rglm.design.values import Columns, Factor
+from rglm.errors import RglmError, listing
+from rglm.formula.syntax import Call, Name, Node
+from rglm.protocols import Model
+from rglm.report.tables import numbers
+from rglm.report.tables.distribution import Extent, Overview, quantiles
+from rglm.report.tables.exposure import Exposure, Kind, Point
+from rglm.report.tables.request import Request
+from rglm.report.tables.wording import keys_of, level_among, look_up, plain_name
+
+_PROBES = 41
+
+
+@dataclass(frozen=True)
+class _Handle:
+    """How some variables are set. `node` is what is shown; the target is `origin` + `slope` times that."""
+
+    node: Node
+    variables: tuple[str, ...]
+    target: str
+    direct: bool
+    origin: float = 0.0
+    slope: float = 1.0
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*keys_of(self.node), *self.variables]))
+
+
+@dataclass(frozen=True)
+class VariableReader:
+    """`quartiles` is shared by a table's models, so that they are all shown at the first one's."""
+
+    model: Model
+    overview: Overview
+    request: Request
+    quartiles: dict[str, list[float]]
+
+    def exposures(self) -> list[Exposure]:
+        """In the formula's order. A column that several variables use is one exposure."""
+        design = self.model.design
+        uses = Counter(column for columns in design.sources.values() for column in columns)
+        found: dict[str, Exposure] = {}
+        for label, node in design.formula.variables.items():
+            columns = design.sources[label]
+            if all(uses[column] == 1 for column in columns) and (alone := self._alone(label, node)):
+                found[label] = alone
+                continue
+            for column in columns:
+                users = tuple(user for user, used in design.sources.items() if column in used)
+                found[column] = found.get(column) or self._of_column(
+                    _Handle(Name(column), users, column, False)
+                )
+        return list(found.values())
+
+    def _alone(self, label: str, node: Node) -> Exposure | None:
+        """A variable that shares its columns with no other, unless it is a curve in them."""
+        value, columns = self.overview.row.variables[label], self.model.design.sources[label]
+        handle = _Handle(node, (label,), label, True)
+        if isinstance(value, Columns):
+            return None
+        if isinstance(value, Factor):
+            return self._levels(handle, value.levels)
+        if self.overview.variables[label].binary:
+            return self._levels(handle, ("0", "1"))
+        if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self.overview.columns:
+            return self._numeric(handle, self.overview.variables[label], linear=True)
+        extent = self.overview.columns[columns[0]]
+        if extent.binary or (line := self._line(label, columns[0], extent)) is None:
+            return None
+        return self._numeric(_Handle(Name(columns[0]), (label,), label, True, *line), extent, linear=True)
+
+    def _line(self, label: str, column: str, extent: Extent) -> tuple[float, float] | None:
+        """The intercept and slope of a variable such as I(age / 10), if it is a straight line."""
+        grid = np.linspace(extent.low, extent.high, _PROBES)
+        rows = self.overview.row[np.zeros(_PROBES, dtype=np.intp)]
+        values = np.asarray(self.model.design.assign(rows, {column: grid}).variables[label])
+        rise = values[-1] - values[0]
+        if not rise or np.abs(values - np.linspace(values[0], values[-1], _PROBES)).max() > 1e-9 * abs(rise):
+            return None
+        slope = rise / (extent.high - extent.low)
+        return float(values[0] - slope * extent.low), float(slope)
+
+    def _of_column(self, handle: _Handle) -> Exposure:
+        value = self.overview.row.columns[handle.target]
+        if isinstance(value, Factor):
+            return self._levels(handle, value.levels)
+        extent = self.overview.columns[handle.target]
+        return (
+            self._levels(handle, ("0", "1")) if extent.binary else self._numeric(handle, extent, linear=False)
+        )
+
+    def _exposure(
+        self,
+        handle: _Handle,
+        kind: Kind,
+        points: tuple[Point, ...],
+        reference: int,
+        strata: tuple[Point, ...],
+        probes: tuple[str | float, ...],
+    ) -> Exposure:
+        wording = self.request.wording
+        heading = look_up(
+            wording.labels, handle.variables, wording.heading(handle.node, self.model.sample.labels)
+        )
+        columns = {name for label in handle.variables for name in self.model.design.sources[label]}
+        name = columns.pop() if len(columns) == 1 else plain_name(handle.node)
+        setting = (handle.variables, handle.target, handle.direct)
+        return Exposure(name, str(heading), handle.keys, *setting, kind, points, reference, strata, probes)
+
+    def _levels(self, handle: _Handle, levels: Sequence[str]) -> Exposure:
+        name = plain_name(handle.node)
+        for argument, given in (("per", self.request.per), ("at", self.request.at)):
+            if look_up(given, handle.keys) is not None:
+                raise RglmError(
+                    f"{argument} is for numeric variables, and {name} is shown by its levels "
+                    f"({listing(levels)}). To compare with another level, use reference."
+                )
+        texts = self.request.wording.level_names(handle.node, levels)
+        asked = look_up(self.request.reference, handle.keys, levels[0])
+        reference = level_among(asked, levels) or dict(zip(texts, levels, strict=True)).get(str(asked))
+        if reference is None:
+            raise RglmError(
+                f"reference names {asked!r}, which is not a level of {name}. "
+                f"Use one of {listing([*map(repr, levels)], 12)}."
+            )
+        points = tuple(map(Point, levels, texts))
+        return self._exposure(handle, "levels", points, levels.index(reference), points, tuple(levels))
+
+    def _numeric(self, handle: _Handle, extent: Extent, *, linear: bool) -> Exposure:
+        name, request = plain_name(handle.node), self.request
+        step, asked = look_up(request.per, handle.keys), look_up(request.at, handle.keys)
+        reference = look_up(request.reference, handle.keys)
+        if step is not None and not linear:
+            raise RglmError(
+                f"{name} enters the model as {listing(handle.variables)}, so its effect is not the same for "
+                f"every {step:g} units. Show it at chosen values with at={{{name!r}: [...]}}."
+            )
+        if reference is not None and (not isinstance(reference, Real) or not np.isfinite(float(reference))):
+            raise RglmError(f"{name} is numeric, so its reference must be a number, not {reference!r}.")
+        if linear and reference is not None and asked is None:
+            raise RglmError(
+                f"{name} is numeric, so it has no reference level. Write factor({name}) in the formula for a "
+                f"row for each value, or compare values with at={{{name!r}: [{reference}, ...]}}."
+            )
+        is_slope = linear and (step is not None or asked is None or len(asked) == 1)
+        needs_values = not is_slope or any(
+            len(term) > 1 and handle.target in term for term in self.model.design.formula.terms
+        )
+        values = list(asked or (self._default_values(handle, extent) if needs_values else ()))
+        strata = self._points(handle, values, exact=asked is not None)
+        if is_slope:
+            step = 1 / handle.slope if step is None else step
+            points = (Point(0.0, ""), Point(step * handle.slope, self._unit(handle, step)))
+            return self._exposure(handle, "slope", points, 0, strata, (0.0, 1.0))
+        if reference is None:
+            reference = values[0] if asked else values[(len(values) - 1) // 2]
+        elif reference not in values:
+            values = [reference, *values] if asked else sorted([reference, *values])
+        if len(values) < 2:
+            raise RglmError(
+                f"at[{name!r}] needs the reference and at least one more value, as in [22, 18, 30]."
+            )
+        return self._exposure(
+            handle,
+            kind="values",
+            points=self._points(handle, values, exact=asked is not None),
+            reference=values.index(reference),
+            strata=strata,
+            probes=(0.0, 1.0) if linear else self._probes(handle, extent),
+        )
+
+    def _quantiles(self, handle: _Handle, shares: Sequence[float]) -> list[float]:
+        def read(frame: Frame) -> Floats:
+            is_column = isinstance(handle.node, Name)
+            return np.asarray(
+                frame.columns[plain_name(handle.node)] if is_column else frame.variables[handle.target]
+            )
+
+        return quantiles(self.model.rows.source, read, shares)
+
+    def _default_values(self, handle: _Handle, extent: Extent) -> list[float]:
+        """The quartiles; where ties join them, as with many zeros, values further out."""
+        name = plain_name(handle.node)
+        if name not in self.quartiles:
+            found = self._quantiles(handle, (0.25, 0.5, 0.75, 0.9, 0.1))
+            distinct = list(dict.fromkeys([*found, extent.high, extent.low]))
+            self.quartiles[name] = sorted(distinct[:3]) if len(distinct) > 1 else [extent.low, extent.low + 1]
+        return self.quartiles[name]
+
+    def _probes(self, handle: _Handle, extent: Extent) -> tuple[float, ...]:
+        """Values between every pair of knots, whether those were set at quantiles or by hand."""
+        spread = np.linspace(extent.low, extent.high, _PROBES).tolist()
+        return tuple(sorted({*self._quantiles(handle, np.linspace(0, 1, _PROBES).tolist()), *spread}))
+
+    def _points(self, handle: _Handle, values: list[float], *, exact: bool) -> tuple[Point, ...]:
+        digits = (
+            15 if exact else max((numbers.decimals_for(value, 3) for value in values if value), default=0)
+        )
+        while len({round(value, digits) for value in values}) < len(values):
+            digits += 1
+        style = self.request.style
+        return tuple(
+            Point(handle.origin + handle.slope * value, numbers.quantity(round(value, digits), style))
+            for value in values
+        )
+
+    def _unit(self, handle: _Handle, step: float) -> str:
+        node, style = self.model.design.formula.variables[handle.target], self.request.style
+        if (
+            isinstance(node, Call)
+            and node.function == "scale"
+            and len(node.arguments) == 1
+            and isclose(step * handle.slope, 1)
+        ):
+            return f"per SD ({numbers.fixed(step, numbers.decimals_for(step, 3), style)} units)"
+        size = numbers.quantity(float(f"{abs(step):.6g}"), style)
+        return f"per {size}-unit decrease" if step < 0 else f"per {size} unit{'s' * (size != '1')}"
