@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
-from rglm.design.sample import Sample
+from rglm.design.sample import NewColumns, Sample
 from rglm.design.specification import Design
-from rglm.design.values import Value
 from rglm.errors import RglmError
 from rglm.families.family import Family
 from rglm.fitting.estimates import Estimates
@@ -85,7 +84,7 @@ class Model(Protocol):
         *,
         data: Any = None,
         where: tuple[str, str] | None = None,
-        columns: Mapping[str, Value] | None = None,
+        columns: NewColumns | None = None,
     ) -> Self:
         """The same kind of fit of another formula, without warnings; see `Sample.derive`."""
 

@@ -54,7 +54,7 @@ def code_terms(
     plan = list(zip(terms.terms, _factors_in_full(terms, levels), strict=True))
     widths = [tuple(width(label, label in full) for label in term) for term, full in plan]
     _check_size(terms, widths)
-    names = [INTERCEPT] * terms.intercept
+    names = [INTERCEPT] * terms.intercept_column
     coded, endings = [], []
     for term_label, (term, full), term_widths in zip(terms.labels, plan, widths, strict=True):
         factors = {label: coding(label, label in full) for label in term if label in levels}
@@ -75,7 +75,7 @@ def _factors_in_full(terms: Terms, factors: Container[str]) -> Iterator[set[str]
     Hastie, Statistical Models in S, chapter 2). Without an intercept, the first factor stands in for it.
     """
     holders: defaultdict[str, int] = defaultdict(int)  # bit i: the i-th term holds this variable
-    lacks_intercept = not terms.intercept
+    lacks_intercept = not (terms.intercept or terms.strata)
     for index, term in enumerate(terms.terms):
         own = [label for label in term if label in factors]
         full = {

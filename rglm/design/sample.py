@@ -1,9 +1,9 @@
 """The rows of a fit: its own copy of the columns that it uses, and where they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,10 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
 from rglm.formula.terms import Terms, expand, has_dot
 
-__all__ = ["Census", "Sample", "expand_on"]
+__all__ = ["Census", "NewColumns", "Sample", "expand_on"]
+
+# Columns that are computed from the data come as a function, since each imputation has its own values.
+NewColumns: TypeAlias = Mapping[str, Value] | Callable[["Sample"], Mapping[str, Value]]
 
 
 def expand_on(formula: Formula, table: Table) -> Terms:
@@ -121,7 +124,7 @@ class Sample:
         *,
         data: Any = None,
         where: tuple[str, str] | None = None,
-        columns: Mapping[str, Value] | None = None,
+        columns: "NewColumns | None" = None,
     ) -> "Sample":
         """Another formula on the same rows, with the same weights, offset argument, groups and state.
 
@@ -129,7 +132,7 @@ class Sample:
         one level, and `columns` adds or replaces columns. A factor that is left with a single level keeps
         the others too, so that it is aliased rather than refused.
         """
-        columns = columns or {}
+        columns = columns(self) if callable(columns) else columns or {}
         design, table = self.design, self._rows(data, columns)
         scope = Scope(table, design.memory.without(columns), self.env)
         scope.state.counts = self.frame.freq

@@ -43,7 +43,7 @@ class Design:
 
     @property
     def intercept(self) -> bool:
-        return self.formula.intercept
+        return self.formula.intercept_column
 
     def same_state(self, other: "Design") -> bool:
         """Whether the two have the same levels, knots, centres and so on, so that their columns mean the same."""

@@ -37,7 +37,12 @@ def working_rows(
     """
     layout = plan_layout(design, source.size)
     shift = _centres(design, layout, pilot or source.thinned(1))
-    rows = Rows(source, outcome, Encoder(layout, Basis.full(shift)))
+    return with_full_rank(design, Rows(source, outcome, Encoder(layout, Basis.full(shift))), pilot)
+
+
+def with_full_rank(design: Design, rows: Rows, pilot: Frame | None = None) -> tuple[Rows, Floats]:
+    """`working_rows`, for rows whose encoder still has every column."""
+    source, layout, shift = rows.source, rows.encoder.layout, rows.encoder.basis.shift
     if pilot is not None:
         gram = prior_gram(replace(rows, source=MemorySource(pilot))) * (source.size / max(pilot.size, 1))
         if _sound(gram, cholesky(gram), _lengths(gram, shift)):

@@ -56,16 +56,16 @@ class Rows:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
         if self._kept is not None:
-            return finish(_sum_over(self._kept, term))
+            return finish(sum_over(self._kept, term))
         return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
     def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
         """The sum of `term` over pairs of blocks, for two models of the same rows."""
-        size = min(_block_rows(self.encoder), _block_rows(other.encoder))
+        size = min(block_rows(self.encoder), block_rows(other.encoder))
         mine, theirs = (partial(_blocks, rows.outcome, rows.encoder, size=size) for rows in (self, other))
 
         def over_pair(left: Frame, right: Frame) -> Any:
-            return _sum_over(zip(mine(left), theirs(right), strict=True), lambda pair: term(*pair))
+            return sum_over(zip(mine(left), theirs(right), strict=True), lambda pair: term(*pair))
 
         return finish(self.source.total_beside(other.source, over_pair))
 
@@ -109,25 +109,28 @@ def slices(frame: Frame, size: int) -> Iterator[Frame]:
 
 def total_over_frames(source: Source, term: Callable[[Frame], Any], size: int = BLOCK_ROWS) -> Any:
     """The sum of `term` over small frames, for work that needs no model matrix."""
-    return source.total(lambda frame: _sum_over(slices(frame, size), term))
+    return source.total(lambda frame: sum_over(slices(frame, size), term))
 
 
-def _block_rows(encoder: Encoder) -> int:
+def block_rows(encoder: Encoder) -> int:
     return min(BLOCK_ROWS, max(2048, _BLOCK_NUMBERS // (len(encoder.layout.dense_columns) + 1)))
 
 
 def _blocks(outcome: Outcome, encoder: Encoder, frame: Frame, size: int | None = None) -> Iterator[Block]:
-    for piece in slices(frame, size or _block_rows(encoder)):
-        y, trials = outcome.values(piece)
-        prior = multiply(piece.weights, trials)
-        yield Block(piece, encoder.matrix(piece), y, trials, prior, multiply(prior, piece.freq))
+    return (block_of(outcome, encoder, piece) for piece in slices(frame, size or block_rows(encoder)))
 
 
-def _sum_over(pieces: Iterable[Any], term: Callable[[Any], Any]) -> Any:
+def block_of(outcome: Outcome, encoder: Encoder, frame: Frame) -> Block:
+    y, trials = outcome.values(frame)
+    prior = multiply(frame.weights, trials)
+    return Block(frame, encoder.matrix(frame), y, trials, prior, multiply(prior, frame.freq))
+
+
+def sum_over(pieces: Iterable[Any], term: Callable[[Any], Any]) -> Any:
     # A trial step may overflow or leave the family's range; the search reads that from the total.
     with np.errstate(all="ignore"):
         return reduce(add, map(term, pieces), None)
 
 
 def _sum_over_frame(outcome: Outcome, encoder: Encoder, term: Callable[[Block], Any], frame: Frame) -> Any:
-    return _sum_over(_blocks(outcome, encoder, frame), term)
+    return sum_over(_blocks(outcome, encoder, frame), term)

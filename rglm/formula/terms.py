@@ -47,6 +47,11 @@ class Terms:
     strata: tuple[Node, ...]
     cautions: tuple[str, ...]
 
+    @property
+    def intercept_column(self) -> bool:
+        """Matched sets take the intercept's place: factors are coded as if it were there, but it is not."""
+        return self.intercept and not self.strata
+
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(":".join(term) for term in self.terms)
