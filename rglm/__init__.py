@@ -28,6 +28,7 @@ from rglm.report.arithmetic import cbind, exp
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
 from rglm.report.summary import summary
+from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
 from rglm.report.tables.style import Style
 
 __all__ = [
@@ -59,15 +60,18 @@ __all__ = [
     "inverse_gaussian",
     "load_data",
     "logLik",
+    "mean_differences",
     "model_frame",
     "model_matrix",
     "negative_binomial",
     "nobs",
+    "odds_ratios",
     "poisson",
     "predict",
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "rate_ratios",
     "read_labelled",
     "residuals",
     "rstandard",
