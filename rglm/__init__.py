@@ -30,6 +30,7 @@ from rglm.report.forest import forest
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
 from rglm.report.tables.style import Style
+from rglm.report.tables.table_one import table_one
 
 __all__ = [
     "AIC",
@@ -77,6 +78,7 @@ __all__ = [
     "rstandard",
     "rstudent",
     "summary",
+    "table_one",
     "tidy",
     "vcov",
     "vif",
