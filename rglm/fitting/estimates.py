@@ -59,6 +59,7 @@ class Estimates:
 
     `df` is the degrees of freedom of Wald t and F statistics; infinite means z and chi-squared. `robust`
     describes a covariance that does not come from the likelihood, as in "robust (HC0) standard errors".
+    The columns of `unassessed` are directions of θ whose error that covariance cannot show.
     """
 
     names: tuple[str, ...]
@@ -68,6 +69,7 @@ class Estimates:
     df: float = inf
     separation: Separation | None = None
     robust: str | None = None
+    unassessed: Floats | None = None
 
     @property
     def index(self) -> "pd.Index[str]":
@@ -84,6 +86,8 @@ class Estimates:
     def coefficient_covariance(self) -> Floats:
         matrix = self.basis.covariance(self.covariance)
         undefined = ~np.isfinite(self.coefficients)
+        if self.unassessed is not None:
+            undefined |= ~self.assessed(self.basis.unit_contrasts(np.arange(len(matrix))))
         matrix[undefined] = matrix[:, undefined] = np.nan
         return (matrix + matrix.T) / 2
 
@@ -107,13 +111,20 @@ class Estimates:
         """For each row of weights on θ."""
         return np.full(len(working), self.df)
 
+    def assessed(self, working: Floats) -> Bools:
+        """Whether `covariance` holds the variance of each row of weights on θ."""
+        if self.unassessed is None:
+            return np.ones(len(working), dtype=bool)
+        errors = np.sqrt(np.abs(np.einsum("ij,ij->i", working @ self.covariance, working)))
+        return np.asarray(np.abs(working @ self.unassessed).max(axis=1) <= 1e-6 * errors)
+
     def wald_test(self, constraints: Floats) -> Test:
         """That `constraints @ θ` is zero, for independent constraints. NaN if it is not finite."""
         statistic = np.nan
         if self.separation is None or not self.separation.limits(constraints).any():
             spread = constraints @ self.covariance @ constraints.T
             errors = np.sqrt(np.abs(spread.diagonal()))
-            if (errors > 0).all():
+            if (errors > 0).all() and self.assessed(constraints).all():
                 # A robust covariance from few clusters can have too low a rank for the test.
                 sizes, axes = np.linalg.eigh(spread / np.outer(errors, errors))
                 if sizes.min(initial=1) > 1e-13:
@@ -121,7 +132,9 @@ class Estimates:
         return Test.of_chi_squared("Wald", statistic, len(constraints), self.df)
 
     def _contrasts(self, working: Floats, estimable: Bools, values: Floats, variances: Floats) -> Contrasts:
-        errors = np.where(np.isfinite(values), np.sqrt(np.maximum(variances, 0)), np.nan)
+        errors = np.where(
+            np.isfinite(values) & self.assessed(working), np.sqrt(np.maximum(variances, 0)), np.nan
+        )
         return Contrasts(working, estimable, values, errors, self.degrees_of_freedom(working))
 
 

@@ -1,7 +1,7 @@
 """The generalised linear model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from typing import Any
@@ -30,6 +30,7 @@ from rglm.fitting.source import MemorySource
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals, valid_predictor
 from rglm.formula.syntax import Formula
 from rglm.inference.accessors import AIC
+from rglm.inference.sandwich import TYPES, is_clustered, robust_covariance, unassessed_remark
 from rglm.models.methods import Methods
 from rglm.models.remarks import aliasing_remark, separation_remark
 from rglm.protocols import Call, Offer
@@ -54,6 +55,8 @@ def glm(
     contrasts: Mapping[str, Any] | None = None,
     start: Sequence[float] | None = None,
     method: str = "ml",
+    vcov: str | None = None,
+    cluster: Any = None,
     env: Mapping[str, Any] | None = None,
     control: Control | None = None,
 ) -> "GLM":
@@ -79,6 +82,12 @@ def glm(
         Starting coefficients. They are never needed.
     method
         "ml", or "firth" for a logistic model with Firth's penalty.
+    vcov
+        "model", or "HC0" to "HC3" for robust errors, which every summary, interval, test and table then uses.
+        The default is "model", but "HC0" for a 0/1 outcome whose weights are not whole numbers.
+    cluster
+        Identifies rows that are not independent, and is given like `weights`. The errors are those of
+        `vcovCL`; below 40 clusters, the jackknife's with t intervals, unless `vcov="HC0"`.
     env
         Further values and functions that the formula may name.
     control
@@ -97,12 +106,15 @@ def glm(
             f'method="firth" is for logistic regression, not for {chosen.name} with link {chosen.link.name}. '
             "Use family=binomial."
         )
+    if vcov is not None:
+        require_choice("vcov", vcov, ("model", *TYPES))
     settings = find_control(control)
     preparation = {
         "weights": weights,
         "freq": freq,
         "offset": offset,
         "subset": subset,
+        "cluster": cluster,
         "na_action": na_action,
         "contrasts": contrasts,
         "env": env,
@@ -110,7 +122,7 @@ def glm(
     sample = prepare(formula, data, **preparation)
     refuse_strata(sample.design)
     outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
-    call = Call(glm, {"family": chosen, **preparation, "method": method, "control": control})
+    call = Call(glm, {"family": chosen, **preparation, "method": method, "vcov": vcov, "control": control})
     model = fit_model(call, sample, outcome, chosen, settings, _starting_values(start, sample.design))
     for remark in model.remarks:
         warn(remark)
@@ -145,7 +157,14 @@ def fit_model(
             f"link {family.link.name} seems to have no maximum for these data. Look for groups whose mean "
             f"{outcome.name} that link cannot reach, and for extreme offsets; or use the family's default link."
         )
-    return GLM(call, sample, family, fit)
+    return GLM(call, sample, family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
+
+
+def _default_errors(rows: Rows) -> str | None:
+    if is_clustered(rows):
+        return None
+    # Such weights are sampling or inverse-probability weights; they cannot be counts of people.
+    return "HC0" if rows.outcome.binary and not rows.outcome.whole_weights else "model"
 
 
 def _starting_values(start: Any, design: Design) -> Floats | None:
@@ -164,12 +183,16 @@ def _starting_values(start: Any, design: Design) -> Floats | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GLM(Methods):
-    """A fitted generalised linear model. It never changes; what takes a pass over the rows is found on demand."""
+    """A fitted generalised linear model. It never changes; what takes a pass over the rows is found on demand.
+
+    `errors` is a choice of `vcov`, or None for the one that suits the number of clusters.
+    """
 
     call: Call
     sample: Sample
     family: Family
     fit: GlmFit
+    errors: str | None = "model"
 
     @property
     def design(self) -> Design:
@@ -243,7 +266,7 @@ class GLM(Methods):
     @cached_property
     def estimates(self) -> Estimates:
         maximum = self.fit.maximum
-        return Estimates(
+        estimates = Estimates(
             self.design.names,
             self.rows.encoder.basis,
             maximum.theta,
@@ -251,9 +274,16 @@ class GLM(Methods):
             self._dispersion_df,
             maximum.separation,
         )
+        return (
+            estimates
+            if self.errors == "model"
+            else robust_covariance(self, self.errors).applied_to(estimates)
+        )
 
     @property
     def likelihood(self) -> Likelihood | None:
+        if self.errors != "model":
+            return None
         return Likelihood(self.fit.maximum, self.dispersion, self._dispersion_df, self.fit.penalised)
 
     @cached_property
@@ -269,6 +299,8 @@ class GLM(Methods):
             found.append(aliasing_remark(self.design, basis, self.rows.source))
         if maximum.separation is not None:
             found.append(separation_remark(self.design, self.estimates, logistic=self.family == binomial))
+        if self.errors != "model":
+            found.append(unassessed_remark(self.estimates))
         return tuple(filter(None, found))
 
     def describe(self) -> list[str]:
@@ -301,7 +333,16 @@ class GLM(Methods):
         outcome = self.rows.outcome
         if sample.frame.size != self.sample.frame.size or formula.response != self.design.formula.response:
             outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=outcome)
-        return fit_model(self.call, sample, outcome, self.family, Control())
+        return replace(fit_model(self.call, sample, outcome, self.family, Control()), errors=self.errors)
+
+    def with_robust_errors(self) -> "GLM":
+        """This fit if it has robust errors, and otherwise the same estimates with HC0."""
+        if self.errors != "model":
+            return self
+        kind = None if is_clustered(self.rows) else "HC0"
+        return replace(
+            self, call=Call(self.call.function, {**self.call.arguments, "vcov": kind}), errors=kind
+        )
 
     def __repr__(self) -> str:
         null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
