@@ -23,6 +23,7 @@ from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logL
 from rglm.inference.anova import anova
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
+from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.models.glm import glm
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.broom import glance, tidy
@@ -81,5 +82,7 @@ __all__ = [
     "table_one",
     "tidy",
     "vcov",
+    "vcovCL",
+    "vcovHC",
     "vif",
 ]
