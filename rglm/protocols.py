@@ -1,8 +1,12 @@
 """What a model can offer. Inference, diagnostics and reports are written against these, once."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
+
+from numpy import ndarray
+from pandas import Series
 
 from rglm.design.sample import NewColumns, Sample
 from rglm.design.specification import Design
@@ -25,6 +29,13 @@ class Call:
 
     function: Callable[..., Any]
     arguments: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        # Later edits to the user's arrays must not reach update().
+        copies = {
+            k: copy(v) for k, v in self.arguments.items() if isinstance(v, ndarray | Series | list | dict)
+        }
+        object.__setattr__(self, "arguments", {**self.arguments, **copies})
 
     def __getstate__(self) -> dict[str, Any]:
         # The design keeps what it needs of `env`, which may hold anything else besides.

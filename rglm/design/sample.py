@@ -170,6 +170,10 @@ class Sample:
             data=self.data if data is None else data,
         )
 
+    def as_table(self) -> UsedRows:
+        """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
+        return self._rows(None)
+
     def _rows(self, data: Any, columns: Mapping[str, Value] | None = None) -> UsedRows:
         owned = self.frame.columns
         return UsedRows(

@@ -9,7 +9,7 @@ import pandas as pd
 from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text
 from rglm.fitting.estimates import Test
 
-_STATISTICS = ("F", "F value", "Chisq", "LRT")
+_STATISTICS = ("F", "F value", "F values", "Chisq", "LRT")
 
 
 class AnovaTable(pd.DataFrame):
