@@ -36,7 +36,7 @@ def require_present(model: Terms, wanted: Terms, argument: str) -> None:
     present = labelled(model)
     if absent := [label for term, label in labelled(wanted).items() if term not in present]:
         raise RglmError(
-            f"{argument} has {listing(absent)}, which the model has not.{suggestion(absent[0], model.labels)} "
+            f"{argument} has {listing(absent)}, which the model lacks.{suggestion(absent[0], model.labels)} "
             f"Its terms are {listing(model.labels, 12) or 'the intercept alone'}."
         )
 

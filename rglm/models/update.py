@@ -45,10 +45,10 @@ def update(model: AnyModel, formula: str | Formula | None = None, **changes: Any
     96
     """
     function = require(model, None, "update").call.function
-    if imputations := getattr(model, "imputations", None):
+    if hasattr(model, "imputations"):
         if "data" in changes:
             raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
-        return cast(AnyModel, function([update(fit, formula, **changes) for fit in imputations]))
+        return cast(AnyModel, cast(Any, model).map(lambda fit: update(fit, formula, **changes)))
     parameters = inspect.signature(function).parameters
     for name in changes.keys() - parameters.keys():
         raise RglmError(f"{function.__name__}() has no argument {name!r}.{suggestion(name, parameters)}")
@@ -90,8 +90,8 @@ def _data_of(model: Model, arguments: Mapping[str, Any]) -> Any:
         return sample.as_table()
     if sample.data is None:
         raise RglmError(
-            f"The model used {sample.frame.size:,} of its table's {len(sample.table_index):,} rows, and a saved "
-            "model does not keep the others. Pass that table as data=."
+            f"The model used {sample.frame.size:,} of its table's {len(sample.table_index):,} rows, and a "
+            "saved model does not keep the others. Pass that table as data=."
         )
     if change := _change_in_table(sample, {**model.call.arguments, "env": arguments.get("env")}):
         raise RglmError(
