@@ -25,6 +25,7 @@ from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.models.glm import glm
+from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
@@ -81,6 +82,7 @@ __all__ = [
     "summary",
     "table_one",
     "tidy",
+    "update",
     "vcov",
     "vcovCL",
     "vcovHC",
