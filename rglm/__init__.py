@@ -24,6 +24,7 @@ from rglm.inference.anova import anova
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.sandwich import vcovCL, vcovHC
+from rglm.inference.selection import add1, drop1, step
 from rglm.models.glm import glm
 from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
@@ -41,6 +42,7 @@ __all__ = [
     "RglmError",
     "RglmWarning",
     "Style",
+    "add1",
     "anova",
     "binomial",
     "cbind",
@@ -52,6 +54,7 @@ __all__ = [
     "df_residual",
     "dfbeta",
     "dfbetas",
+    "drop1",
     "exp",
     "fitted",
     "forest",
@@ -79,6 +82,7 @@ __all__ = [
     "residuals",
     "rstandard",
     "rstudent",
+    "step",
     "summary",
     "table_one",
     "tidy",
