@@ -13,3 +13,13 @@ def _examples(request, doctest_namespace):
     if isinstance(request.node, pytest.DoctestItem):
         doctest_namespace.update({name: getattr(rglm, name) for name in rglm.__all__})
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run the simulations at full size")
+
+
+@pytest.fixture
+def seeds(request):
+    """seeds(quick, thorough): the seeds of a simulation."""
+    return lambda quick, thorough: range(thorough if request.config.getoption("--thorough") else quick)

@@ -26,6 +26,9 @@ def derivatives(
     if family.canonical and family.variance.closed:
         shortcut = _logistic if family.models_proportions else _log_linear
         return shortcut(eta, y, weights, information is not None)
+    low, high = family.link.tails
+    if (low > -np.inf and eta.min(initial=0) < low) or (high < np.inf and eta.max(initial=0) > high):
+        return continued(family, eta, (low, high), y, weights, information)
     mean, slope = family.link.inverse(eta)
     rest = family.rest(eta, mean)
     gain = slope / family.variance.value(mean, rest)
@@ -38,6 +41,26 @@ def derivatives(
     if curvature is not None and information == "observed" and not family.canonical:
         curvature -= score * (family.link.bend(eta, mean) - slope * family.variance.log_slope(mean, rest))
     return Derivatives(weighted_sum(family.variance.deviance(y, mean, rest), weights), score, curvature)
+
+
+def continued(
+    family: Family,
+    eta: Floats,
+    limits: tuple[float, float],
+    y: Floats,
+    weights: Floats | None,
+    information: Information,
+) -> Derivatives:
+    """The same, but beyond the limits of η the deviance goes on as a parabola, so that it stays smooth."""
+    inside = eta.clip(*limits)
+    beyond = eta - inside
+    deviance, score, curvature = derivatives(family, inside, y, weights, "observed")
+    assert curvature is not None
+    pull = np.abs(curvature) * beyond
+    deviance += weighted_sum(pull - 2 * score, beyond)
+    if information == "expected":
+        curvature = derivatives(family, inside, y, weights, information).information
+    return Derivatives(deviance, score - pull, curvature if information else None)
 
 
 def weighted_sum(values: Floats, weights: Floats | None) -> float:

@@ -17,7 +17,7 @@ class Link:
 
     `inverse` gives μ and dμ/dη. `complement` gives 1 − μ without cancellation, and `bend` gives μ″/μ′.
     `means` is the range of μ. `ratio_of` names what exp(coefficient) is a ratio of, if it is one, and
-    `additive` says that a coefficient is a difference of means.
+    `additive` says that a coefficient is a difference of means. Beyond `tails`, `inverse` is constant.
     """
 
     name: str
@@ -28,6 +28,7 @@ class Link:
     means: tuple[float, float] = (0.0, inf)
     ratio_of: str | None = None
     additive: bool = False
+    tails: tuple[float, float] = (-inf, inf)
 
     def mean(self, eta: Floats) -> Floats:
         return self.inverse(eta)[0]
@@ -101,6 +102,7 @@ LINKS = {
             complement=lambda eta, mean: _logistic(-eta)[0],
             means=_UNIT,
             ratio_of="odds",
+            tails=(-_TAIL, _TAIL),
         ),
         Link(
             "probit",
@@ -109,6 +111,7 @@ LINKS = {
             bend=lambda eta, mean: -eta.clip(-_NORMAL_TAIL, _NORMAL_TAIL),
             complement=_normal_complement,
             means=_UNIT,
+            tails=(-_NORMAL_TAIL, _NORMAL_TAIL),
         ),
         Link(
             "cauchit",
@@ -125,6 +128,7 @@ LINKS = {
             bend=lambda eta, mean: 1 - _hazard(eta),
             complement=lambda eta, mean: np.exp(-_hazard(eta)),
             means=_UNIT,
+            tails=(-_TAIL, _CLOGLOG_TOP),
         ),
         Link(
             "log",
@@ -133,6 +137,7 @@ LINKS = {
             bend=lambda eta, mean: 1.0,
             complement=lambda eta, mean: -np.expm1(eta),
             ratio_of="means",
+            tails=(-_TAIL, inf),
         ),
         Link(
             "identity",

@@ -7,7 +7,7 @@ from math import inf, isfinite
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.families.derivatives import Derivatives, Information, derivatives, weighted_sum
+from rglm.families.derivatives import Derivatives, Information, continued, derivatives
 from rglm.families.family import Family
 from rglm.fitting.objective import Evaluation, Terrain
 from rglm.fitting.rows import Block, Rows
@@ -99,16 +99,8 @@ class _RowTerms:
         for mean, edge in self.family.edges:
             if isfinite(edge):
                 y = np.where(y == mean, mean + barrier * (self.typical_mean - mean), y)
-        inside = eta.clip(*self._inside(max(barrier / 10, _WALL)))
-        beyond = eta - inside
-        deviance, score, curvature = derivatives(self.family, inside, y, block.weights, "observed")
-        assert curvature is not None
-        if not barrier:
-            valid = (eta == eta.clip(*self._inside(-_MARGIN))).all()
-            deviance = deviance - 2 * weighted_sum(score, beyond) if valid else inf
-        else:
-            deviance += weighted_sum(np.abs(curvature) * beyond - 2 * score, beyond)
-            score = score - np.abs(curvature) * beyond
-        if information == "expected":
-            curvature = derivatives(self.family, inside, y, block.weights, information).information
-        return Derivatives(deviance, score, curvature if information else None)
+        walls = self._inside(max(barrier / 10, _WALL))
+        terms = continued(self.family, eta, walls, y, block.weights, information)
+        # Without a barrier nothing holds the rows inside, so straying counts as invalid.
+        strayed = not barrier and (eta != eta.clip(*self._inside(-_MARGIN))).any()
+        return terms._replace(deviance=inf) if strayed else terms

@@ -48,7 +48,9 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
     """The maximum that a search has found, or was heading for."""
     terrain = objective.terrain
     maximum = _at(objective, neutral, ascent)
-    suspect = not ascent.converged or information_vanished(maximum.covariance, terrain.reference)
+    # On a boundary the information is too uneven to show a direction in which it has vanished.
+    readable = ascent.converged and not ascent.on_boundary
+    suspect = not readable or information_vanished(maximum.covariance, terrain.reference)
     if not suspect or separate is None:
         return maximum
     if (found := separate(ascent.theta)) is None:

@@ -15,6 +15,9 @@ _NEGLIGIBLE = 1e-9
 _TRUSTED = 1e-5
 # Old information is kept while each step with it cuts the decrement by this factor.
 _GOOD_CONTRACTION = 0.02
+# Toward an infinite estimate the information can become singular to rounding, and the steps then crawl.
+_CRAWL = 1e-8
+_CRAWLING_FROM = 60
 _MOST_TRIALS = 60
 _MOST_BLOCKED_STEPS = 6
 _BARRIERS = tuple(10.0**-k for k in range(1, 11))
@@ -102,7 +105,10 @@ def climb(
         found = _search(objective, theta, here, step, decrement, fresh)
         if found is None:
             return Ascent(theta, here.deviance, factor, iteration, decrement < _TRUSTED * terrain.scale)
+        gain = here.deviance - found[1].deviance
         theta, here, left_region = found
+        if terrain.separable and iteration >= _CRAWLING_FROM and gain < _CRAWL * terrain.scale:
+            return Ascent(theta, here.deviance, factor, iteration, True)
         previous, blocked = decrement, blocked + left_region
         if report:
             report(theta)

@@ -32,7 +32,8 @@ def check_level(level: object) -> float:
 def critical_values(level: float, df: Floats | float) -> Floats:
     """The two-sided quantile of t, which is the normal's where `df` is infinite."""
     tail = (1 - check_level(level)) / 2
-    return np.where(np.isinf(df), -special.ndtri(tail), -special.stdtrit(np.where(np.isinf(df), 1, df), tail))
+    of_t = special.stdtrit(np.where(np.isinf(df), 1, df), tail)
+    return np.asarray(-np.where(np.isinf(df), special.ndtri(tail), of_t))
 
 
 def two_sided_p(statistics: Floats, df: Floats | float) -> Floats:

@@ -1,5 +1,6 @@
 """Profile-likelihood limits: where the deviance, minimised over everything else, has risen by a set amount."""
 
+from functools import cache
 from math import inf, isfinite, sqrt
 
 import numpy as np
@@ -70,6 +71,7 @@ def _by_bracketing(likelihood: Likelihood, weights: Floats, estimate: float, sid
     # The usual size of a standard error; the real one can be zero on a boundary, or infinite.
     unit = sqrt(rise * weights @ inverse(damped_cholesky(reference, reference)) @ weights)
 
+    @cache
     def excess(value: float) -> float:
         nonlocal near
         found = likelihood.held(weights[None], np.array([value]), near)
@@ -87,7 +89,7 @@ def _by_bracketing(likelihood: Likelihood, weights: Floats, estimate: float, sid
     for doubling in range(_MOST_DOUBLINGS):
         outer = inner + side * unit * 2.0**doubling
         if excess(outer) >= 0:
-            return float(brentq(excess, inner, outer, xtol=1e-9 * unit))
+            return inner if excess(inner) >= 0 else float(brentq(excess, inner, outer, xtol=1e-9 * unit))
         inner = outer
     return side * inf
 
