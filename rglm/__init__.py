@@ -23,6 +23,7 @@ from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logL
 from rglm.inference.anova import anova
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
+from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.glm import glm
@@ -38,6 +39,7 @@ from rglm.report.tables.table_one import table_one
 __all__ = [
     "AIC",
     "BIC",
+    "Anova",
     "Gamma",
     "RglmError",
     "RglmWarning",
