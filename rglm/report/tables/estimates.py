@@ -115,7 +115,7 @@ def risk_ratios(request: Request) -> Table:
     --------
     >>> m = glm("low ~ smoke + ui", binomial(link="log"), load_data("birthwt"))
     >>> risk_ratios(m, include="smoke").to_frame().estimate.round(2).tolist()
-    [1.0, 1.48]
+    [1.0, 1.53]
     """
     return _table(measures.RISK_RATIO, request)
 

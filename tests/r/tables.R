@@ -1,0 +1,45 @@
+source("tests/r/oracle.R")
+library(splines)
+d <- MASS::birthwt
+fit <- function(formula, data = d) glm(formula, binomial, data)
+lr <- function(small, large) anova(small, large, test = "LRT")[2, "Pr(>Chi)"]
+
+# The odds ratio of one coefficient, its profile limits by root-finding, and its likelihood-ratio p-value.
+profiled <- function(m, name) {
+  x <- model.matrix(m)
+  rise <- settled_fit(m, x[, colnames(x) != name, drop = FALSE])$deviance - deviance(m)
+  c(exp(c(coef(m)[[name]], profile_limits(m, name))), pchisq(rise, 1, lower.tail = FALSE))
+}
+
+adjusted <- fit(low ~ lwt + factor(race) + smoke)
+nested <- fit(low ~ lwt + factor(race) / smoke)
+curve <- fit(low ~ ns(lwt, 3) + smoke)
+quartiles <- model.matrix(delete.response(terms(curve)), data.frame(lwt = quantile(d$lwt)[2:4], smoke = 0))
+versus <- sweep(quartiles[-2, ], 2, quartiles[2, ])
+sparse <- subset(d, !(race == 1 & smoke == 0))
+linear <- lm(bwt ~ lwt + factor(race), d)
+halves <- split(d, d$low)
+smd <- function(x) abs(diff(tapply(x, d$low, mean))) / sqrt(mean(tapply(x, d$low, var)))
+
+record("tables", list(
+  adjusted = t(sapply(names(coef(adjusted))[-1], profiled, m = adjusted)),
+  p_terms = sapply(c(low ~ factor(race) + smoke, low ~ lwt + smoke, low ~ lwt + factor(race)), function(f) lr(fit(f), adjusted)),
+  crude_smoke = unname(profiled(fit(low ~ smoke), "smoke")),
+  strata = t(sapply(paste0("factor(race)", 1:3, ":smoke"), profiled, m = nested)),
+  p_interaction = lr(adjusted, nested),
+  curve = exp(drop(versus %*% coef(curve)) + sqrt(diag(versus %*% vcov(curve) %*% t(versus))) %o% qnorm(c(0.5, 0.025, 0.975))),
+  p_curve = lr(fit(low ~ smoke), curve),
+  p_curve_interaction = lr(curve, fit(low ~ ns(lwt, 3) * smoke)),
+  p_empty_cell = lr(fit(low ~ smoke + factor(race), sparse), fit(low ~ smoke * factor(race), sparse)),
+  subgroups = t(sapply(0:1, function(level) profiled(fit(low ~ lwt + factor(race) + smoke, d[d$ui == level, ]), "smoke"))),
+  p_subgroups = lr(fit(low ~ lwt + factor(race) + smoke + ui), fit(low ~ lwt + factor(race) + smoke * ui)),
+  means = cbind(coef(linear), confint(linear), summary(linear)$coefficients[, 4])[-1, ],
+  p_means = drop1(linear, test = "F")[-1, "Pr(>F)"],
+  two_groups = c(
+    t.test(age ~ low, d)$p.value, wilcox.test(lwt ~ low, d, correct = FALSE)$p.value,
+    chisq.test(d$race, d$low)$p.value, fisher.test(d$ht, d$low)$p.value, fisher.test(d$ftv, d$low)$p.value
+  ),
+  three_groups = c(oneway.test(age ~ race, d)$p.value, kruskal.test(lwt ~ race, d)$p.value, fisher.test(d$ptl, d$race)$p.value),
+  smd_age = unname(smd(d$age)),
+  quartiles = unname(quantile(halves[["0"]]$lwt)[2:4])
+))
