@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
+from math import floor, inf, log10
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,17 @@ from rglm.fitting.outcome_checks import read_outcome
 from rglm.fitting.progress import Progress
 from rglm.fitting.rows import Rows
 from rglm.fitting.source import MemorySource
+from rglm.fitting.theta import fit_with_theta, theta_std_error
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals, valid_predictor
 from rglm.formula.syntax import Formula
 from rglm.inference.accessors import AIC
 from rglm.inference.sandwich import TYPES, is_clustered, robust_covariance, unassessed_remark
 from rglm.models.methods import Methods
-from rglm.models.remarks import aliasing_remark, separation_remark
+from rglm.models.remarks import aliasing_remark, no_overdispersion_remark, separation_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
 
+ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
 _BOUNDARY = (
     "The maximum lies on the boundary: some fitted means are at the limit of their range. The estimates are "
     "the constrained maximum and confint() allows for it, but standard errors and Wald tests do not hold."
@@ -106,10 +108,11 @@ def glm(
             f'method="firth" is for logistic regression, not for {chosen.name} with link {chosen.link.name}. '
             "Use family=binomial."
         )
-    if vcov is not None:
-        require_choice("vcov", vcov, ("model", *TYPES))
-    settings = find_control(control)
-    preparation = {
+    if chosen.estimated_theta is not None:
+        # Another fit's θ is given here, not estimated.
+        chosen = replace(chosen, estimated_theta=None, extra_parameters=0)
+    arguments = {
+        "family": chosen,
         "weights": weights,
         "freq": freq,
         "offset": offset,
@@ -118,12 +121,25 @@ def glm(
         "na_action": na_action,
         "contrasts": contrasts,
         "env": env,
+        "method": method,
+        "vcov": vcov,
+        "control": control,
     }
-    sample = prepare(formula, data, **preparation)
+    return fit_call(Call(glm, arguments), formula, data, chosen, start, named=family is not None)
+
+
+def fit_call(
+    call: Call, formula: str | Formula, data: Any, family: Family, start: Any, *, named: bool = True
+) -> "GLM":
+    """What glm and glm_nb share: read the data, fit, and warn. `named` says that the user chose the family."""
+    arguments = call.arguments
+    if arguments["vcov"] is not None:
+        require_choice("vcov", arguments["vcov"], ("model", *TYPES))
+    settings = find_control(arguments["control"])
+    sample = prepare(formula, data, **{name: arguments[name] for name in ROW_ARGUMENTS})
     refuse_strata(sample.design)
-    outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
-    call = Call(glm, {"family": chosen, **preparation, "method": method, "vcov": vcov, "control": control})
-    model = fit_model(call, sample, outcome, chosen, settings, _starting_values(start, sample.design))
+    outcome = read_outcome(sample.design, MemorySource(sample.frame), family, named=named)
+    model = fit_model(call, sample, outcome, family, settings, _starting_values(start, sample.design))
     for remark in model.remarks:
         warn(remark)
     return model
@@ -148,16 +164,18 @@ def fit_model(
     """Fit prepared rows, without warnings."""
     firth = call.arguments.get("method") == "firth"
     with Progress("Fitting"):
-        fit = fit_glm(
-            sample.design, MemorySource(sample.frame), outcome, family, control, start=start, firth=firth
-        )
+        source = MemorySource(sample.frame)
+        if family.estimated_theta is None:
+            fit = fit_glm(sample.design, source, outcome, family, control, start=start, firth=firth)
+        else:
+            fit = fit_with_theta(sample.design, source, outcome, family, control, start)
     if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
         raise RglmError(
             f"The fit of {sample.design.formula.formula} did not converge: the {family.name} likelihood with "
             f"link {family.link.name} seems to have no maximum for these data. Look for groups whose mean "
             f"{outcome.name} that link cannot reach, and for extreme offsets; or use the family's default link."
         )
-    return GLM(call, sample, family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
+    return GLM(call, sample, fit.plain.family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
 
 
 def _default_errors(rows: Rows) -> str | None:
@@ -255,6 +273,17 @@ class GLM(Methods):
         return self._totals.pearson / self.df_residual if self.df_residual > 0 else np.nan
 
     @property
+    def theta(self) -> float:
+        """The estimate of `glm_nb`."""
+        if self.family.estimated_theta is None:
+            raise AttributeError("Only a fit from glm_nb() has a theta.")
+        return self.family.estimated_theta
+
+    @cached_property
+    def SE_theta(self) -> float:
+        return theta_std_error(self.fit, self.theta)
+
+    @property
     def fitted_values(self) -> "pd.Series[float]":
         family = self.family
         means = self.rows.per_row(
@@ -299,6 +328,8 @@ class GLM(Methods):
             found.append(aliasing_remark(self.design, basis, self.rows.source))
         if maximum.separation is not None:
             found.append(separation_remark(self.design, self.estimates, logistic=self.family == binomial))
+        if self.family.estimated_theta == inf:
+            found.append(no_overdispersion_remark(self.rows.outcome.name))
         if self.errors != "model":
             found.append(unassessed_remark(self.estimates))
         return tuple(filter(None, found))
@@ -319,7 +350,14 @@ class GLM(Methods):
             "",
             f"Number of Fisher Scoring iterations: {self.iter}",
             *["Firth's penalised likelihood gave the estimates and the tests."] * self.fit.penalised,
+            *([] if self.family.estimated_theta is None else self._theta_lines()),
         ]
+
+    def _theta_lines(self) -> list[str]:
+        decimals = max(0, 2 - floor(log10(self.SE_theta))) if self.SE_theta > 0 else 0
+        theta, error = format_numbers(np.round([self.theta, self.SE_theta], decimals), 15)
+        lines = {"Theta": theta, "Std. Err.": error, "2 x log-likelihood": f"{2 * self.log_likelihood:.3f}"}
+        return ["", *(f"{label:>19}:  {text}" for label, text in lines.items())]
 
     def refit(
         self,

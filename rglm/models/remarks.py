@@ -87,3 +87,10 @@ def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -
         f"is no finite estimate of {listing(shown)}. Profile intervals and likelihood-ratio tests hold; Wald "
         f"tests of these do not exist. Merge sparse levels, {firth}."
     )
+
+
+def no_overdispersion_remark(outcome: str) -> str:
+    return (
+        f"Given the terms, {outcome} varies no more than a Poisson count does, so theta is infinite and these "
+        "are the Poisson estimates. Use glm() with family=poisson."
+    )

@@ -19,6 +19,7 @@ from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
+from rglm.models.glm import ROW_ARGUMENTS
 from rglm.protocols import Model, require
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -108,7 +109,7 @@ def _change_in_table(sample: Sample, arguments: Mapping[str, Any]) -> str | None
     for name in sample.census.missing.keys() - names_in(formula.right):
         if name in columns:
             formula = Formula(formula.response, Binary("-", formula.right, Name(name)))
-    shared = {name: arguments[name] for name in arguments.keys() & inspect.signature(prepare).parameters}
+    shared = {name: arguments[name] for name in ROW_ARGUMENTS if name in arguments}
     try:
         now = prepare(formula, sample.data, **{"cluster": arguments.get("id")} | shared)
     except RglmError as error:
