@@ -27,6 +27,7 @@ from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.glm import glm
+from rglm.models.negative_binomial import glm_nb
 from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.broom import glance, tidy
@@ -64,6 +65,7 @@ __all__ = [
     "glance",
     "glm",
     "glm_control",
+    "glm_nb",
     "hatvalues",
     "inverse_gaussian",
     "load_data",
