@@ -30,7 +30,8 @@ def vif(model: Model) -> Any:
         raise RglmError(f"vif() compares terms, so it needs two or more. {design.formula.formula} has fewer.")
     if len(undefined := estimates.index[~np.isfinite(estimates.coefficients)]):
         raise RglmError(
-            f"vif() needs finite estimates, and there is none for {listing(undefined)}. {' '.join(model.remarks)}"
+            f"vif() needs finite estimates, and there is none for {listing(undefined)}. "
+            + " ".join(model.remarks)
         )
     if not design.intercept and not design.formula.strata:
         warn(

@@ -23,7 +23,7 @@ RESIDUAL_TYPES = ("deviance", "pearson")
 
 @dataclass(frozen=True)
 class Influence:
-    """The measures for each row used, found on demand. They rest on the information, never on robust errors."""
+    """The measures for each row used, found on demand. Robust errors do not change them."""
 
     model: Fitted
 
@@ -77,7 +77,7 @@ class Influence:
             )
 
     def changes(self, *, scaled: bool) -> pd.DataFrame:
-        """Each coefficient less its one-step estimate without each row. As in R, aliased ones are left out."""
+        """Each coefficient less its one-step estimate without each row. As in R, none is aliased."""
         model, estimates = self.model, self.model.estimates
         basis, kept = estimates.basis, estimates.basis.kept
         reach = basis.coefficients(self._unscaled)[kept]

@@ -113,8 +113,8 @@ def require_classes(model: Model, subject: str) -> None:
     outcome = model.rows.outcome
     if not (model.family.models_proportions or outcome.binary):
         raise RglmError(
-            f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values other "
-            f"than 0 and 1 in a {model.family.name} model. Name an event, as in {outcome.name} > 0 ~ ..., "
+            f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values "
+            f"other than 0 and 1 in a {model.family.name} model. Name an event, as in {outcome.name} > 0 ~ ..., "
             "with family=binomial."
         )
 

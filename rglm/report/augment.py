@@ -90,13 +90,17 @@ def _model_rows(sample: Sample) -> pd.DataFrame:
 
 def _data_rows(sample: Sample, data: Any) -> pd.DataFrame:
     witnesses = {name: value for name, value in sample.frame.columns.items() if name not in sample.computed}
+    rows = UsedRows({}, witnesses, sample.table_index, sample.used, data, given=False)
     try:
-        UsedRows({}, witnesses, sample.table_index, sample.used, data, given=False).check_unchanged()
+        # Reading a column checks the rows' labels and values against the fit's.
+        same = all(rows.read(name) is not None for name in witnesses)
     except RglmError:
+        same = False
+    if not same:
         raise RglmError(
             "data= is not the table that the model was fitted to: its rows or their values differ. "
             "For other rows use newdata=."
-        ) from None
+        )
     table = _as_pandas(data)
     return table if sample.reported is None else table.take(sample.reported)
 

@@ -1,0 +1,142 @@
+"""The people whom a model classifies: their predicted risks, and how many at each risk were cases."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Bools, Floats, Ints
+from rglm.design.frame import Frame, incomplete
+from rglm.design.values import Columns
+from rglm.diagnostics.forecast import Forecast
+from rglm.diagnostics.predict import require_classes
+from rglm.errors import RglmError, listing, warn
+from rglm.fitting.outcome import Outcome, multiply
+from rglm.protocols import Model, require
+
+# Equal rows can get risks that differ by rounding, and must still tie.
+_SAME_RISK = 1e-12
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`cases` and `controls` are what each row of `frame` stands for, with its trials, weights and freq.
+
+    `sampling` is the part of that which is a sampling weight, not a number of people, and `clusters` says
+    which rows depend on each other. `omitted` counts the rows of new data that could not be used.
+    """
+
+    frame: Frame
+    risk: Floats
+    cases: Floats
+    controls: Floats
+    sampling: Floats | None
+    clusters: Ints | None
+    omitted: int
+
+    def ranked(self) -> "Ranked":
+        order = np.argsort(self.risk)
+        risk = self.risk[order]
+        is_first = np.r_[True, np.diff(risk) > _SAME_RISK * np.abs(risk[1:])]
+        cases, controls = self.cases[order], self.controls[order]
+        if not is_first.all():
+            firsts = np.flatnonzero(is_first)
+            risk, cases, controls = (
+                risk[firsts],
+                np.add.reduceat(cases, firsts),
+                np.add.reduceat(controls, firsts),
+            )
+        return Ranked(risk, cases, controls, order, is_first)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The distinct risks in rising order, with the cases and controls at each."""
+
+    risk: Floats
+    cases: Floats
+    controls: Floats
+    order: Ints
+    is_first: Bools
+
+    def places(self) -> Ints:
+        """Where each row's risk is in `risk`."""
+        places = np.empty_like(self.order)
+        places[self.order] = self.is_first.cumsum() - 1
+        return places
+
+
+def score(model: Model, newdata: Any, function: str) -> Scored:
+    """The rows of the fit, or the usable rows of `newdata`, which must hold the outcome."""
+    require_classes(require(model, "rows", function), f"{function}()")
+    outcome, forecast = model.rows.outcome, Forecast.of(model, response=True)
+    if newdata is None:
+        frame, risk, omitted = model.rows.frame, forecast.of_fit(model)[0], 0
+    else:
+        frame, risk, omitted = _new_rows(model, forecast, newdata)
+    share, trials = outcome.values(frame)
+    # As for robust errors, a weight on whole outcomes counts people only if it is whole and taken at its word.
+    sampled = (outcome.binary or trials is not None) and not (
+        _whole(frame.weights) and model.estimates.robust is None
+    )
+    people = trials if sampled else multiply(trials, frame.weights)
+    if not (newdata is None and outcome.binary):
+        _check_outcome(outcome, frame, share, people, function)
+    size = multiply(multiply(trials, frame.weights), frame.freq)
+    cases, controls = (share, 1 - share) if size is None else (share * size, (1 - share) * size)
+    if not outcome.binary and not sampled:
+        cases, controls = np.rint(cases), np.rint(controls)
+    sampling = frame.weights if sampled else None
+    return Scored(frame, risk, cases, controls, sampling, frame.groups.get("cluster"), omitted)
+
+
+def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
+    for role in ("weights", "freq"):
+        if role in model.design.arguments and model.design.arguments[role] is None:
+            raise RglmError(
+                f"The model's {role}= was given as an array, so it is not known for new rows. Make it a column "
+                f'of both tables, and fit with its name, as in {role}="n".'
+            )
+    frame = model.design.frame(newdata, response=True)
+    for role, values in (("weights", frame.weights), ("freq", frame.freq)):
+        if values is not None and (values < 0).any():
+            raise RglmError(
+                f"{role} is negative in newdata ({_shown(values[values < 0])}). Correct those rows."
+            )
+    risk, missing = forecast(frame)[0], incomplete(frame)
+    usable = np.flatnonzero(~missing & ~np.isnan(risk))
+    if not len(usable):
+        raise RglmError("No row of newdata has both an outcome and a prediction. Look for missing values.")
+    if undetermined := np.count_nonzero(~missing) - len(usable):
+        warn(
+            f"The model does not determine the risk in {undetermined:,} complete rows of newdata, which are left "
+            f"out; predict() shows them as NaN. {' '.join(model.remarks)}"
+        )
+    omitted = frame.size - len(usable)
+    return (frame[usable], risk[usable], omitted) if omitted else (frame, risk, 0)
+
+
+def _check_outcome(
+    outcome: Outcome, frame: Frame, share: Floats, people: Floats | None, function: str
+) -> None:
+    counts = frame.response.values if isinstance(frame.response, Columns) else share
+    if (counts < 0).any() or (share > 1).any():
+        odd = counts[counts < 0] if (counts < 0).any() else share[share > 1]
+        raise RglmError(
+            f"The outcome {outcome.name} has values in newdata that no count of cases gives ({_shown(odd)}). "
+            "Code it as in the fit, and make codes for missing values missing."
+        )
+    if not _whole(cases := share if people is None else share * people, 1e-3):
+        raise RglmError(
+            f"{function}() counts cases, and {outcome.name} gives numbers of cases that are not whole "
+            f"({_shown(cases[np.abs(cases - np.rint(cases)) > 1e-3])}). Give the denominators as weights=, or "
+            "write cbind(events, others) ~ ..."
+        )
+
+
+def _whole(values: Floats | None, tolerance: float = 1e-9) -> bool:
+    return values is None or bool((np.abs(values - np.rint(values)) <= tolerance).all())
+
+
+def _shown(values: Floats) -> str:
+    return listing([f"{value:g}" for value in np.unique(values)], 4)

@@ -1,0 +1,84 @@
+"""The picture of a model as a classifier."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rglm.diagnostics.plane import Plane
+from rglm.diagnostics.predict import check_threshold
+from rglm.diagnostics.scored import score
+from rglm.protocols import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_GRID = 150
+_CONTROL, _CASE = "#0072b2", "#d55e00"
+
+
+def decision_boundary(
+    model: Model, x1: str, x2: str, threshold: float = 0.5, *, newdata: Any = None
+) -> "Figure":
+    """Cases and controls over two numeric columns, and the line on which the risk equals `threshold`.
+
+    The line is straight where the two columns enter the formula as they are. Other variables are held
+    at their median or commonest level, which the caption states. The points are the rows of the fit, or
+    those of `newdata`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ age + lwt", binomial, load_data("birthwt"))
+    >>> decision_boundary(m, "age", "lwt", threshold=0.3).savefig("boundary.png")
+    """
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    from rglm.report.figure import JournalFigure
+    from rglm.report.panels import as_typed, label, scatter
+
+    threshold = check_threshold(threshold)
+    scored = score(model, newdata, "decision_boundary")
+    plane = Plane.of(model, x1, x2)
+    x, y = (np.asarray(scored.frame.columns[name]) for name in (x1, x2))
+    placed = np.isfinite(x + y)
+    across, up = np.meshgrid(*(np.linspace(v[placed].min(), v[placed].max(), _GRID) for v in (x, y)))
+    link = model.family.link
+    direction = 1 if link.at(0.25) < link.at(0.75) else -1
+    eta = plane.predictor(across.ravel(), up.ravel()).reshape(across.shape)
+    excess = np.clip(direction * (eta - link.at(threshold)), -1e12, 1e12)
+
+    figure = JournalFigure(figsize=(5.6, 5), layout="constrained")
+    axes = figure.add_subplot()
+    axes.use_sticky_edges = False
+    axes.contourf(across, up, excess, levels=[0, np.inf], colors=[_CASE], alpha=0.1)
+    if crossed := (excess > 0).any() and (excess < 0).any():
+        axes.contour(across, up, excess, levels=[0], colors="black", linewidths=1.4, zorder=3)
+    outcome, handles = model.rows.outcome, []
+    classes = (
+        (scored.controls, _CONTROL, "o", "Controls"),
+        (scored.cases, _CASE, "^", f"Cases ({outcome.event or outcome.name})"),
+    )
+    for people, color, marker, name in classes:
+        rows = placed & (people > 0)
+        scatter(axes, x[rows], y[rows], color, marker)
+        handles.append(Line2D([], [], color=color, marker=marker, fillstyle="none", linestyle="", label=name))
+    shade = Patch(facecolor=(_CASE, 0.1), edgecolor="black", label=f"Risk at least {threshold:g}")
+    legend = figure.legend(
+        handles=[*handles, shade], loc="outside upper center", ncols=3, frameon=False, fontsize=9
+    )
+    label(axes, *(model.sample.labels.get(name, name) for name in (x1, x2)))
+
+    held = [
+        f"{name} = {value if isinstance(value, str) else format(value, 'g')}"
+        for name, value in plane.held.items()
+    ]
+    notes = {
+        "The risk does not cross the threshold within these data.": not crossed,
+        "The data are separated, so this is one of many lines that fit as well.": model.estimates.separation,
+        f"Risks are at {', '.join(held)}.": held,
+    }
+    caption = " ".join(note for note, applies in notes.items() if applies)
+    lines = textwrap.fill(caption, 85, max_lines=4, placeholder=" …")
+    as_typed([*legend.get_texts(), figure.supxlabel(lines, fontsize=8)])
+    return figure

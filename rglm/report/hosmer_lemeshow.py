@@ -1,0 +1,111 @@
+"""Hosmer and Lemeshow's test, and the calibration plot."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.console import format_number, html_text
+from rglm.diagnostics.calibration import chi_squared, risk_groups
+from rglm.diagnostics.scored import score
+from rglm.errors import RglmError
+from rglm.fitting.estimates import Test
+from rglm.inference.contrasts import critical_values
+from rglm.protocols import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_GROUPS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HosmerLemeshow:
+    """What `hosmer_lemeshow` returns. Unless people are `independent` and unweighted, there is no test."""
+
+    event: str
+    statistic: float
+    df: int
+    independent: bool
+    _table: pd.DataFrame
+    _notes: tuple[str, ...]
+
+    @property
+    def p_value(self) -> float:
+        return Test("Hosmer-Lemeshow", self.statistic, self.df).p_value
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each group's range of risks, its size `n`, and its `observed` and `expected` cases."""
+        return self._table.copy()
+
+    def plot(self, level: float = 0.95) -> "Figure":
+        """Each group's observed risk, with Wilson's interval, against its mean predicted risk."""
+        from rglm.report.panels import unit_square
+
+        size = self._table["n"].to_numpy()
+        observed, predicted = (self._table[name].to_numpy() / size for name in ("observed", "expected"))
+        pull = critical_values(level, np.inf) ** 2 / size
+        centre = (observed + pull / 2) / (1 + pull)
+        reach = np.sqrt(pull * np.maximum(observed * (1 - observed), 0) + pull**2 / 4) / (1 + pull)
+        top = max((centre + reach if self.independent else observed).max(), predicted.max())
+        label = f"Observed risk ({100 * level:g}% CI)" if self.independent else "Observed risk"
+        figure, axes = unit_square("Predicted risk", label, max(min(1.05 * top, 1), top))
+        if self.independent:
+            axes.vlines(predicted, centre - reach, centre + reach, color="black", linewidth=0.8)
+        axes.plot(predicted, observed, "o", color="black", markersize=4.5)
+        return figure
+
+    def __repr__(self) -> str:
+        p = "< 2.2e-16" if self.p_value < 2.2e-16 else f"= {format_number(self.p_value, 4)}"
+        return "\n".join(
+            [
+                f"Hosmer-Lemeshow test for {self.event}, in {len(self._table)} groups of risk",
+                f"X-squared = {format_number(self.statistic, 5)}, df = {self.df}, p-value {p}",
+                *self._notes,
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return html_text(repr(self))
+
+
+def hosmer_lemeshow(model: Model, groups: int = 10, *, newdata: Any = None) -> HosmerLemeshow:
+    """Compare observed with expected cases in `groups` of equal size, by predicted risk.
+
+    The degrees of freedom are the groups less 2 on the rows of the fit, and the groups on `newdata`.
+    People at one risk stay together, so there may be fewer groups. With sampling weights or clusters the
+    test does not hold and is NaN, but the table and the plot stand.
+
+    Returns
+    -------
+    HosmerLemeshow
+        With `.statistic`, `.df`, `.p_value`, `.to_frame()` and `.plot()`.
+
+    Examples
+    --------
+    >>> hosmer_lemeshow(glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt")))
+    0
+    """
+    if not isinstance(groups, Integral) or not 3 <= groups <= _MOST_GROUPS:
+        given = (
+            repr(groups) if np.isscalar(groups) else f"a {type(groups).__name__}; name a table with newdata="
+        )
+        raise RglmError(f"groups must be a whole number from 3 to {_MOST_GROUPS:,}, not {given}.")
+    scored = score(model, newdata, "hosmer_lemeshow")
+    if not (scored.cases.any() or scored.controls.any()):
+        raise RglmError("newdata stands for nobody: its weights, freq or trials are all zero.")
+    table = risk_groups(scored, groups)
+    df = max(len(table) - 2 * (newdata is None), 0)
+    independent = scored.sampling is None and scored.clusters is None
+    notes = {
+        f"Incomplete or undetermined rows left out: {scored.omitted:,}.": scored.omitted,
+        f"Tied risks leave {len(table)} groups of the {groups} asked for.": len(table) < groups,
+        "There is no test with fewer than 3 groups.": not df,
+        "The test does not hold with sampling weights or clusters. Judge by .plot().": not independent,
+    }
+    outcome = model.rows.outcome
+    statistic = chi_squared(table) if independent else np.nan
+    shown = tuple(note for note, applies in notes.items() if applies)
+    return HosmerLemeshow(outcome.event or outcome.name, statistic, df, independent, table, shown)

@@ -1,0 +1,121 @@
+"""The ROC curve, as a result to print and to plot."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.console import html_text
+from rglm.diagnostics.discrimination import Area, area_under_curve
+from rglm.diagnostics.scored import Ranked, score
+from rglm.errors import RglmError
+from rglm.inference.contrasts import check_level, critical_values
+from rglm.protocols import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Steps of the curve that are smaller than this share of an axis cannot be seen.
+_FINEST_STEP = 1 / 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Roc:
+    """What `roc` returns."""
+
+    event: str | None
+    level: float
+    _area: Area
+    _ranked: Ranked
+    _omitted: int
+
+    @property
+    def auc(self) -> float:
+        """The chance that a case has a higher predicted risk than a control, ties counting half."""
+        return self._area.value
+
+    @property
+    def conf_int(self) -> tuple[float, float]:
+        """The confidence limits of `auc`."""
+        reach = float(critical_values(self.level, self._area.df)) * self._area.variance**0.5
+        low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
+        return low, high
+
+    def to_frame(self) -> pd.DataFrame:
+        """`sensitivity` and `specificity` with each predicted risk as the `threshold`, and then infinity."""
+        ranked = self._ranked
+        missed, cleared = np.r_[0, ranked.cases.cumsum()], np.r_[0, ranked.controls.cumsum()]
+        return pd.DataFrame(
+            {
+                "threshold": np.r_[ranked.risk, np.inf],
+                "sensitivity": 1 - missed / missed[-1],
+                "specificity": cleared / cleared[-1],
+            }
+        )
+
+    def plot(self) -> "Figure":
+        """The curve, with the area and its interval."""
+        from rglm.report.panels import unit_square
+
+        curve = self.to_frame()
+        x, y = 1 - curve["specificity"].to_numpy(), curve["sensitivity"].to_numpy()
+        # Both ends of every step that shows are kept, so that ties stay straight lines.
+        moves = np.diff((x + y) // _FINEST_STEP) != 0
+        shown = np.r_[True, moves] | np.r_[moves, True]
+        figure, axes = unit_square("1 − specificity", "Sensitivity", 1)
+        axes.plot(x[shown], y[shown], color="black", linewidth=1.4)
+        axes.text(
+            0.97, 0.04, f"AUC {self.auc:.3f}\n{self._interval(3)}", ha="right", transform=axes.transAxes
+        )
+        return figure
+
+    def _interval(self, digits: int) -> str:
+        low, high = self.conf_int
+        return f"{100 * self.level:g}% CI {low:.{digits}f} to {high:.{digits}f}"
+
+    def __repr__(self) -> str:
+        cases, controls = (
+            f"{round(mass.sum(), 1):,.12g}" for mass in (self._ranked.cases, self._ranked.controls)
+        )
+        return "\n".join(
+            [
+                f"ROC curve for {self.event}: {cases} cases and {controls} controls",
+                *[f"  (incomplete or undetermined rows left out: {self._omitted:,})"] * bool(self._omitted),
+                f"Area under the curve: {self.auc:.4f}",
+                f"{self._interval(4)} ({self._area.method})",
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return html_text(repr(self))
+
+
+def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
+    """How well the predicted risks tell cases from controls, on the rows of the fit or on `newdata`.
+
+    The interval is DeLong's. It allows for sampling weights and, on the rows of the fit, for clusters. It
+    takes the risks as given, so the area on the rows of the fit flatters the model.
+
+    Returns
+    -------
+    Roc
+        With `.auc`, `.conf_int`, `.to_frame()` and `.plot()`.
+
+    Examples
+    --------
+    >>> roc(glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt")))
+    0
+    """
+    level = check_level(level)
+    scored = score(model, newdata, "roc")
+    event = model.rows.outcome.event
+    if not (scored.cases.any() and scored.controls.any()):
+        raise RglmError(
+            f"roc() needs both cases and controls, and newdata has no {'controls' if scored.cases.any() else 'cases'} "
+            f"({event} is the event). Check the outcome's coding, or use more rows."
+        )
+    ranked = scored.ranked()
+    return Roc(
+        event or model.rows.outcome.name, level, area_under_curve(scored, ranked), ranked, scored.omitted
+    )
