@@ -2,6 +2,7 @@
 
 from rglm.datasets.examples import load_data
 from rglm.datasets.labelled import read_labelled
+from rglm.diagnostics.classification import classification
 from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.predict import fitted, predict
@@ -49,6 +50,7 @@ __all__ = [
     "anova",
     "binomial",
     "cbind",
+    "classification",
     "coef",
     "confint",
     "confint_default",
