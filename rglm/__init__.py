@@ -31,6 +31,7 @@ from rglm.models.glm import glm
 from rglm.models.negative_binomial import glm_nb
 from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
+from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
 from rglm.report.summary import summary
@@ -48,6 +49,7 @@ __all__ = [
     "Style",
     "add1",
     "anova",
+    "augment",
     "binomial",
     "cbind",
     "classification",
