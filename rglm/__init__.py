@@ -34,6 +34,7 @@ from rglm.report.arithmetic import cbind, exp
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
+from rglm.report.roc import roc
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
 from rglm.report.tables.style import Style
@@ -88,6 +89,7 @@ __all__ = [
     "rate_ratios",
     "read_labelled",
     "residuals",
+    "roc",
     "rstandard",
     "rstudent",
     "step",
