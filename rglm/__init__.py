@@ -34,6 +34,7 @@ from rglm.report.arithmetic import cbind, exp
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
+from rglm.report.hosmer_lemeshow import hosmer_lemeshow
 from rglm.report.roc import roc
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
@@ -72,6 +73,7 @@ __all__ = [
     "glm_control",
     "glm_nb",
     "hatvalues",
+    "hosmer_lemeshow",
     "inverse_gaussian",
     "load_data",
     "logLik",
