@@ -35,6 +35,7 @@ from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.forest import forest
 from rglm.report.hosmer_lemeshow import hosmer_lemeshow
+from rglm.report.plot import plot
 from rglm.report.roc import roc
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
@@ -83,6 +84,7 @@ __all__ = [
     "negative_binomial",
     "nobs",
     "odds_ratios",
+    "plot",
     "poisson",
     "predict",
     "quasi",
