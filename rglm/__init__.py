@@ -33,6 +33,7 @@ from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
+from rglm.report.decision_boundary import decision_boundary
 from rglm.report.forest import forest
 from rglm.report.hosmer_lemeshow import hosmer_lemeshow
 from rglm.report.plot import plot
@@ -60,6 +61,7 @@ __all__ = [
     "confint",
     "confint_default",
     "cooks_distance",
+    "decision_boundary",
     "deviance",
     "df_residual",
     "dfbeta",
