@@ -19,8 +19,9 @@ from rglm.fitting.rows import Rows
 from rglm.formula.syntax import Formula
 
 # "deviance": a deviance, log-likelihood and AIC. "rows": a fitted mean for each row, and so predictions
-# and risks. "influence": leverages and what rests on them.
-Offer: TypeAlias = Literal["deviance", "rows", "influence"]
+# and risks. "influence": leverages and what rests on them. "own rows": one set of rows to give
+# results for, which a pooled fit lacks though it can predict new ones.
+Offer: TypeAlias = Literal["deviance", "rows", "influence", "own rows"]
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def predict(
     1  0.414   0.032  0.352  0.479
     """
     require(model, "rows", "predict")
+    if newdata is None:
+        require(model, "own rows", "predict")
     require_choice("type", type, ("link", "response", "terms", "class"))
     require_choice("se_fit", se_fit, (False, True))
     require_choice("interval", interval, ("none", "confidence"))
@@ -88,7 +90,8 @@ def fitted(model: Model) -> "pd.Series[float]":
     >>> round(float(fitted(glm("low ~ age + smoke", binomial, load_data("birthwt"))).sum()), 6)
     59.0
     """
-    means: pd.Series[float] = on_fit(Forecast.of(require(model, "rows", "fitted"), response=True), model)
+    require(require(model, "rows", "fitted"), "own rows", "fitted")
+    means: pd.Series[float] = on_fit(Forecast.of(model, response=True), model)
     return means
 
 

@@ -75,7 +75,7 @@ def residuals(model: Model, type: str = "deviance") -> Any:
     >>> round(float((residuals(m) ** 2).sum()), 2), round(m.deviance, 2)
     (537.88, 537.88)
     """
-    require(model, "rows", "residuals")
+    require(require(model, "rows", "residuals"), "own rows", "residuals")
     require_choice("type", type, _TYPES)
     values = model.rows.per_row(lambda block: _TYPES[type](Misfit.of(model, block)))
     if type != "partial":

@@ -8,7 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.basis import Basis
 from rglm.fitting.control import Control
+from rglm.fitting.estimates import Estimates
 from rglm.fitting.newton import Ascent, ascend
 from rglm.fitting.objective import Objective, Restricted, Subspace
 from rglm.fitting.separation import Separation, information_vanished
@@ -37,6 +39,10 @@ class Maximum:
     converged: bool
     on_boundary: bool = False
     separation: Separation | None = None
+
+    def estimates(self, names: tuple[str, ...], basis: Basis) -> Estimates:
+        """With a dispersion of 1."""
+        return Estimates(names, basis, self.theta, self.covariance, separation=self.separation)
 
     @cached_property
     def information(self) -> Floats:

@@ -75,8 +75,6 @@ def model_frame(
 
 
 def _sample_of(model: Model, function: str) -> Sample:
-    require(model, None, function)
-    if hasattr(model, "imputations"):
-        raise RglmError(f"A pooled fit has other rows in each imputation. Use {function}(m.imputations[0]).")
+    require(model, "own rows", function)
     _ = model.rows.frame  # Refuses rows that are not in memory.
     return model.sample

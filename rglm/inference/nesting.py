@@ -7,6 +7,7 @@ from scipy import linalg
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing
+from rglm.fitting.matched import MatchedRows
 from rglm.fitting.rank import prior_gram
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
@@ -36,7 +37,7 @@ class Nested:
 def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     """Refuse models that cannot be compared. `numbers` are their places among the arguments."""
     both = "Models {} and {}".format(*sorted(numbers))
-    _check_kind(smaller, larger, both)
+    check_kind(smaller, larger, both)
     if smaller.rows.source.size != larger.rows.source.size:
         raise _other_rows(smaller, larger, numbers)
     rows, same_labels = _aligned(smaller, larger)
@@ -54,7 +55,10 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     for what, count in differences.items():
         if count:
             raise RglmError(f"{both} have different {what} in {count:,} rows. Fit both with the same {what}.")
-    nested = Nested(rows, larger.rows, prior_gram(larger.rows))
+    pair = [rows, larger.rows]
+    if larger.design.formula.strata:  # Only differences within sets count.
+        pair = [MatchedRows.of(each.frame, each.outcome, each.encoder) for each in pair]
+    nested = Nested(pair[0], pair[1], prior_gram(pair[1]))
     if not _spans(nested):
         if not same_labels:
             raise _other_rows(smaller, larger, numbers)
@@ -70,14 +74,15 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     return nested
 
 
-def _check_kind(a: Model, b: Model, both: str) -> None:
+def check_kind(a: Model, b: Model, both: str) -> None:
     def family(model: Model) -> str:
         name = model.family.name if model.family.estimated_theta is None else "negative binomial"
         return f"{name} with link {model.family.link.name}"
 
     def method(model: Model) -> str:
         penalised = model.likelihood is not None and model.likelihood.penalised
-        return type(model).__name__ + " with Firth's penalty" * penalised
+        kind = model.call.function.__name__ + " with Firth's penalty" * penalised
+        return f"{kind}, pooled" if hasattr(model, "imputations") else kind
 
     if family(a) != family(b) or (a.family.estimated_theta is None and a.family != b.family):
         raise RglmError(

@@ -29,6 +29,10 @@ ENOUGH_CLUSTERS = 40
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 # A share of the information this near to 1 is all of it.
 _WHOLE = 1e-9
+_LEVERAGE_REMEDY = (
+    "Merge or drop levels that have one row; if rows count people, give the counts as freq=; "
+    'or use vcov="model".'
+)
 _ON_BOUNDARY = 1e-9
 _MOST_JACKKNIFE_NUMBERS = 2**26
 
@@ -167,8 +171,9 @@ class Scores:
 class _Leverages:
     """Gives one person's leverage in each row of a block, and refuses a leverage of 1."""
 
-    def __init__(self, rows: Rows, scores: Scores) -> None:
+    def __init__(self, rows: Rows, scores: Scores, remedy: str = _LEVERAGE_REMEDY) -> None:
         self._variances, self._scores = rows.encoder.quadratic_form(scores.bread), scores
+        self._remedy = remedy
 
     def __call__(self, block: Block, information: Floats) -> Floats:
         leverages = information * self._variances(block.x)
@@ -179,10 +184,16 @@ class _Leverages:
             moves = bread @ block.x.dense()[:, leverages > 1 - _WHOLE]
             raise RglmError(
                 "Robust errors are not available: some rows have leverage 1, so that their residuals are zero "
-                f"whatever their outcome. They alone determine {_determined(self._scores, basis, moves)}. Merge or "
-                'drop levels that have one row; if rows count people, give the counts as freq=; or use vcov="model".'
+                f"whatever their outcome. They alone determine {_determined(self._scores, basis, moves)}. "
+                + self._remedy
             )
         return leverages
+
+
+def refuse_full_leverage(rows: Rows, scores: Scores) -> None:
+    """For a model that has robust errors only."""
+    leverages_of = _Leverages(rows, scores, "Merge or drop levels that have one row.")
+    rows.total(lambda block: leverages_of(block, scores(block)[1]).sum())
 
 
 def _determined(scores: Scores, basis: Basis, moves: Floats) -> str:

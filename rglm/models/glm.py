@@ -12,15 +12,13 @@ import pandas as pd
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
 from rglm.design.prepare import prepare
-from rglm.design.sample import Sample
+from rglm.design.sample import NewColumns, Sample
 from rglm.design.specification import Design
-from rglm.design.values import Value
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.families.family import Family, binomial, find_family, gaussian
 from rglm.fitting.control import Control, find_control
 from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_fit import GlmFit, fit_glm
-from rglm.fitting.glm_objective import Predictor
 from rglm.fitting.likelihood import Likelihood
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.outcome_checks import read_outcome
@@ -28,20 +26,16 @@ from rglm.fitting.progress import Progress
 from rglm.fitting.rows import Rows
 from rglm.fitting.source import MemorySource
 from rglm.fitting.theta import fit_with_theta, theta_std_error
-from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals, valid_predictor
+from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
 from rglm.formula.syntax import Formula
-from rglm.inference.accessors import AIC
-from rglm.inference.sandwich import TYPES, is_clustered, robust_covariance, unassessed_remark
+from rglm.inference.sandwich import TYPES, is_clustered, robust_covariance
+from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
-from rglm.models.remarks import aliasing_remark, no_overdispersion_remark, separation_remark
+from rglm.models.remarks import fit_remarks, no_overdispersion_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
 
 ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
-_BOUNDARY = (
-    "The maximum lies on the boundary: some fitted means are at the limit of their range. The estimates are "
-    "the constrained maximum and confint() allows for it, but standard errors and Wald tests do not hold."
-)
 
 
 def glm(
@@ -200,7 +194,7 @@ def _starting_values(start: Any, design: Design) -> Floats | None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GLM(Methods):
+class GLM(FitFields, Methods):
     """A fitted generalised linear model. It never changes; what takes a pass over the rows is found on demand.
 
     `errors` is a choice of `vcov`, or None for the one that suits the number of clusters.
@@ -213,32 +207,8 @@ class GLM(Methods):
     errors: str | None = "model"
 
     @property
-    def design(self) -> Design:
-        return self.sample.design
-
-    @property
-    def rows(self) -> Rows:
-        return self.fit.rows
-
-    @property
-    def predictor(self) -> Predictor:
-        return self.fit.predictor
-
-    @property
     def refusals(self) -> Mapping[Offer, str]:
         return {}
-
-    @property
-    def formula(self) -> str:
-        return str(self.design.formula.formula)
-
-    @property
-    def converged(self) -> bool:
-        return self.fit.maximum.converged
-
-    @property
-    def iter(self) -> int:
-        return self.fit.maximum.iterations
 
     @property
     def df_residual(self) -> int:
@@ -263,10 +233,6 @@ class GLM(Methods):
         return log_likelihood(self.rows, self.family, self.predictor, self.deviance)
 
     @property
-    def aic(self) -> float:
-        return float(AIC(self))
-
-    @property
     def dispersion(self) -> float:
         if self.family.fixed_dispersion:
             return 1.0
@@ -282,15 +248,6 @@ class GLM(Methods):
     @cached_property
     def SE_theta(self) -> float:
         return theta_std_error(self.fit, self.theta)
-
-    @property
-    def fitted_values(self) -> "pd.Series[float]":
-        family = self.family
-        means = self.rows.per_row(
-            lambda block: family.link.mean(valid_predictor(family, self.predictor(block)))
-        )
-        fitted: pd.Series[float] = self.sample.per_row(means)
-        return fitted
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -317,22 +274,10 @@ class GLM(Methods):
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
-        maximum, basis = self.fit.maximum, self.rows.encoder.basis
-        found = [
-            None
-            if self.converged
-            else f"The fit did not converge in maxit={self.iter} iterations. Raise maxit.",
-            _BOUNDARY if maximum.on_boundary else None,
-        ]
-        if basis.rank < len(self.design.names):
-            found.append(aliasing_remark(self.design, basis, self.rows.source))
-        if maximum.separation is not None:
-            found.append(separation_remark(self.design, self.estimates, logistic=self.family == binomial))
+        remarks = fit_remarks(self, self.fit.maximum)
         if self.family.estimated_theta == inf:
-            found.append(no_overdispersion_remark(self.rows.outcome.name))
-        if self.errors != "model":
-            found.append(unassessed_remark(self.estimates))
-        return tuple(filter(None, found))
+            return (*remarks, no_overdispersion_remark(self.rows.outcome.name))
+        return remarks
 
     def describe(self) -> list[str]:
         deviances = format_numbers([self.null_deviance, self.deviance], 5)
@@ -365,7 +310,7 @@ class GLM(Methods):
         *,
         data: Any = None,
         where: tuple[str, str] | None = None,
-        columns: Mapping[str, Value] | None = None,
+        columns: NewColumns | None = None,
     ) -> "GLM":
         sample = self.sample.derive(formula, data=data, where=where, columns=columns)
         outcome = self.rows.outcome

@@ -10,15 +10,42 @@ from rglm.design.specification import Design
 from rglm.design.term import CodedTerm
 from rglm.design.values import Factor
 from rglm.errors import listing
-from rglm.fitting.estimates import Estimates
+from rglm.families.family import binomial
+from rglm.fitting.maximum import Maximum
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
+from rglm.inference.sandwich import unassessed_remark
+from rglm.protocols import Model
 
+_MATCHING = (
+    "Only differences within matched sets count. What was matched on is adjusted for already: its own effect "
+    "cannot be estimated, though its interaction with an exposure can."
+)
 _MOST_REASONS = 5
 _MOST_CELLS = 2**20
 
 
-def aliasing_remark(design: Design, basis: Basis, source: Source) -> str:
+def fit_remarks(model: Model, maximum: Maximum) -> tuple[str, ...]:
+    """What can be amiss with any single fit."""
+    design, basis, found = model.design, model.rows.encoder.basis, []
+    if not maximum.converged:
+        found.append(f"The fit did not converge in maxit={maximum.iterations} iterations. Raise maxit.")
+    if maximum.on_boundary:
+        allowed = " and confint() allows for it" * (model.likelihood is not None)
+        found.append(
+            "The maximum lies on the boundary: some fitted means are at the limit of their range. The estimates "
+            f"are the constrained maximum{allowed}, but standard errors and Wald tests do not hold."
+        )
+    if basis.rank < len(design.names):
+        found.append(_aliasing_remark(design, basis, model.rows.source))
+    if maximum.separation is not None:
+        found.append(_separation_remark(model))
+    if unassessed := unassessed_remark(model.estimates):
+        found.append(unassessed)
+    return tuple(found)
+
+
+def _aliasing_remark(design: Design, basis: Basis, source: Source) -> str:
     columns = np.flatnonzero(basis.aliased)
     reasons = [
         f"{design.names[column]} {_reason(design, source, column, basis.null[:, k])}"
@@ -29,9 +56,8 @@ def aliasing_remark(design: Design, basis: Basis, source: Source) -> str:
     if source.size < len(design.names):
         reasons.append(f"there are {len(design.names):,} columns for only {source.size:,} rows")
     subject = "One coefficient is" if len(columns) == 1 else f"{len(columns):,} coefficients are"
-    return (
-        f"{subject} aliased and cannot be estimated (NaN): {'; '.join(reasons)}. "
-        "Remove the redundant term, or merge levels."
+    return f"{subject} aliased and cannot be estimated (NaN): {'; '.join(reasons)}. " + (
+        _MATCHING if design.formula.strata else "Remove the redundant term, or merge levels."
     )
 
 
@@ -42,7 +68,9 @@ def _reason(design: Design, source: Source, column: int, combination: Floats) ->
     involved = [k for k in np.flatnonzero(combination) if k != column]
     others = [design.names[k] for k in involved if k or not design.intercept]
     if not others:
-        return "is constant in the rows used"
+        return (
+            "is constant within each matched set" if design.formula.strata else "is constant in the rows used"
+        )
     if len(involved) == 1 and np.isclose(combination[involved[0]], -1):
         return f"is a copy of {others[0]}"
     return f"is a {'rescaled copy' if len(others) == 1 else 'linear combination'} of {listing(others)}"
@@ -74,18 +102,24 @@ def _empty_cell(design: Design, source: Source, term: CodedTerm) -> str | None:
     )
 
 
-def separation_remark(design: Design, estimates: Estimates, *, logistic: bool) -> str:
+def _separation_remark(model: Model) -> str:
+    design, estimates = model.design, model.estimates
     values = estimates.coefficients
     infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
     terms = [term.label for term in design.terms if any(column in term.columns for column in infinite)]
     shown = [
         f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite
     ]
-    firth = 'or use method="firth"' if logistic else 'or fit a logistic glm with method="firth"'
+    tests = "Profile intervals and likelihood-ratio tests hold; Wald tests of these do not exist."
+    remedy = 'use method="firth"' if model.family == binomial else 'fit a logistic glm with method="firth"'
+    if model.likelihood is None:
+        tests = "These have no robust errors, intervals or tests."
+    if model.likelihood is None or design.formula.strata:
+        remedy = 'drop the term (method="firth" is only for a glm of independent rows)'
     return (
-        f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome perfectly in some rows, so there "
-        f"is no finite estimate of {listing(shown)}. Profile intervals and likelihood-ratio tests hold; Wald "
-        f"tests of these do not exist. Merge sparse levels, {firth}."
+        f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome "
+        f"perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
+        f"Merge sparse levels, or {remedy}."
     )
 
 

@@ -1,0 +1,152 @@
+"""Generalised estimating equations in which any two rows of a cluster have the same correlation α.
+
+The inverse of that correlation matrix is (I − c·11') / (1 − α) for a cluster of n rows, where
+c = α / (1 + (n − 1)α). So the equations need only sums by cluster. The factor 1 − α cancels from the
+estimates and from their robust covariance, and is left out.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, isfinite
+
+import numpy as np
+
+from rglm.arrays import Floats, Ints
+from rglm.errors import RglmError
+from rglm.fitting.control import Control
+from rglm.fitting.glm_fit import GlmFit
+from rglm.fitting.outcome import multiply
+from rglm.fitting.rows import Block, Rows
+from rglm.fitting.solve import damped_cholesky, inverse
+from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes, cluster_totals
+from rglm.inference.sandwich import Scores
+
+# The search is not Newton's, so what is left after a step is a share of it rather than its square.
+_TIGHTER = 1e-3
+_ROUNDING = 1e-13
+# Old information is kept while each step with it cuts the decrement by this factor.
+_GOOD_CONTRACTION = 0.02
+_MOST_HALVINGS = 30
+
+
+@dataclass(frozen=True)
+class Exchangeable:
+    """The equations at one θ. `pulls` is each cluster's c, and `residuals` its sum of Pearson residuals.
+
+    `scale` and `correlation` are moment estimates with the weights of geepack (Yan and Fine, 2004).
+    """
+
+    rows: Rows
+    scores: Scores
+    scale: float
+    correlation: float
+    pulls: Floats
+    residuals: Floats
+
+    @classmethod
+    def at(cls, rows: Rows, scores: Scores) -> "Exchangeable":
+        frame = rows.frame
+        residuals = rows.per_row(lambda block: _standardised(scores, block)[1])
+        prior = multiply(frame.weights, rows.outcome.values(frame)[1])
+        weights = np.ones(frame.size) if prior is None else prior
+
+        def by_cluster(values: Floats) -> Floats:
+            return np.asarray(np.bincount(frame.groups["cluster"], multiply(values, frame.freq)))
+
+        def over_pairs(values: Floats) -> float:
+            return float((by_cluster(values) ** 2 - by_cluster(values**2)).sum())
+
+        sizes = by_cluster(np.asarray(weights > 0, dtype=float))
+        scale = float(by_cluster(residuals**2).sum() / rows.outcome.weight)
+        correlation = 0.0
+        if sizes.max() > 1 and scale > 0:
+            correlation = over_pairs(residuals * np.sqrt(weights)) / over_pairs(weights) / scale
+            _check_correlation(correlation, int(sizes.max()))
+        pulls = correlation / (1 + (sizes - 1) * correlation)
+        return cls(rows, scores, scale, correlation, pulls, by_cluster(residuals))
+
+    def score(self, block: Block) -> Floats:
+        """What multiplies each row's columns in the equations."""
+        slopes, residuals = _standardised(self.scores, block)
+        return slopes * (residuals - self._corrections[block.frame.groups["cluster"]])
+
+    def information(self, sizes: Ints) -> Floats:
+        roots = np.sqrt(np.abs(self.pulls))
+        shared = cluster_products(
+            self.rows, lambda block: self._slopes(block) * roots[block.frame.groups["cluster"]], sizes
+        )
+        own = self.rows.total(lambda block: block.x.gram(self.scores(block)[1]))
+        return np.asarray(own - np.sign(self.correlation) * shared)
+
+    def by_cluster(self) -> tuple[Floats, Floats]:
+        """Each cluster's score and information."""
+        scores, own = cluster_derivatives(self.rows, lambda block: (self.score(block), self.scores(block)[1]))
+        codes, sums = cluster_totals(self.rows, self._slopes)
+        return scores, own - np.einsum("g,gi,gj->gij", self.pulls[codes], sums, sums)
+
+    @cached_property
+    def _corrections(self) -> Floats:
+        return self.pulls * self.residuals
+
+    def _slopes(self, block: Block) -> Floats:
+        return _standardised(self.scores, block)[0]
+
+
+def _standardised(scores: Scores, block: Block) -> tuple[Floats, Floats]:
+    """dμ/dη over the standard deviation, summed over a row's people, and one person's Pearson residual."""
+    score, information = scores(block)
+    slopes = np.sqrt(information if block.frame.freq is None else information * block.frame.freq)
+    return slopes, np.divide(score, slopes, out=np.zeros(len(score)), where=slopes > 0)
+
+
+def _check_correlation(correlation: float, largest: int) -> None:
+    if not -1 / (largest - 1) + 1e-8 < correlation < 1 - 1e-8:
+        raise RglmError(
+            f"The correlation within clusters is estimated as {correlation:.3g}, but in a cluster of "
+            f'{largest:,} it must lie between {-1 / (largest - 1):.3g} and 1. Use corstr="independence", whose '
+            "robust errors hold whatever the correlation."
+        )
+
+
+def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[GlmFit, Exchangeable]:
+    """Fisher scoring from the fit under independence, whose `maximum` becomes the equations' solution.
+
+    Rows that the fit found to be separated stay at their limits.
+    """
+    rows, maximum, sizes = fit.rows, fit.maximum, cluster_sizes(fit.rows)
+    theta, bread = maximum.theta, np.zeros_like(maximum.covariance)
+    free = np.s_[:, :] if maximum.separation is None else np.ix_(*[maximum.separation.free] * 2)
+
+    def refresh(equations: Exchangeable) -> None:
+        reference = maximum.objective.terrain.reference[free]
+        bread[free] = inverse(damped_cholesky(equations.information(sizes)[free], reference))
+
+    previous, length, converged = inf, 1.0, False
+    for iteration in range(control.most_iterations + 1):
+        equations = Exchangeable.at(rows, replace(scores, predictor=replace(scores.predictor, theta=theta)))
+        score = rows.total(lambda block, at=equations: block.x.cross(at.score(block)))  # type: ignore[misc]
+        unit = equations.scale * rows.outcome.weight / rows.outcome.count or 1
+        if not iteration or score @ bread @ score / unit > _GOOD_CONTRACTION * previous:
+            refresh(equations)
+        decrement = float(score @ bread @ score) / unit
+        converged = decrement <= control.epsilon * _TIGHTER or previous <= decrement < _ROUNDING
+        if converged or iteration == control.most_iterations or not isfinite(decrement):
+            break
+        # A decrement that grows shows steps that overshoot.
+        length = max(length / 2, 0.125) if decrement > previous else length
+        theta, previous = _valid_step(fit, theta, length * bread @ score), decrement
+    refresh(equations)
+    solution = replace(
+        maximum, theta=theta, covariance=bread, iterations=max(iteration, 1), converged=converged
+    )
+    return replace(fit, maximum=solution), equations
+
+
+def _valid_step(fit: GlmFit, theta: Floats, step: Floats) -> Floats:
+    """As much of the step as keeps every mean within the family's range."""
+    if any(map(isfinite, fit.plain.family.predictors)):
+        for _ in range(_MOST_HALVINGS):
+            if isfinite(fit.maximum.limit.evaluate(theta + step, None).deviance):
+                break
+            step = step / 2
+    return theta + step

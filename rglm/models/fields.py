@@ -1,0 +1,38 @@
+"""The fields that a model reads straight from its fit."""
+
+from typing import Protocol
+
+from rglm.fitting.glm_objective import Predictor
+from rglm.fitting.maximum import Maximum
+from rglm.fitting.rows import Rows
+
+
+class Fit(Protocol):
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def maximum(self) -> Maximum: ...
+
+
+class FitFields:
+    """A mix-in without state, for a model that has a `fit`."""
+
+    fit: Fit
+
+    @property
+    def rows(self) -> Rows:
+        return self.fit.rows
+
+    @property
+    def predictor(self) -> Predictor:
+        maximum = self.fit.maximum
+        return Predictor(maximum.theta, None if maximum.separation is None else maximum.separation.direction)
+
+    @property
+    def converged(self) -> bool:
+        return self.fit.maximum.converged
+
+    @property
+    def iter(self) -> int:
+        return self.fit.maximum.iterations

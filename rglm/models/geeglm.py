@@ -1,0 +1,201 @@
+"""Generalised estimating equations, for repeated measures and other clusters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rglm.console import format_number
+from rglm.design.prepare import prepare
+from rglm.design.sample import NewColumns, Sample
+from rglm.errors import RglmError, require_choice, warn
+from rglm.families.family import Family, find_family, gaussian
+from rglm.fitting.control import Control, find_control
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.glm_fit import GlmFit
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.outcome_checks import read_outcome
+from rglm.fitting.source import MemorySource
+from rglm.fitting.totals import residual_totals
+from rglm.formula.syntax import Formula
+from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes
+from rglm.inference.exchangeable import Exchangeable, solve_exchangeable
+from rglm.inference.sandwich import (
+    ENOUGH_CLUSTERS,
+    Robust,
+    Scores,
+    jackknife,
+    refuse_full_leverage,
+    refuse_single_cluster,
+)
+from rglm.models.fields import FitFields
+from rglm.models.glm import fit_model, refuse_strata
+from rglm.models.methods import Methods
+from rglm.models.remarks import fit_remarks
+from rglm.protocols import Call, Offer
+from rglm.report.summary import missingness_lines
+
+_REFUSALS: Mapping[Offer, str] = {
+    "deviance": "Estimating equations have no likelihood. Compare nested models with anova().",
+    "influence": "The rows of a cluster are not independent, so a row has no leverage of its own, and vcov() "
+    "is robust already. To judge the influence of a cluster, refit without it, using subset=.",
+}
+
+
+def geeglm(
+    formula: str | Formula,
+    family: Any = None,
+    data: Any = None,
+    *,
+    id: Any,
+    corstr: str = "independence",
+    weights: Any = None,
+    freq: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    vcov: str | None = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+    control: Control | None = None,
+) -> "GEE":
+    """Fit a population-averaged model to clustered rows, with robust errors, as geepack does.
+
+    Parameters
+    ----------
+    id
+        The clusters: a column's name, an R expression, an array or a Series. Rows may be in any order.
+    corstr
+        The working correlation within a cluster: "independence" or "exchangeable".
+    vcov
+        Left out, it is the sandwich from 40 clusters up, and below that the jackknife with t on
+        clusters − 1 degrees of freedom. "HC0" insists on the sandwich.
+    formula, family, data, weights, freq, offset, subset, na_action, contrasts, env, control
+        As in `glm`. The people that `freq` counts are in their row's cluster.
+
+    Examples
+    --------
+    >>> m = geeglm("induced ~ age", poisson, load_data("infert"), id="stratum", corstr="exchangeable")
+    >>> round(m.correlation, 3), m.clusters
+    """
+    chosen = gaussian if family is None else find_family(family)
+    require_choice("corstr", corstr, ("independence", "exchangeable"))
+    require_choice("vcov", vcov, (None, "HC0"))
+    if id is None:
+        raise RglmError('geeglm() needs the clusters, as in id="patient". For independent rows use glm().')
+    settings = find_control(control)
+    preparation = {
+        "weights": weights,
+        "freq": freq,
+        "offset": offset,
+        "subset": subset,
+        "na_action": na_action,
+        "contrasts": contrasts,
+        "env": env,
+    }
+    sample = prepare(formula, data, cluster=id, **preparation)
+    refuse_strata(sample.design)
+    outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
+    arguments = {
+        "family": chosen,
+        "id": id,
+        "corstr": corstr,
+        **preparation,
+        "vcov": vcov,
+        "control": control,
+    }
+    model = _fit(Call(geeglm, arguments), sample, outcome, chosen, settings)
+    for remark in model.remarks:
+        warn(remark)
+    return model
+
+
+def _fit(call: Call, sample: Sample, outcome: Outcome, family: Family, control: Control) -> "GEE":
+    independent = fit_model(call, sample, outcome, family, control)
+    fit, scores = independent.fit, Scores.of(independent)
+    sizes = cluster_sizes(fit.rows)
+    refuse_single_cluster(len(sizes))
+    refuse_full_leverage(fit.rows, scores)
+    equations: Exchangeable | None = None
+    if call.arguments["corstr"] == "exchangeable":
+        if not fit.maximum.on_boundary:
+            fit, equations = solve_exchangeable(fit, scores, control)
+        if equations is None or not (fit.maximum.converged or fit.maximum.iterations == control.maxit):
+            raise RglmError(
+                f"No solution was found for {sample.design.formula.formula} with an exchangeable correlation "
+                f'and link {family.link.name}. Use corstr="independence" or, for risk ratios, family=poisson.'
+            )
+    bread = fit.maximum.covariance
+    if len(sizes) < ENOUGH_CLUSTERS and call.arguments["vcov"] is None:
+        errors = jackknife(
+            bread, *(equations.by_cluster() if equations else cluster_derivatives(fit.rows, scores))
+        )
+    else:
+        meat = cluster_products(fit.rows, equations.score if equations else lambda b: scores(b)[0], sizes)
+        errors = Robust(bread @ meat @ bread, f"robust (GEE) standard errors ({len(sizes):,} clusters)")
+    return GEE(call, sample, family, fit, errors, equations.correlation if equations else 0.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GEE(FitFields, Methods):
+    """A fitted GEE model. `correlation` is the working correlation, and `dispersion` the scale."""
+
+    call: Call
+    sample: Sample
+    family: Family
+    fit: GlmFit
+    errors: Robust
+    correlation: float
+
+    @property
+    def refusals(self) -> Mapping[Offer, str]:
+        return _REFUSALS
+
+    @property
+    def likelihood(self) -> None:
+        return None
+
+    @property
+    def clusters(self) -> int:
+        return len(cluster_sizes(self.rows))
+
+    @property
+    def df_residual(self) -> int:
+        return self.rows.outcome.count - self.rows.encoder.basis.rank
+
+    @cached_property
+    def dispersion(self) -> float:
+        return residual_totals(self.rows, self.family, self.predictor).pearson / self.rows.outcome.weight
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self.errors.applied_to(self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis))
+
+    @cached_property
+    def remarks(self) -> tuple[str, ...]:
+        return fit_remarks(self, self.fit.maximum)
+
+    def describe(self) -> list[str]:
+        frame, structure = self.rows.frame, self.call.arguments["corstr"]
+        largest = np.bincount(frame.groups["cluster"], frame.freq).max()
+        estimated = f", estimated as {format_number(self.correlation, 4)}" * (structure == "exchangeable")
+        return [
+            f"Working correlation: {structure}{estimated}",
+            f"Estimated scale parameter: {format_number(self.dispersion, 4)}",
+            f"Number of clusters: {self.clusters:,}    Maximum cluster size: {largest:,.0f}",
+            *missingness_lines(self),
+        ]
+
+    def refit(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: NewColumns | None = None,
+    ) -> "GEE":
+        sample = self.sample.derive(formula, data=data, where=where, columns=columns)
+        outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=self.rows.outcome)
+        return _fit(self.call, sample, outcome, self.family, Control())

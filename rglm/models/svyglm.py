@@ -1,0 +1,221 @@
+"""Generalised linear models for complex samples, with standard errors by linearisation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Floats, Ints
+from rglm.design.evaluation import Scope
+from rglm.design.memory import Memory
+from rglm.design.prepare import prepare
+from rglm.design.revisit import UsedRows
+from rglm.design.sample import NewColumns, Sample
+from rglm.design.tables import open_table
+from rglm.errors import RglmError, warn
+from rglm.families.family import Family, find_family, gaussian
+from rglm.fitting.control import Control, find_control
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.glm_fit import GlmFit
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.outcome_checks import read_outcome
+from rglm.fitting.rows import Block, Rows
+from rglm.fitting.source import MemorySource
+from rglm.formula.syntax import Formula
+from rglm.inference.clusters import cluster_totals
+from rglm.inference.sandwich import Robust, Scores, refuse_full_leverage
+from rglm.models.fields import FitFields
+from rglm.models.glm import fit_model, refuse_strata
+from rglm.models.methods import Methods
+from rglm.models.remarks import fit_remarks
+from rglm.models.survey_design import SurveyDesign
+from rglm.protocols import Call, Offer
+from rglm.report.summary import missingness_lines
+
+_REFUSALS: Mapping[Offer, str] = {
+    "deviance": "A weighted fit to a complex sample has no likelihood. Compare nested models with anova().",
+    "influence": "Leverages and the measures built on them assume independent rows, which a complex sample "
+    "has not. vcov() already allows for the design.",
+}
+
+
+def svyglm(
+    formula: str | Formula,
+    design: SurveyDesign,
+    *,
+    family: Any = None,
+    subset: Any = None,
+    offset: Any = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+    control: Control | None = None,
+) -> "SurveyGLM":
+    """Fit a generalised linear model to a survey, with design-based errors, as R's survey package does.
+
+    Parameters
+    ----------
+    design
+        From `svydesign`.
+    subset
+        A domain (subpopulation). The variance still reflects the whole design, which it would not if the
+        other rows were removed beforehand. Rows with missing values are left out in the same way.
+    formula, family, offset, na_action, contrasts, env, control
+        As in `glm`. `binomial` and `quasibinomial` give the same results.
+
+    Examples
+    --------
+    >>> df = load_data("birthwt").assign(clinic=lambda d: d.index % 12, w=lambda d: 100 * d.race)
+    >>> s = svydesign(ids="~clinic", strata="~race", weights="~w", nest=True, data=df)
+    >>> exp(confint(svyglm("low ~ smoke", s, family=binomial, subset="age >= 18"), "smoke")).round(2)
+    """
+    if not isinstance(design, SurveyDesign):
+        raise RglmError(
+            f"svyglm's second argument is a survey design, not a {type(design).__name__}. Make one with "
+            'svydesign(ids="~psu", strata="~stratum", weights="~weight", data=df).'
+        )
+    if design.data is None:
+        raise RglmError("A saved model does not keep its survey's table. Pass the design again, as design=.")
+    chosen = gaussian if family is None else find_family(family)
+    settings = find_control(control)
+    preparation = {"offset": offset, "na_action": na_action, "contrasts": contrasts, "env": env}
+    sample = _prepare_domain(formula, design, subset, preparation)
+    refuse_strata(sample.design)
+    arguments = {"design": design, "family": chosen, "subset": subset, **preparation, "control": control}
+    model = _fit(
+        Call(svyglm, arguments), sample, _outcome(sample, chosen, named=family is not None), settings
+    )
+    for remark in model.remarks:
+        warn(remark)
+    return model
+
+
+def _prepare_domain(
+    formula: str | Formula, design: SurveyDesign, subset: Any, options: dict[str, Any]
+) -> Sample:
+    """As in the survey package, and unlike in `glm`, knots and centres are learned from the domain alone."""
+    data, weights = design.data, design.weights
+    sample = prepare(formula, data, weights=weights, subset=subset, **options)
+    if not sample.census.outside_subset or all(key[0] == "levels" for key in sample.design.memory.learned):
+        return sample
+    inside = Scope(open_table(data), Memory(), options["env"]).argument("subset", subset).numbers("subset")
+    domain = UsedRows({}, {}, sample.table_index, np.flatnonzero(inside == 1), data, given=False)
+    learned = prepare(sample.design.formula.formula, domain, weights=weights, **options).design
+    return prepare(learned.formula.formula, data, weights=weights, subset=inside, frozen=learned, **options)
+
+
+def _outcome(sample: Sample, family: Family, *, named: bool = True, like: Outcome | None = None) -> Outcome:
+    # The errors assume no distribution, so counts need not be whole; and the weights never count people.
+    moments = replace(family, density=None)
+    outcome = read_outcome(sample.design, MemorySource(sample.frame), moments, named=named, like=like)
+    return replace(outcome, whole_weights=False)
+
+
+def _fit(call: Call, sample: Sample, outcome: Outcome, control: Control) -> "SurveyGLM":
+    survey, family = call.arguments["design"], call.arguments["family"]
+    design_df = survey.degrees_of_freedom(sample.positions)
+    if design_df < 1:
+        raise RglmError(
+            f"The {sample.frame.size:,} rows used come from no more than one sampling unit in any stratum, so "
+            "the design leaves no degrees of freedom for their variance. Widen the domain."
+        )
+    weighted = fit_model(call, sample, outcome, family, control)
+    scores = Scores.of(weighted)
+    refuse_full_leverage(weighted.rows, scores)
+    meat = _covariance_of_scores(weighted.rows, scores, survey, survey.units[sample.positions])
+    return SurveyGLM(call, sample, family, weighted.fit, scores.bread @ meat @ scores.bread, design_df)
+
+
+def _covariance_of_scores(rows: Rows, scores: Scores, survey: SurveyDesign, units: Ints) -> Floats:
+    """Units without a row in the fit count as zeros, which is what makes it a domain."""
+    # Where each row is a unit of its own, only the strata need sums.
+    codes, count = (
+        (units, len(survey.strata)) if survey.clustered else (survey.strata[units], len(survey.sizes))
+    )
+    rows = replace(rows, source=MemorySource(replace(rows.frame, groups={"cluster": codes})))
+    seen, sums = cluster_totals(rows, lambda block: scores(block)[0])
+    totals = np.zeros((count, sums.shape[1]))
+    totals[seen] = sums
+    if survey.clustered:
+        return survey.covariance_of_units(totals)
+
+    def products(block: Block) -> object:
+        return block.x.gram(scores(block)[0] ** 2 * survey.scales[block.frame.groups["cluster"]])
+
+    return survey.centred(rows.total(products), totals)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurveyGLM(FitFields, Methods):
+    """A model fitted to a survey. `df_design` is the sampling units less the strata among its rows."""
+
+    call: Call
+    sample: Sample
+    family: Family
+    fit: GlmFit
+    covariance: Floats
+    df_design: int
+
+    @property
+    def survey(self) -> SurveyDesign:
+        design: SurveyDesign = self.call.arguments["design"]
+        return design
+
+    @property
+    def refusals(self) -> Mapping[Offer, str]:
+        return _REFUSALS
+
+    @property
+    def likelihood(self) -> None:
+        return None
+
+    @property
+    def df_residual(self) -> int:
+        return self._df_left if self._df_left > 0 else self.df_design
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        description = f"design-based standard errors (t on {self.df_residual:,} df)"
+        plain = self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis)
+        return Robust(self.covariance, description, self.df_residual).applied_to(plain)
+
+    @cached_property
+    def remarks(self) -> tuple[str, ...]:
+        crowded = (
+            f"The design has {self.df_design} degrees of freedom, too few to give up one for each of the "
+            f"{self.rows.encoder.basis.rank} coefficients. Intervals and tests use all {self.df_design}; "
+            "those of several coefficients at once are unreliable. Use a smaller model for those."
+        )
+        return (*fit_remarks(self, self.fit.maximum), *[crowded] * (self._df_left <= 0))
+
+    def describe(self) -> list[str]:
+        outcome = self.rows.outcome
+        return [
+            repr(self.survey),
+            f"{outcome.count:,} rows used, with weights that sum to {outcome.weight:,.0f}",
+            *missingness_lines(self),
+            f"Degrees of freedom: {self.df_design:,} of the design;  {self.df_residual:,} residual",
+        ]
+
+    def refit(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: NewColumns | None = None,
+    ) -> "SurveyGLM":
+        sample = self.sample.derive(formula, data=data, where=where, columns=columns)
+        return _fit(self.call, sample, _outcome(sample, self.family, like=self.rows.outcome), Control())
+
+    def __getstate__(self) -> dict[str, Any]:
+        call = replace(
+            self.call, arguments={**self.call.arguments, "design": replace(self.survey, data=None)}
+        )
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"call": call}
+
+    @property
+    def _df_left(self) -> int:
+        return self.df_design + 1 - self.rows.encoder.basis.rank
