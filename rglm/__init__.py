@@ -27,6 +27,7 @@ from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
+from rglm.models.clogit import clogit
 from rglm.models.glm import glm
 from rglm.models.negative_binomial import glm_nb
 from rglm.models.update import update
@@ -57,6 +58,7 @@ __all__ = [
     "binomial",
     "cbind",
     "classification",
+    "clogit",
     "coef",
     "confint",
     "confint_default",
