@@ -28,6 +28,7 @@ from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.clogit import clogit
+from rglm.models.geeglm import geeglm
 from rglm.models.glm import glm
 from rglm.models.negative_binomial import glm_nb
 from rglm.models.update import update
@@ -73,6 +74,7 @@ __all__ = [
     "fitted",
     "forest",
     "gaussian",
+    "geeglm",
     "glance",
     "glm",
     "glm_control",
