@@ -7,7 +7,7 @@ from rglm.diagnostics.scored import Scored
 
 
 def risk_groups(scored: Scored, groups: int) -> pd.DataFrame:
-    """Groups cut at R's quantiles of the people's risks. People at one risk stay together, so fewer may result."""
+    """Groups cut at R's quantiles of the risks. People at one risk stay together, so fewer may result."""
     ranked = scored.ranked()
     people = ranked.cases + ranked.controls
     held = np.flatnonzero(people)

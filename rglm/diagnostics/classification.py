@@ -21,7 +21,16 @@ def classification(model: Model, newdata: Any = None, *, threshold: float = 0.5)
     --------
     >>> m = glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt"))
     >>> classification(m, threshold=0.3).round(2)
-    0
+    true_positive     40.00
+    false_positive    45.00
+    false_negative    19.00
+    true_negative     85.00
+    sensitivity        0.68
+    specificity        0.65
+    ppv                0.47
+    npv                0.82
+    accuracy           0.66
+    dtype: float64
     """
     threshold = check_threshold(threshold)
     scored = score(model, newdata, "classification")

@@ -37,7 +37,7 @@ def area_under_curve(scored: Scored, ranked: Ranked) -> Area:
         variance = sum(_variance(spread, mass, scored.sampling) for spread, mass in classes)
         return Area(area, variance, inf, "DeLong, with sampling weights")
     sums = np.bincount(scored.clusters, sum(spread * mass / mass.sum() for spread, mass in classes))
-    count = np.count_nonzero(np.bincount(scored.clusters))
+    count = int(np.count_nonzero(np.bincount(scored.clusters)))
     return Area(area, float(sums @ sums * count / (count - 1)), count - 1, f"DeLong, over {count:,} clusters")
 
 

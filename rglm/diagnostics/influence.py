@@ -107,7 +107,7 @@ class Influence:
         gram = self.model.rows.total(lambda block: block.x.gram(self._weights(block, block.weights)))
         separation = self.model.estimates.separation
         free = np.arange(len(gram)) if separation is None else separation.free
-        inverse = np.zeros_like(gram)
+        inverse = np.zeros((len(gram), len(gram)))
         if len(free):
             part = np.ix_(free, free)
             inverse[part] = linalg.cho_solve(linalg.cho_factor(gram[part]), np.eye(len(free)))
@@ -148,7 +148,7 @@ def rstandard(model: Fitted, type: str = "deviance") -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    0.0
+    1.805
     """
     require_choice("type", type, RESIDUAL_TYPES)
     return _labelled(model, Influence.of(model, "rstandard").standardised(type))
@@ -160,7 +160,9 @@ def rstudent(model: Fitted) -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    0.0
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
+    1.808
     """
     return _labelled(model, Influence.of(model, "rstudent").studentised())
 
@@ -171,7 +173,11 @@ def cooks_distance(model: Fitted) -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    0.0
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
+    1.808
+    0.035
     """
     return _labelled(model, Influence.of(model, "cooks_distance").cooks_distance())
 
@@ -182,7 +188,16 @@ def dfbeta(model: Fitted) -> pd.DataFrame:
     Examples
     --------
     >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    0.0
+    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
+    1.808
+    0.035
+    (Intercept)    0.196
+    age            0.009
+    smoke          0.043
+    dtype: float64
     """
     return Influence.of(model, "dfbeta").changes(scaled=False)
 
@@ -193,6 +208,20 @@ def dfbetas(model: Fitted) -> pd.DataFrame:
     Examples
     --------
     >>> dfbetas(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    0.0
+    >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
+    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
+    1.808
+    0.035
+    (Intercept)    0.196
+    age            0.009
+    smoke          0.043
+    dtype: float64
+    (Intercept)    0.234
+    age            0.245
+    smoke          0.120
+    dtype: float64
     """
     return Influence.of(model, "dfbetas").changes(scaled=True)

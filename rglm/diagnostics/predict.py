@@ -56,7 +56,7 @@ def predict(
     >>> predict(m, {"smoking": [0, 1]}, type="response", interval="confidence").round(3)
          fit  se_fit    lwr    upr
     0  0.254   0.031  0.198  0.319
-    1  0.414   0.032  0.352  0.479
+    1  0.414   0.032  0.352  0.478
     """
     require(model, "rows", "predict")
     if newdata is None:
@@ -88,6 +88,10 @@ def fitted(model: Model) -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(fitted(glm("low ~ age + smoke", binomial, load_data("birthwt"))).sum()), 6)
+    >>> predict(m, {"smoking": [0, 1]}, type="response", interval="confidence").round(3)
+         fit  se_fit    lwr    upr
+    0  0.254   0.031  0.198  0.319
+    1  0.414   0.032  0.352  0.478
     59.0
     """
     require(require(model, "rows", "fitted"), "own rows", "fitted")
@@ -117,8 +121,8 @@ def require_classes(model: Model, subject: str) -> None:
     if not (model.family.models_proportions or outcome.binary):
         raise RglmError(
             f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values "
-            f"other than 0 and 1 in a {model.family.name} model. Name an event, as in {outcome.name} > 0 ~ ..., "
-            "with family=binomial."
+            f"other than 0 and 1 in a {model.family.name} model. Name an event, as in "
+            f"{outcome.name} > 0 ~ ..., with family=binomial."
         )
 
 

@@ -41,11 +41,12 @@ class Misfit:
         return self.response() / self.slope
 
     def pearson(self) -> Floats:
-        return self.response() * np.sqrt(self._weighted(1 / self.family.variance.value(self.mean, self.rest)))
+        precisions = self._weighted(1 / self.family.variance.value(self.mean, self.rest))
+        return np.asarray(self.response() * np.sqrt(precisions))
 
     def deviance(self) -> Floats:
         squares = self._weighted(self.family.variance.deviance(self.block.y, self.mean, self.rest))
-        return np.copysign(np.sqrt(np.maximum(squares, 0)), self.response())
+        return np.asarray(np.copysign(np.sqrt(np.maximum(squares, 0)), self.response()))
 
     def _weighted(self, values: Floats) -> Floats:
         return values if self.block.prior is None else values * self.block.prior

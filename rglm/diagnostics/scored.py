@@ -75,7 +75,7 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     else:
         frame, risk, omitted = _new_rows(model, forecast, newdata)
     share, trials = outcome.values(frame)
-    # As for robust errors, a weight on whole outcomes counts people only if it is whole and taken at its word.
+    # As for robust errors, weights on counted outcomes are numbers of people only if whole and not robust.
     sampled = (outcome.binary or trials is not None) and not (
         _whole(frame.weights) and model.estimates.robust is None
     )
@@ -94,8 +94,8 @@ def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Fl
     for role in ("weights", "freq"):
         if role in model.design.arguments and model.design.arguments[role] is None:
             raise RglmError(
-                f"The model's {role}= was given as an array, so it is not known for new rows. Make it a column "
-                f'of both tables, and fit with its name, as in {role}="n".'
+                f"The model's {role}= was given as an array, so it is not known for new rows. Make it a "
+                f'column of both tables, and fit with its name, as in {role}="n".'
             )
     frame = model.design.frame(newdata, response=True)
     for role, values in (("weights", frame.weights), ("freq", frame.freq)):
@@ -109,8 +109,8 @@ def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Fl
         raise RglmError("No row of newdata has both an outcome and a prediction. Look for missing values.")
     if undetermined := np.count_nonzero(~missing) - len(usable):
         warn(
-            f"The model does not determine the risk in {undetermined:,} complete rows of newdata, which are left "
-            f"out; predict() shows them as NaN. {' '.join(model.remarks)}"
+            f"The model does not determine the risk in {undetermined:,} complete rows of newdata, which are "
+            f"left out; predict() shows them as NaN. {' '.join(model.remarks)}"
         )
     omitted = frame.size - len(usable)
     return (frame[usable], risk[usable], omitted) if omitted else (frame, risk, 0)
@@ -129,8 +129,8 @@ def _check_outcome(
     if not _whole(cases := share if people is None else share * people, 1e-3):
         raise RglmError(
             f"{function}() counts cases, and {outcome.name} gives numbers of cases that are not whole "
-            f"({_shown(cases[np.abs(cases - np.rint(cases)) > 1e-3])}). Give the denominators as weights=, or "
-            "write cbind(events, others) ~ ..."
+            f"({_shown(cases[np.abs(cases - np.rint(cases)) > 1e-3])}). Give the denominators as "
+            "weights=, or write cbind(events, others) ~ ..."
         )
 
 

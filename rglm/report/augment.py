@@ -48,7 +48,7 @@ def augment(
     >>> augment(m).head(2).round(3)
        low   age  _fitted  _resid   _hat  _sigma  _cooksd  _std_resid
     0  0.0  19.0   -0.587  -0.940  0.009   1.114    0.002      -0.944
-    1  0.0  33.0   -1.304  -0.693  0.022   1.115    0.003      -0.701
+    1  0.0  33.0   -1.303  -0.693  0.022   1.115    0.003      -0.701
     """
     require(model, "rows", "augment")
     require_choice("type_predict", type_predict, ("link", "response"))

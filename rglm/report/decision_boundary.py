@@ -5,15 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rglm.arrays import Floats
 from rglm.diagnostics.plane import Plane
 from rglm.diagnostics.predict import check_threshold
-from rglm.diagnostics.scored import score
+from rglm.diagnostics.scored import Scored, score
 from rglm.protocols import Model
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _GRID = 150
+_SQUARES = 40
 _CONTROL, _CASE = "#0072b2", "#d55e00"
 
 
@@ -24,18 +28,17 @@ def decision_boundary(
 
     The line is straight where the two columns enter the formula as they are. Other variables are held
     at their median or commonest level, which the caption states. The points are the rows of the fit, or
-    those of `newdata`.
+    those of `newdata`. Thousands of rows are shown as the share of cases in each small square.
 
     Examples
     --------
     >>> m = glm("low ~ age + lwt", binomial, load_data("birthwt"))
     >>> decision_boundary(m, "age", "lwt", threshold=0.3).savefig("boundary.png")
     """
-    from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
     from rglm.report.figure import JournalFigure
-    from rglm.report.panels import as_typed, label, scatter
+    from rglm.report.panels import as_typed, label
 
     threshold = check_threshold(threshold)
     scored = score(model, newdata, "decision_boundary")
@@ -54,15 +57,8 @@ def decision_boundary(
     axes.contourf(across, up, excess, levels=[0, np.inf], colors=[_CASE], alpha=0.1)
     if crossed := (excess > 0).any() and (excess < 0).any():
         axes.contour(across, up, excess, levels=[0], colors="black", linewidths=1.4, zorder=3)
-    outcome, handles = model.rows.outcome, []
-    classes = (
-        (scored.controls, _CONTROL, "o", "Controls"),
-        (scored.cases, _CASE, "^", f"Cases ({outcome.event or outcome.name})"),
-    )
-    for people, color, marker, name in classes:
-        rows = placed & (people > 0)
-        scatter(axes, x[rows], y[rows], color, marker)
-        handles.append(Line2D([], [], color=color, marker=marker, fillstyle="none", linestyle="", label=name))
+    outcome = model.rows.outcome
+    handles = _draw_people(axes, x, y, scored, outcome.event or outcome.name)
     shade = Patch(facecolor=(_CASE, 0.1), edgecolor="black", label=f"Risk at least {threshold:g}")
     legend = figure.legend(
         handles=[*handles, shade], loc="outside upper center", ncols=3, frameon=False, fontsize=9
@@ -70,7 +66,7 @@ def decision_boundary(
     label(axes, *(model.sample.labels.get(name, name) for name in (x1, x2)))
 
     held = [
-        f"{name} = {value if isinstance(value, str) else format(value, 'g')}"
+        f"{name} = {value if isinstance(value, str) else format(value, '.5g')}"
         for name, value in plane.held.items()
     ]
     notes = {
@@ -82,3 +78,30 @@ def decision_boundary(
     lines = textwrap.fill(caption, 85, max_lines=4, placeholder=" …")
     as_typed([*legend.get_texts(), figure.supxlabel(lines, fontsize=8)])
     return figure
+
+
+def _draw_people(axes: "Axes", x: Floats, y: Floats, scored: Scored, event: str) -> list["Artist"]:
+    """Returns what the legend must explain."""
+    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.lines import Line2D
+
+    from rglm.report.panels import EVERY_POINT_UP_TO, as_typed, scatter
+
+    placed = np.isfinite(x + y)
+    x, y, cases, controls = (values[placed] for values in (x, y, scored.cases, scored.controls))
+    if len(x) > EVERY_POINT_UP_TO:
+        # Whichever class was drawn last would hide the other.
+        people, across, up = np.histogram2d(x, y, _SQUARES, weights=cases + controls)
+        shares = np.histogram2d(x, y, _SQUARES, weights=cases)[0] / np.where(people > 0, people, np.nan)
+        colours = LinearSegmentedColormap.from_list("cases", [_CONTROL, "0.85", _CASE])
+        mesh = axes.pcolormesh(across, up, shares.T, cmap=colours, vmin=0, vmax=1, zorder=2)
+        bar = axes.figure.colorbar(mesh, ax=axes, shrink=0.7, label=f"Share of cases ({event})")
+        as_typed([bar.ax.yaxis.label])
+        return []
+    classes = ((controls, _CONTROL, "o", "Controls"), (cases, _CASE, "^", f"Cases ({event})"))
+    for mass, color, marker, _ in classes:
+        scatter(axes, x[mass > 0], y[mass > 0], color, marker)
+    return [
+        Line2D([], [], color=color, marker=marker, fillstyle="none", linestyle="", label=name)
+        for _, color, marker, name in classes
+    ]

@@ -86,7 +86,8 @@ def hosmer_lemeshow(model: Model, groups: int = 10, *, newdata: Any = None) -> H
     Examples
     --------
     >>> hosmer_lemeshow(glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt")))
-    0
+    Hosmer-Lemeshow test for low = 1, in 10 groups of risk
+    X-squared = 4.7028, df = 8, p-value = 0.7888
     """
     if not isinstance(groups, Integral) or not 3 <= groups <= _MOST_GROUPS:
         given = (

@@ -11,7 +11,7 @@ from rglm.arrays import Floats, Ints
 from rglm.report.figure import JournalFigure
 from rglm.report.fonts import families_for
 
-_EVERY_POINT_UP_TO = 3000
+EVERY_POINT_UP_TO = 3000
 _CELLS = 160
 _SMOOTHER_BINS = 400
 
@@ -25,7 +25,7 @@ def as_typed(texts: Iterable[Text]) -> None:
     """Keep users' names from being read as mathematics, and find fonts for their script."""
     for text in texts:
         text.set_parse_math(False)
-        text.set_fontfamily(families_for(text.get_text(), list(text.get_fontfamily())))
+        text.set_fontfamily(families_for(text.get_text().replace("\n", ""), list(text.get_fontfamily())))
 
 
 def unit_square(x: str, y: str, top: float) -> tuple[Figure, Axes]:
@@ -40,7 +40,7 @@ def unit_square(x: str, y: str, top: float) -> tuple[Figure, Axes]:
 
 def scatter(axes: Axes, x: Floats, y: Floats, color: str = "black", marker: str = "o") -> None:
     """Many points are drawn as one for each cell of a fine grid, darker the fuller, so none is hidden."""
-    if len(x) <= _EVERY_POINT_UP_TO:
+    if len(x) <= EVERY_POINT_UP_TO:
         axes.scatter(
             x, y, s=14, marker=marker, facecolors="none", edgecolors=color, linewidths=0.6, alpha=0.7
         )
@@ -50,7 +50,7 @@ def scatter(axes: Axes, x: Floats, y: Floats, color: str = "black", marker: str 
     one_row = np.empty(len(counts), dtype=np.intp)
     one_row[cells] = np.arange(len(cells))
     held = np.flatnonzero(counts)
-    darkness = 0.25 + 0.75 * np.log(counts[held]) / np.log(max(counts.max(), 2))
+    darkness = 0.4 + 0.6 * np.log(counts[held]) / np.log(max(counts.max(), 2))
     rows = one_row[held]
     axes.scatter(
         x[rows], y[rows], s=5, marker=marker, color=color, alpha=darkness, linewidths=0, rasterized=True
@@ -66,8 +66,8 @@ def smooth(axes: Axes, x: Floats, y: Floats, people: Floats | None) -> None:
         return
     bins = _bins(x, _SMOOTHER_BINS)
     mass = np.ones(len(x)) if people is None else people
-    counts, xs, ys = (np.bincount(bins, values) for values in (mass, mass * x, mass * y))
-    counts, xs, ys = (values[counts > 0] for values in (counts, xs, ys))
+    sums = np.array([np.bincount(bins, values) for values in (mass, mass * x, mass * y)], dtype=float)
+    counts, xs, ys = sums[:, sums[0] > 0]
     xs, ys = xs / counts, ys / counts
     gaps = xs - xs[:, None]
     nearest = np.argsort(np.abs(gaps), axis=1)
@@ -83,4 +83,4 @@ def smooth(axes: Axes, x: Floats, y: Floats, people: Floats | None) -> None:
 
 def _bins(values: Floats, count: int) -> Ints:
     low = values.min()
-    return ((values - low) * ((count - 1e-6) / ((values.max() - low) or 1))).astype(np.intp)
+    return np.asarray((values - low) * ((count - 1e-6) / ((values.max() - low) or 1)), dtype=np.intp)

@@ -18,7 +18,7 @@ from rglm.report.figure import JournalFigure
 from rglm.report.panels import as_typed, label, scatter, smooth
 
 _NAMED_ROWS = 3
-_GUIDE = "0.55"
+_GUIDE, _NAMED = "0.55", "#1f5fa8"
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class _Panels:
         """Neither separated nor without trials."""
         rows = self.influence.model.rows
         trials = rows.outcome.values(rows.frame)[1]
-        return np.isfinite(self.eta) & (trials is None or trials > 0)
+        return np.asarray(np.isfinite(self.eta) & (trials is None or trials > 0))
 
     def _usable(self, values: Floats) -> Ints:
         return np.flatnonzero(np.isfinite(values) & self._shown)
@@ -118,24 +118,26 @@ class _Panels:
         self._name(axes, rows[extreme], x[extreme], y[extreme])
 
     def _name(self, axes: Axes, rows: Ints, x: Floats, y: Floats) -> None:
-        """Write each row's label on its inward side, lower if another label is there already."""
+        """Mark each row, and write its label on the inward side, lower if another label is there already."""
         (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
         across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+        axes.scatter(x, y, s=14, color=_NAMED, zorder=3)
         taken: list[tuple[float, float]] = []
         for k in np.argsort(-up):
-            height = min([up[k], *(other - 0.045 for place, other in taken if abs(place - across[k]) < 0.2)])
+            height = min([up[k], *(other - 0.05 for place, other in taken if abs(place - across[k]) < 0.3)])
             taken.append((across[k], height))
             side = -1 if across[k] > 0.5 else 1
             name = str(self.influence.model.sample.index[rows[k]])
             text = axes.annotate(
                 name if len(name) <= 20 else name[:19] + "…",
                 (x[k], y[k]),
-                (across[k] + 0.02 * side, height),
-                textcoords="axes fraction",
+                (x[k] + 0.05 * side * (right - left), bottom + height * (top - bottom)),
                 ha="left" if side > 0 else "right",
                 va="center",
                 fontsize=8,
-                color="#1f5fa8",
+                color=_NAMED,
+                bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5},
+                arrowprops={"arrowstyle": "-", "color": _NAMED, "linewidth": 0.5, "shrinkA": 0},
             )
             as_typed([text])
 

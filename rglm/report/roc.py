@@ -105,14 +105,17 @@ def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
     Examples
     --------
     >>> roc(glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt")))
-    0
+    ROC curve for low = 1: 59 cases and 130 controls
+    Area under the curve: 0.6915
+    95% CI 0.6107 to 0.7722 (DeLong)
     """
     level = check_level(level)
     scored = score(model, newdata, "roc")
     event = model.rows.outcome.event
     if not (scored.cases.any() and scored.controls.any()):
+        absent = "controls" if scored.cases.any() else "cases"
         raise RglmError(
-            f"roc() needs both cases and controls, and newdata has no {'controls' if scored.cases.any() else 'cases'} "
+            f"roc() needs both cases and controls, and newdata has no {absent} "
             f"({event} is the event). Check the outcome's coding, or use more rows."
         )
     ranked = scored.ranked()
