@@ -31,6 +31,7 @@ from rglm.models.clogit import clogit
 from rglm.models.geeglm import geeglm
 from rglm.models.glm import glm
 from rglm.models.negative_binomial import glm_nb
+from rglm.models.survey_design import svydesign
 from rglm.models.svyglm import svyglm
 from rglm.models.update import update
 from rglm.report.arithmetic import cbind, exp
@@ -105,6 +106,7 @@ __all__ = [
     "rstudent",
     "step",
     "summary",
+    "svydesign",
     "svyglm",
     "table_one",
     "tidy",
