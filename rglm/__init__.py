@@ -31,6 +31,7 @@ from rglm.models.clogit import clogit
 from rglm.models.geeglm import geeglm
 from rglm.models.glm import glm
 from rglm.models.negative_binomial import glm_nb
+from rglm.models.pool import pool
 from rglm.models.survey_design import svydesign
 from rglm.models.svyglm import svyglm
 from rglm.models.update import update
@@ -94,6 +95,7 @@ __all__ = [
     "odds_ratios",
     "plot",
     "poisson",
+    "pool",
     "predict",
     "quasi",
     "quasibinomial",
