@@ -1,0 +1,203 @@
+"""The test for trend: a variable's levels replaced by one column of scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Floats
+from rglm.console import format_number, format_p_values, html_text
+from rglm.design.columns import level_label
+from rglm.design.evaluation import Scope
+from rglm.design.factors import label_number
+from rglm.design.tables import ValueTable
+from rglm.design.values import Factor
+from rglm.errors import RglmError, listing
+from rglm.fitting.estimates import Test
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
+from rglm.inference.contrasts import Method, joint_tests
+from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
+from rglm.protocols import Model, require
+
+
+@dataclass(frozen=True, repr=False)
+class Trend:
+    """`scores` has each level's score. It is empty for a variable with too many values to list."""
+
+    variable: str
+    scores: dict[str, float]
+    test: Test
+
+    @property
+    def statistic(self) -> float:
+        return self.test.statistic
+
+    @property
+    def df(self) -> int:
+        return self.test.df
+
+    @property
+    def p_value(self) -> float:
+        return self.test.p_value
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{label} = {score:g}" for label, score in self.scores.items())
+        return f"Test for trend in {self.variable}\nScores: {scores or 'its values'}\n{described(self.test)}"
+
+    def _repr_html_(self) -> str:
+        return html_text(repr(self))
+
+
+def trend_test(model: Model, variable: str, scores: Mapping[Any, float] | None = None) -> Trend:
+    """Test for a linear trend over a variable's levels, adjusted for the model's other terms.
+
+    The model is refitted with the scores in the variable's place. The test is by likelihood ratio where the
+    model has a likelihood (F if its dispersion is estimated), and otherwise Wald's.
+
+    Parameters
+    ----------
+    model
+        Any fit in which the variable is not part of an interaction.
+    variable
+        A column of the model: "dose" also stands for `factor(dose)`.
+    scores
+        A number for each level. By default numeric levels score as their values, and those of a Categorical
+        or of `cut` as 1, 2, and so on. Text has no order, and needs scores.
+
+    Returns
+    -------
+    Trend
+        With `.statistic`, `.df`, `.p_value` and `.scores`.
+
+    Examples
+    --------
+    >>> m = glm("cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", binomial, load_data("esoph"))
+    >>> trend_test(m, "tobgp")
+    Test for trend in tobgp
+    Scores: 0-9g/day = 1, 10-19 = 2, 20-29 = 3, 30+ = 4
+    Likelihood-ratio test: Chisq = 20.015, df = 1, p-value = 7.684e-06
+    """
+    return trend(model, variable, default_method(require(model, None, "trend_test")), scores)
+
+
+def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] | None = None) -> Trend:
+    variable, terms = find_variable(model, name), model.design.formula
+    if variable.modifiers:
+        raise RglmError(
+            f"The effect of {variable.name} depends on {listing(sorted(variable.modifiers))} in this model, so it "
+            "has no single trend. Test it in a model without the interaction, or in each subset."
+        )
+    node = terms.variables[variable.labels[0]] if variable.direct else Name(variable.name)
+    value, levels = variable.read(model.rows.source.empty), variable.levels(model)
+    labels = [level_label(level) for level in levels or ()]
+    if scores is not None:
+        chosen = _given_scores(variable, labels, scores)
+    elif isinstance(value, Factor):
+        chosen = _default_scores(model, variable, node, value)
+    else:
+        chosen = dict(zip(labels, levels or (), strict=True))
+    if levels and (scores is not None or isinstance(value, Factor)):
+        logical = isinstance(value, Factor) and value.origin == "logical"
+        node = _scored(node, {_literal(level, logical): chosen[level_label(level)] for level in levels})
+
+    label = deparse(node)
+    kept = [term for term in terms.terms if not {*term} & {*variable.labels}]
+    # Without an intercept, the factor's own columns may have held the baseline.
+    intercept = terms.intercept or any(label in model.design.levels for label in variable.labels)
+    widened = replace(terms, variables={**terms.variables, label: node}, intercept=intercept)
+    refit = model.refit(widened.with_terms([*kept, (label,)]))
+    slope = np.array(next(term.columns for term in refit.design.terms if term.label == label))
+    return Trend(variable.name, chosen, constraint_test(refit, refit.estimates.basis.omitting(slope), method))
+
+
+def default_method(model: Model) -> Method:
+    return "wald" if model.likelihood is None else "profile"
+
+
+def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
+    """As `anova` would test it: by F where the dispersion is estimated."""
+    if not len(constraints):
+        return Test("No", np.nan, 0)
+    test = joint_tests(model, [constraints], method)[0]
+    if method == "wald" or model.likelihood is None:
+        return replace(test, name=f"{'Robust ' * bool(model.estimates.robust)}{test.name}")
+    return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
+
+
+def described(test: Test) -> str:
+    if not test.df:
+        return "Not testable in this model"
+    name, df = (
+        ("F", f"{test.df} and {test.denominator_df:.4g}") if test.denominator_df < inf else ("Chisq", test.df)
+    )
+    p_value = format_p_values([test.p_value], 4)[0]
+    return (
+        f"{test.name} test: {name} = {format_number(test.statistic, 5)}, df = {df}, "
+        f"p-value {p_value if p_value.startswith('<') else f'= {p_value}'}"
+    )
+
+
+def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict[str, float]:
+    if not labels:
+        raise RglmError(
+            f"{variable.name} is numeric with many values, which are its scores. Leave scores out, or group it "
+            "with cut() in the formula."
+        )
+    if not isinstance(scores, Mapping | pd.Series):
+        raise RglmError(
+            f"scores must be a dict with a number for each of {listing([*map(repr, labels)], 12)}."
+        )
+    given = {level_label(level): score for level, score in scores.items()}
+    if lacking := [repr(label) for label in labels if label not in given]:
+        raise RglmError(
+            f"scores has nothing for {listing(lacking, 12)}. Give a number for each level of {variable.name}."
+        )
+    numbers = read_numbers("scores", [given[label] for label in labels])
+    if len(set(numbers)) < 2:
+        raise RglmError(
+            f"The scores of {variable.name} are all {numbers[0]:g}. A trend needs them to differ."
+        )
+    return dict(zip(labels, numbers, strict=True))
+
+
+def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor) -> dict[str, float]:
+    numbers = [label_number(label) for label in factor.levels]
+    if np.isfinite(numbers).all():
+        return dict(zip(factor.levels, numbers, strict=True))
+    # A reference level or a bare factor() says nothing of the order.
+    while isinstance(node, Call) and _keeps_order(node):
+        node = node.arguments[0].value
+    inner = Scope(ValueTable(repeated_row(model, 1).columns, 1), model.design.memory).variable(node).value
+    ordering = inner if isinstance(inner, Factor) and {*factor.levels} <= {*inner.levels} else factor
+    if "text" in (ordering.origin, getattr(inner, "origin", None)):
+        example = ", ".join(f"{label!r}: ..." for label in factor.levels[:6])
+        raise RglmError(
+            f"{variable.name} is text, so its levels have no order. Give scores={{{example}}}, or make it a "
+            "Categorical with its levels in order."
+        )
+    ordered = [label for label in ordering.levels if label in factor.levels]
+    return {label: float(rank) for rank, label in enumerate(ordered, 1)}
+
+
+def _keeps_order(call: Call) -> bool:
+    bare = call.function in ("factor", "as.factor", "ordered") and len(call.arguments) == 1
+    return bare or call.function in ("relevel", "C")
+
+
+def _literal(level: str | float, logical: bool) -> Node:
+    if isinstance(level, str):
+        return Logical(level == "TRUE") if logical else Text(level)
+    return Number(level)
+
+
+def _scored(node: Node, scores: Mapping[Node, float]) -> Node:
+    """The scores as an expression, which can be evaluated wherever the rows are and in every imputation."""
+    parts = [
+        Binary("*", Parenthesised(Binary("==", Parenthesised(node), level)), Number(score))
+        for level, score in scores.items()
+    ]
+    return Call("I", (Argument(None, join("+", parts)),))

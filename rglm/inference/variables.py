@@ -1,0 +1,158 @@
+"""The variable that a user names: where it enters a model, its levels, and how to set it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.factors import label_number
+from rglm.design.frame import Frame
+from rglm.design.specification import Design
+from rglm.design.term import CodedTerm
+from rglm.design.values import Columns, Factor, Value
+from rglm.errors import RglmError, listing, suggestion
+from rglm.protocols import Model
+
+# A numeric variable with more distinct values than this has no levels.
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The formula's variables with these `labels`, which move together, such as `age` and `I(age^2)`.
+
+    They are moved by setting the column `name` or, if `direct`, the one variable itself. It holds no rows.
+    """
+
+    design: Design
+    name: str
+    labels: tuple[str, ...]
+    direct: bool
+
+    @property
+    def terms(self) -> list[CodedTerm]:
+        return [term for term in self.design.terms if {*term.variables} & {*self.labels}]
+
+    @property
+    def columns(self) -> set[str]:
+        """The table's columns that it stands for."""
+        return {*self.design.sources[self.labels[0]]} if self.direct else {self.name}
+
+    @property
+    def modifiers(self) -> set[str]:
+        """The other columns on which its effect depends."""
+        sources = self.design.sources
+        used = {column for term in self.terms for label in term.variables for column in sources[label]}
+        return used - self.columns
+
+    def read(self, frame: Frame) -> Value:
+        return frame.variables[self.labels[0]] if self.direct else frame.columns[self.name]
+
+    def set(self, frame: Frame, values: Sequence[Any]) -> Frame:
+        """The frame with one of its levels or numbers in all rows, or with one for each row."""
+        current = self.read(frame)
+        value: Value
+        if isinstance(current, Factor):
+            codes = np.array([current.levels.index(label) for label in values], dtype=current.codes.dtype)
+            value = replace(current, codes=np.broadcast_to(codes, frame.size).copy())
+        else:
+            value = np.broadcast_to(np.asarray(values, dtype=float), frame.size).copy()
+        if self.direct:
+            return replace(frame, variables={**frame.variables, self.labels[0]: value})
+        return self.design.assign(frame, {self.name: value})
+
+    def levels(self, model: Model) -> Sequence[Any] | None:
+        """A factor's labels, or the values of a numeric variable that has few."""
+        example = self.read(model.rows.source.empty)
+        if isinstance(example, Factor):
+            return example.levels
+
+        def distinct(frame: Frame) -> dict[float, int]:
+            values = np.asarray(self.read(frame))
+            found = pd.unique(values[:1000])
+            found = found if len(found) > _MOST_LEVELS else pd.unique(values)
+            return dict.fromkeys(found[~np.isnan(found)][: _MOST_LEVELS + 1].tolist(), 1)
+
+        values = sorted(model.rows.source.total(distinct))
+        return values if len(values) <= _MOST_LEVELS else None
+
+    def shown(self, model: Model, levels: Sequence[Any]) -> list[Any]:
+        """The levels as the user's table has them: labels, numbers or booleans."""
+        empty = model.rows.source.empty
+        if isinstance(value := self.read(empty), Factor):
+            if value.origin == "logical":
+                return [label == "TRUE" for label in levels]
+            numbers = [label_number(label) for label in levels]
+            if np.isnan(numbers).any() or any(
+                isinstance(empty.columns[name], Factor) for name in self.columns
+            ):
+                return list(levels)
+            levels = numbers
+        return [int(number) for number in levels] if all(n % 1 == 0 for n in levels) else list(levels)
+
+
+def find_variable(model: Model, name: object, *, as_column: bool = False) -> Variable:
+    """A column or a variable's label. Unless `as_column`, "age" stands for `cut(age, 3)` if that is its one use."""
+    design = model.design
+    columns = list(dict.fromkeys(column for used in design.sources.values() for column in used))
+    if not isinstance(name, str):
+        raise RglmError(
+            f"Name one variable of the model in a string, not {name!r}. It has {listing(columns, 12)}."
+        )
+    if name in columns or (name := name.strip("`") if name.strip("`") in columns else name) in columns:
+        labels = tuple(label for label, used in design.sources.items() if name in used)
+        by_label = Variable(design, name, labels, True)
+        direct = (
+            len(labels) == 1 and by_label.columns == {name} and not as_column and _recodes(model, by_label)
+        )
+        return replace(by_label, direct=direct)
+    spaceless = {label.replace(" ", ""): label for label in design.sources}
+    if (label := spaceless.get(name.replace(" ", ""))) is None:
+        raise RglmError(
+            f"{name!r} is not among the model's predictors, which are {listing(columns, 12) or 'none'}."
+            f"{suggestion(name, columns)}"
+        )
+    if isinstance(model.rows.source.empty.variables[label], Columns):
+        raise RglmError(
+            f"{label} has several columns. Name the variable itself: {listing(design.sources[label])}."
+        )
+    return Variable(design, label, (label,), True)
+
+
+def _recodes(model: Model, variable: Variable) -> bool:
+    """Whether it makes categories, or a 0/1 indicator, of a column that is not used as it stands."""
+    value = variable.read(model.rows.source.empty)
+    if isinstance(value, Columns) or variable.labels[0].strip("`") == variable.name:
+        return False
+    if isinstance(value, Factor):
+        return True
+    return variable.levels(model) == [0, 1] and len(replace(variable, direct=False).levels(model) or ()) != 2
+
+
+def repeated_row(model: Model, times: int) -> Frame:
+    """Copies of any one of the model's rows, for comparisons in which the other variables cancel."""
+    found: _AnyRow = model.rows.source.total(
+        lambda frame: _AnyRow(frame[np.arange(1)]) if frame.size else None
+    )
+    return found.row[np.zeros(times, dtype=np.intp)]
+
+
+@dataclass(frozen=True)
+class _AnyRow:
+    row: Frame
+
+    def __add__(self, other: "_AnyRow") -> "_AnyRow":
+        return self
+
+
+def read_numbers(argument: str, given: Any) -> list[float]:
+    """One or more finite numbers."""
+    values = np.ravel(np.array(list(given) if pd.api.types.is_list_like(given) else given, dtype=object))
+    numbers = np.asarray(pd.to_numeric(values, errors="coerce"), dtype=float)
+    if not len(numbers) or not np.isfinite(numbers).all():
+        raise RglmError(
+            f"{argument} must hold finite numbers, not {listing([*map(repr, values)]) or 'nothing'}."
+        )
+    return list(numbers.tolist())

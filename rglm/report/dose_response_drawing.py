@@ -1,0 +1,58 @@
+"""Draws a dose-response curve above the distribution of its exposure."""
+
+from collections.abc import Mapping
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from rglm.arrays import Floats
+from rglm.report.figure import JournalFigure
+from rglm.report.fonts import families_for
+from rglm.report.forest_axis import ticks_for
+from rglm.report.tables.grid import Interval
+
+_INK, _BAND, _GREY = "#1b2a38", "#0072B2", "#8a949e"
+
+
+def draw_curve(
+    curve: pd.DataFrame,
+    histogram: tuple[Floats, Floats],
+    *,
+    reference: float,
+    is_ratio: bool,
+    titles: tuple[str, str],
+    p_values: Mapping[str, float],
+) -> Figure:
+    """`titles` are those of the horizontal and the vertical axis."""
+    null = float(is_ratio)
+    values, (estimate, low, high) = (
+        curve.index.to_numpy(),
+        curve[["estimate", "conf_low", "conf_high"]].to_numpy().T,
+    )
+    ticks = ticks_for([*map(Interval, estimate, low, high)], null)
+    look = {"font.size": 9, "font.family": families_for("".join(titles), ["Arial", "DejaVu Sans"])}
+    with matplotlib.style.context(["default", look, {"axes.spines.top": False, "axes.spines.right": False}]):
+        figure = JournalFigure(figsize=(5, 4.2), layout="constrained")
+        above, below = figure.subplots(2, sharex=True, height_ratios=[4, 1])
+        above.axhline(null, color=_GREY, linewidth=0.8, linestyle="--")
+        above.fill_between(values, low, high, color=_BAND, alpha=0.2, linewidth=0)
+        above.plot(values, estimate, color=_INK, linewidth=1.6)
+        above.plot(reference, null, "o", color=_INK, markersize=5, markerfacecolor="white", clip_on=False)
+        if is_ratio:
+            above.set_yscale("log")
+        above.minorticks_off()
+        above.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
+        above.set(xlim=(values[0], values[-1]), ylim=(ticks[0], ticks[-1]), ylabel=titles[1])
+        tests = [f"P for {name} {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
+        above.set_title("; ".join([f"Reference {reference:g}", *tests]), loc="left", fontsize=8.5)
+        below.stairs(*histogram, fill=True, color=_GREY)
+        below.set_ylabel("Sample, %")
+        below.set_xlabel(titles[0], parse_math=False)
+        figure.align_ylabels()
+    return figure
+
+
+def _p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"= {p:.{3 if p < 0.06 else 2}f}"
