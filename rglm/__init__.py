@@ -27,6 +27,7 @@ from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
+from rglm.inference.standardise import standardize
 from rglm.models.clogit import clogit
 from rglm.models.geeglm import geeglm
 from rglm.models.glm import glm
@@ -106,6 +107,7 @@ __all__ = [
     "roc",
     "rstandard",
     "rstudent",
+    "standardize",
     "step",
     "summary",
     "svydesign",
