@@ -28,6 +28,7 @@ from rglm.inference.partial_tests import Anova
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, drop1, step
 from rglm.inference.standardise import standardize
+from rglm.inference.trend import trend_test
 from rglm.models.clogit import clogit
 from rglm.models.geeglm import geeglm
 from rglm.models.glm import glm
@@ -114,6 +115,7 @@ __all__ = [
     "svyglm",
     "table_one",
     "tidy",
+    "trend_test",
     "update",
     "vcov",
     "vcovCL",
