@@ -22,6 +22,7 @@ from rglm.families.family import (
 from rglm.fitting.control import glm_control
 from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
 from rglm.inference.anova import anova
+from rglm.inference.combinations import lincom, reri
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.partial_tests import Anova
@@ -87,6 +88,7 @@ __all__ = [
     "hatvalues",
     "hosmer_lemeshow",
     "inverse_gaussian",
+    "lincom",
     "load_data",
     "logLik",
     "mean_differences",
@@ -104,6 +106,7 @@ __all__ = [
     "quasipoisson",
     "rate_ratios",
     "read_labelled",
+    "reri",
     "residuals",
     "roc",
     "rstandard",
