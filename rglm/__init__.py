@@ -42,6 +42,7 @@ from rglm.report.arithmetic import cbind, exp
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.decision_boundary import decision_boundary
+from rglm.report.dose_response import dose_response
 from rglm.report.forest import forest
 from rglm.report.hosmer_lemeshow import hosmer_lemeshow
 from rglm.report.plot import plot
@@ -75,6 +76,7 @@ __all__ = [
     "df_residual",
     "dfbeta",
     "dfbetas",
+    "dose_response",
     "drop1",
     "exp",
     "fitted",
