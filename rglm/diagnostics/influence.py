@@ -160,9 +160,9 @@ def rstudent(model: Fitted) -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.808
     >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
     1.805
-    1.808
     """
     return _labelled(model, Influence.of(model, "rstudent").studentised())
 
@@ -173,11 +173,11 @@ def cooks_distance(model: Fitted) -> "pd.Series[float]":
     Examples
     --------
     >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.035
     >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.808
     >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
     1.805
-    1.808
-    0.035
     """
     return _labelled(model, Influence.of(model, "cooks_distance").cooks_distance())
 
@@ -188,16 +188,16 @@ def dfbeta(model: Fitted) -> pd.DataFrame:
     Examples
     --------
     >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
-    1.808
-    0.035
     (Intercept)    0.196
     age            0.009
     smoke          0.043
     dtype: float64
+    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.035
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.808
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
     """
     return Influence.of(model, "dfbeta").changes(scaled=False)
 
@@ -208,20 +208,20 @@ def dfbetas(model: Fitted) -> pd.DataFrame:
     Examples
     --------
     >>> dfbetas(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
-    1.808
-    0.035
-    (Intercept)    0.196
-    age            0.009
-    smoke          0.043
-    dtype: float64
     (Intercept)    0.234
     age            0.245
     smoke          0.120
     dtype: float64
+    >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
+    (Intercept)    0.196
+    age            0.009
+    smoke          0.043
+    dtype: float64
+    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    0.035
+    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.808
+    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
+    1.805
     """
     return Influence.of(model, "dfbetas").changes(scaled=True)
