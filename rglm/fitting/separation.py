@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
 from rglm.fitting.solve import dependencies, independent_columns
 
 _ZERO = 1e-8
 _MOST_RAYS = 20_000
+_IN_CONE = 1e-6
+_PROOF_REACH = 2048
 # Information this many times below its usual size has vanished.
 _VANISHED = 1e6
 
@@ -41,20 +43,33 @@ class Separation:
         moving = np.flatnonzero(sizes > _ZERO * np.linalg.norm(contrasts / self.lengths, axis=1))
         distinct, which = _distinct(along[moving] / sizes[moving, None])
         signs = np.sign(contrasts[moving[distinct]] @ self.direction)
-        forced = [
-            self._forces(sign * along[k] / sizes[k]) for sign, k in zip(signs, moving[distinct], strict=True)
-        ]
+        forced = self._forces(along[moving[distinct]] * (signs / sizes[moving[distinct]])[:, None])
         limits = np.zeros(len(contrasts))
-        limits[moving] = np.where(
-            np.array(forced, dtype=bool) & (signs != 0), np.copysign(np.inf, signs), np.nan
-        )[which]
+        limits[moving] = np.where(forced & (signs != 0), np.copysign(np.inf, signs), np.nan)[which]
         return limits
 
-    def _forces(self, along: Floats) -> bool:
-        """Whether it is positive all over the cone: by Farkas' lemma, a non-negative mix of the rays."""
+    def _forces(self, along: Floats) -> Bools:
+        """Whether each row is positive all over the cone: by Farkas' lemma, a non-negative mix of the rays.
+
+        Predictions ask this of many rows, so each answer's proof is tried on the rows that follow.
+        """
         from scipy.optimize import nnls
 
-        return bool(nnls(self.rays.T, along, maxiter=100 * len(along) + 1000)[1] < 1e-6)
+        forced, pending = np.zeros(len(along), dtype=bool), np.ones(len(along), dtype=bool)
+        for row in range(len(along)):
+            if not pending[row]:
+                continue
+            mix, distance = nnls(self.rays.T, along[row], maxiter=100 * along.shape[1] + 1000)
+            forced[row] = distance < _IN_CONE
+            following, used = slice(row + 1, row + _PROOF_REACH), self.rays[mix > 0]
+            if not forced[row]:
+                # No ray has a positive part along what the mix leaves over.
+                pending[following] &= along[following] @ (along[row] - mix @ self.rays) <= _IN_CONE * distance
+            elif len(used) == along.shape[1] < len(along):
+                inside = (np.linalg.inv(used.T) @ along[following].T).min(axis=0) >= 0
+                forced[following] |= inside
+                pending[following] &= ~inside
+        return forced
 
 
 @dataclass(frozen=True)
