@@ -40,15 +40,14 @@ class Cells:
         return prod(self.levels.values())
 
     def codes(self, frame: Frame) -> Ints:
-        """Each row's cell."""
-        # Folding in the narrowest type is several times faster than in the index type.
+        """Each row's cell, in the narrowest type: folding in that is several times faster."""
         cell = np.zeros(frame.size, dtype=np.min_scalar_type(-self.count - 1))
         for label, levels in self.levels.items():
             factor = frame.variables[label]
             assert isinstance(factor, Factor)
             cell *= levels
             cell += factor.codes
-        return cell.astype(np.intp)
+        return cell
 
     def factor_codes(self, cells: Ints) -> dict[str, Ints]:
         """Each factor's level in these cells."""

@@ -13,7 +13,7 @@ from rglm.arrays import Floats, Ints
 from rglm.design.basis import Basis
 from rglm.design.frame import Frame
 from rglm.design.layout import Layout, Part, Table
-from rglm.design.term import as_columns
+from rglm.design.term import CodedTerm, as_columns
 from rglm.design.values import Factor
 
 # From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
@@ -41,23 +41,31 @@ class Encoder:
     layout: Layout
     basis: Basis
 
-    def matrix(self, frame: Frame) -> "Matrix":
-        layout, basis = self.layout, self.basis
+    def cells(self, frame: Frame) -> list[Ints]:
+        """Each row's cell in each group."""
+        return [cells.codes(frame) for cells in self.layout.groups]
+
+    def matrix(self, frame: Frame, cells: list[Ints] | None = None) -> "Matrix":
+        """Pass the frame's `cells` if they are at hand."""
+        layout, basis, variables = self.layout, self.basis, frame.variables
         values = np.empty((len(layout.dense_columns), frame.size))
-        start = int(layout.dense_intercept)
-        values[:start] = 1
-        for term in layout.dense_terms:
-            rows = slice(start, start + len(term.columns))
-            np.subtract(term.expand(frame.variables), self._dense_shift[rows], out=values[rows])
-            start = rows.stop
+        values[: layout.dense_intercept] = 1
+        for term, place, shift in self._dense_places:
+            np.subtract(term.expand(variables), shift, values[place])
         if basis.rotation is not None:
             values = basis.rotation.T @ values[basis.kept]
-        codes = [cells.codes(frame) for cells in layout.groups]
+        codes = [group.astype(np.intp) for group in cells or self.cells(frame)]
         return Matrix(self, values, codes, [_multiplier(part, frame) for part in layout.parts])
 
     @cached_property
-    def _dense_shift(self) -> Floats:
-        return self.basis.shift[self.layout.dense_columns, None]
+    def _dense_places(self) -> list[tuple[CodedTerm, slice, Floats]]:
+        """Each dense term's rows in `values`, and its centres."""
+        places, start = [], int(self.layout.dense_intercept)
+        for term in self.layout.dense_terms:
+            shift = self.basis.shift[term.columns.start : term.columns.stop]
+            places.append((term, slice(start, start + len(shift)), shift[:, None]))
+            start += len(shift)
+        return places
 
     @cached_property
     def _kept(self) -> Ints | None:

@@ -55,6 +55,8 @@ class CodedTerm:
 
     def expand(self, variables: Mapping[str, Value]) -> Floats:
         """The term's columns, as columns by rows. A missing level gives no NaN: mask such rows apart."""
+        if len(self.variables) == 1 and isinstance(plain := variables[self.variables[0]], np.ndarray):
+            return plain[None]
         return row_products([self._columns_of(label, variables[label]) for label in self.variables])
 
     def _columns_of(self, label: str, value: Value) -> Floats:

@@ -52,11 +52,15 @@ def fit_conditional(design: Design, frame: Frame, outcome: Outcome, control: Con
 
     ascent = ascend(objective, neutral, control, None, report if control.trace else None)
     stopped_early = not ascent.converged and ascent.iterations == control.maxit
-    maximum = conclude(objective, neutral, ascent, None if stopped_early else partial(_separate, objective, gram))
+    maximum = conclude(
+        objective, neutral, ascent, None if stopped_early else partial(_separate, objective, gram)
+    )
     return ConditionalFit(Rows(MemorySource(frame), outcome, matched.encoder), matched, maximum)
 
 
-def _separate(objective: ConditionalObjective, gram: Floats, theta: Floats) -> tuple[Separation, Objective] | None:
+def _separate(
+    objective: ConditionalObjective, gram: Floats, theta: Floats
+) -> tuple[Separation, Objective] | None:
     rows = objective.rows
 
     def split(block: Block) -> tuple[Sets, Bools, Floats]:
@@ -100,7 +104,9 @@ def _separate(objective: ConditionalObjective, gram: Floats, theta: Floats) -> t
     if separation is None:
         return None
     undecided = np.flatnonzero(rows.per_row(partial(_tied, separation.direction)))
-    return separation, replace(objective, rows=MatchedRows.of(rows.frame[undecided], rows.outcome, rows.encoder))
+    return separation, replace(
+        objective, rows=MatchedRows.of(rows.frame[undecided], rows.outcome, rows.encoder)
+    )
 
 
 def _tied(direction: Floats, block: Block) -> Floats:

@@ -83,6 +83,9 @@ def fit_glm(
     if firth:
         objective = FirthObjective(plain, replace(plain.terrain, separable=False))
 
+    if pilot is not None:
+        # Standard errors shrink with the rows, so the same accuracy in θ is a larger decrement.
+        control = replace(control, epsilon=control.epsilon * min(fitted_on.size / 1000, 1000))
     neutral = _neutral_start(design, plain, gram, centre, pilot)
     report = _tracer(rows, family) if control.trace else None
     ascent = None

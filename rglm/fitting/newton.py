@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 
+import numpy as np
+
 from rglm.arrays import Floats
 from rglm.fitting.control import Control
 from rglm.fitting.objective import Evaluation, Objective
@@ -14,7 +16,9 @@ _NEGLIGIBLE = 1e-9
 # Below this one, rounding in the deviance could hide a real gain, so a step is trusted.
 _TRUSTED = 1e-5
 # Old information is kept while each step with it cuts the decrement by this factor.
-_GOOD_CONTRACTION = 0.02
+_GOOD_CONTRACTION = 0.03
+# Where even fresh information gains less than this, the search is far from the maximum and keeps it fresh.
+_SLOW_CONTRACTION = 0.1
 # Toward an infinite estimate the information can become singular to rounding, and the steps then crawl.
 _CRAWL = 1e-8
 _CRAWLING_FROM = 60
@@ -77,17 +81,18 @@ def climb(
     reuse = terrain.costly and control.maxit is None
     here = objective.evaluate(theta, None if reuse and factor is not None else "observed")
     previous, blocked = inf, 0
+    secants: list[tuple[Floats, Floats]] = []
     for iteration in range(control.most_iterations + 1):
         if not isfinite(here.deviance) or (terrain.bounded and blocked >= _MOST_BLOCKED_STEPS):
             break
         if here.information is None:
             assert factor is not None
-            step = solve(factor, here.score)
+            step = _quasi_newton(factor, secants, here.score)
             decrement = float(step @ here.score)
             if decrement > _GOOD_CONTRACTION * previous or (decrement <= tolerance and not deviance_only):
                 here = objective.evaluate(theta, "observed")
         if here.information is not None:
-            factor = _factorise(objective, theta, here.information)
+            factor, secants = _factorise(objective, theta, here.information), []
             step = solve(factor, here.score)
             decrement = float(step @ here.score)
         contraction = decrement / previous
@@ -98,14 +103,15 @@ def climb(
         if iteration == control.most_iterations:
             break
 
-        promising = here.information is None or contraction < _GOOD_CONTRACTION or iteration == 0
         # The step that is expected to arrive brings the information that the covariance needs.
         arriving = iteration > 0 and decrement * contraction <= tolerance and not deviance_only
-        fresh = not (reuse and promising) or arriving
+        fresh = arriving or not reuse or (here.information is not None and contraction > _SLOW_CONTRACTION)
         found = _search(objective, theta, here, step, decrement, fresh)
         if found is None:
             return Ascent(theta, here.deviance, factor, iteration, decrement < _TRUSTED * terrain.scale)
         gain = here.deviance - found[1].deviance
+        if found[1].information is None:
+            secants.append((found[0] - theta, here.score - found[1].score))
         theta, here, left_region = found
         if terrain.separable and iteration >= _CRAWLING_FROM and gain < _CRAWL * terrain.scale:
             return Ascent(theta, here.deviance, factor, iteration, True)
@@ -113,6 +119,18 @@ def climb(
         if report:
             report(theta)
     return Ascent(theta, here.deviance, factor, iteration, False)
+
+
+def _quasi_newton(factor: Floats, secants: list[tuple[Floats, Floats]], score: Floats) -> Floats:
+    """The step with old information, corrected by how the score has changed along the steps since (BFGS)."""
+    if not secants:
+        return solve(factor, score)
+    *earlier, (moved, change) = secants
+    if (curvature := moved @ change) <= 0:
+        return _quasi_newton(factor, earlier, score)
+    share = moved @ score / curvature
+    step = _quasi_newton(factor, earlier, score - share * change)
+    return np.asarray(step + (share - change @ step / curvature) * moved)
 
 
 def _factorise(objective: Objective, theta: Floats, observed: Floats) -> Floats:

@@ -46,7 +46,7 @@ def collapse(design: Design, source: Source, outcome: Outcome, family: Family) -
 
 
 def _sums(cells: Cells, outcome: Outcome, frame: Frame) -> tuple[Floats, Floats]:
-    codes = cells.codes(frame)
+    codes = cells.codes(frame).astype(np.intp)
     y, trials = outcome.values(frame)
     weights = multiply(multiply(frame.weights, trials), frame.freq)
     exposure = multiply(weights, None if frame.offset is None else np.exp(frame.offset))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rglm.arrays import Floats
+from rglm.arrays import Floats, Ints
 from rglm.design.frame import Frame
 from rglm.design.matrix import Encoder, Matrix
 from rglm.errors import RglmError
@@ -15,8 +15,8 @@ from rglm.fitting.outcome import Outcome, multiply
 from rglm.fitting.progress import Progress
 from rglm.fitting.source import Source, add, finish
 
-BLOCK_ROWS = 32_768
-_BLOCK_NUMBERS = 2**18
+BLOCK_ROWS = 65_536
+_BLOCK_NUMBERS = 2**19
 # Blocks are rebuilt for each pass unless they are all this small.
 _KEPT_NUMBERS = 2**21
 
@@ -55,8 +55,8 @@ class Rows:
     def total(self, term: Callable[[Block], Any]) -> Any:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
-        if self._kept is not None:
-            return finish(sum_over(self._kept, term))
+        if self.source.resident is not None:
+            return finish(sum_over(self.blocks(), term))
         return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
     def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
@@ -71,8 +71,8 @@ class Rows:
 
     def blocks(self, frame: Frame | None = None, size: int | None = None) -> Iterable[Block]:
         """The blocks of the fit in order, or those of another complete frame with a response."""
-        if frame is None and size is None and self._kept is not None:
-            return self._kept
+        if frame is None and size is None:
+            return self._kept or (block_of(self.outcome, self.encoder, *piece) for piece in self._pieces)
         return _blocks(self.outcome, self.encoder, self.frame if frame is None else frame, size)
 
     def per_row(self, values: Callable[[Block], Floats]) -> Floats:
@@ -90,11 +90,16 @@ class Rows:
         return self.source.resident
 
     @cached_property
+    def _pieces(self) -> list[tuple[Frame, list[Ints]]]:
+        """Each block's rows and cell codes, which take little room and are worth keeping."""
+        return [(piece, self.encoder.cells(piece)) for piece in slices(self.frame, block_rows(self.encoder))]
+
+    @cached_property
     def _kept(self) -> list[Block] | None:
-        frame, layout = self.source.resident, self.encoder.layout
-        if frame is None or frame.size * (len(layout.dense_columns) + len(layout.parts)) > _KEPT_NUMBERS:
+        layout = self.encoder.layout
+        if self.frame.size * (len(layout.dense_columns) + len(layout.parts)) > _KEPT_NUMBERS:
             return None
-        return list(_blocks(self.outcome, self.encoder, frame))
+        return [block_of(self.outcome, self.encoder, *piece) for piece in self._pieces]
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -120,10 +125,10 @@ def _blocks(outcome: Outcome, encoder: Encoder, frame: Frame, size: int | None =
     return (block_of(outcome, encoder, piece) for piece in slices(frame, size or block_rows(encoder)))
 
 
-def block_of(outcome: Outcome, encoder: Encoder, frame: Frame) -> Block:
+def block_of(outcome: Outcome, encoder: Encoder, frame: Frame, cells: list[Ints] | None = None) -> Block:
     y, trials = outcome.values(frame)
     prior = multiply(frame.weights, trials)
-    return Block(frame, encoder.matrix(frame), y, trials, prior, multiply(prior, frame.freq))
+    return Block(frame, encoder.matrix(frame, cells), y, trials, prior, multiply(prior, frame.freq))
 
 
 def sum_over(pieces: Iterable[Any], term: Callable[[Any], Any]) -> Any:
