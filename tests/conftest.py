@@ -2,6 +2,7 @@ import functools
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 
@@ -14,3 +15,15 @@ def recorded():
         return json.loads((Path(__file__).parent / "r" / "recorded" / f"{name}.json").read_text("utf-8"))
 
     return read
+
+
+@pytest.fixture
+def study(recorded):
+    """The simulated table of tests/r/designs.R, with matched sets, wards, and a survey's strata and weights."""
+    return pd.DataFrame(recorded("designs")["data"])
+
+
+@pytest.fixture
+def imputed(recorded, study):
+    """Six copies of `study` in which mice imputed x and g."""
+    return [study.assign(**filled) for filled in recorded("designs")["imputations"]]

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import rglm
+from rglm import RglmError, RglmWarning, binomial, coef, confint, fitted, gaussian, geeglm, glm, poisson, vcov
+
+
+@pytest.mark.parametrize("number", range(11))
+def test_matches_geepack_on_unsorted_rows(recorded, study, number):
+    case = recorded("designs")["geeglm"][number]
+    family = getattr(rglm, case["family"])(link=case["link"])
+    m = geeglm(case["formula"], family, study, id="ward", corstr=case["corstr"], weights=case["weights"])
+    assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
+    assert_allclose(vcov(m), case["vcov"], rtol=1e-6)
+    assert_allclose([m.dispersion, m.correlation], [case["scale"], case["correlation"]], rtol=1e-7)
+
+
+def test_few_clusters_get_the_jackknife_and_t(study):
+    data = study[study.ward > 33]
+    m = geeglm("count ~ x + smoke", poisson, data, id="ward", corstr="exchangeable")
+    scores, informations = [], []
+    for _, part in data.assign(mu=fitted(m), constant=1).groupby("ward"):
+        mu = part.mu.to_numpy()
+        slopes = part[["constant", "x", "smoke"]].to_numpy() * mu[:, None]
+        variance = np.sqrt(np.outer(mu, mu)) * np.where(np.eye(len(mu)), 1, m.correlation)
+        scores.append(slopes.T @ np.linalg.solve(variance, part["count"] - mu))
+        informations.append(slopes.T @ np.linalg.solve(variance, slopes))
+    shifts = np.linalg.solve(sum(informations) - np.array(informations), np.array(scores)[..., None])[..., 0]
+    assert_allclose(vcov(m), shifts.T @ shifts, rtol=1e-8)
+    assert_allclose(confint(m).iloc[:, 1] - coef(m), stats.t.ppf(0.975, 11) * np.sqrt(np.diag(vcov(m))))
+    plain = geeglm("count ~ x + smoke", poisson, data, id="ward", corstr="exchangeable", vcov="HC0")
+    shifts = np.linalg.solve(sum(informations), np.transpose(scores))
+    assert_allclose(vcov(plain), shifts @ shifts.T, rtol=1e-8)
+
+
+def test_independence_with_few_clusters_is_the_clustered_glm(study):
+    m = geeglm("y ~ x + g", binomial, study, id="stratum")
+    assert_allclose(confint(m), confint(glm("y ~ x + g", binomial, study, cluster="stratum")))
+
+
+@pytest.mark.parametrize("cluster", ["ward", "stratum"])
+def test_freq_equals_the_expanded_rows(study, cluster):
+    options = {"id": cluster, "corstr": "exchangeable", "weights": "time"}
+    counted = geeglm("level ~ x + g", gaussian, study, freq="trials", **options)
+    expanded = geeglm("level ~ x + g", gaussian, study.loc[study.index.repeat(study.trials)], **options)
+    assert_allclose(confint(counted), confint(expanded), rtol=1e-8)
+    assert_allclose([counted.correlation, counted.dispersion], [expanded.correlation, expanded.dispersion])
+
+
+def test_clusters_of_one_row_have_no_correlation(study):
+    m = geeglm("y ~ x", binomial, study, id=np.arange(len(study)), corstr="exchangeable")
+    assert m.correlation == 0
+    assert_allclose(vcov(m), vcov(glm("y ~ x", binomial, study, vcov="HC0")))
+
+
+@pytest.mark.parametrize("corstr", ["independence", "exchangeable"])
+def test_separation_is_reported(study, corstr):
+    study["rare"] = (study.y == 0) & (study.age > 75)
+    with pytest.warns(RglmWarning, match="Separation: rare.*no robust errors"):
+        m = geeglm("y ~ x + rare", binomial, study, id="ward", corstr=corstr)
+    rest = geeglm("y ~ x", binomial, study[~study.rare], id="ward", corstr=corstr)
+    assert coef(m).iloc[2] == -np.inf
+    assert_allclose(confint(m).iloc[:2], confint(rest), rtol=0.02)
+
+
+def test_refusals(study):
+    with pytest.raises(RglmError, match="'independence', 'exchangeable'"):
+        geeglm("y ~ x", binomial, study, id="ward", corstr="ar1")
+    with pytest.raises(RglmError, match="one cluster"):
+        geeglm("y ~ x", binomial, study, id="site", subset="site == 1")
+    with pytest.raises(RglmError, match="must lie between"):
+        geeglm("I(one %% 2) ~ 1", binomial, study, id="one", corstr="exchangeable")
+    with pytest.raises(RglmError, match="leverage 1"):
+        geeglm("level ~ I(w == max(w))", gaussian, study, id="ward")

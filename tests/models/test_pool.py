@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from rglm import (
+    RglmError,
+    RglmWarning,
+    anova,
+    binomial,
+    clogit,
+    coef,
+    gaussian,
+    geeglm,
+    glm,
+    odds_ratios,
+    poisson,
+    pool,
+    predict,
+    summary,
+    svydesign,
+    svyglm,
+    tidy,
+    update,
+    vcov,
+)
+
+FITS = {
+    "logistic": lambda part: glm("y ~ x + smoke + g", binomial, part),
+    "two": lambda part: glm("y ~ x + smoke + g", binomial, part),
+    "linear": lambda part: glm("level ~ age + x * g", gaussian, part),
+    "clogit": lambda part: clogit("case ~ x + g + strata(one)", part),
+    "svyglm": lambda part: svyglm(
+        "level ~ x + g", svydesign("~psu", strata="~stratum", weights="~w", nest=True, data=part)
+    ),
+}
+
+
+def logistic(formula, tables):
+    return pool(glm(formula, binomial, part) for part in tables)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_matches_mice(recorded, imputed, name):
+    expected = recorded("designs")["pool"][name]
+    m = pool(map(FITS[name], imputed[:2] if name == "two" else imputed))
+    table = tidy(m, conf_int=True).assign(fmi=m.fmi.to_numpy(), df=m.estimates.of_coefficients().df)
+    for column in expected.keys() - {"D1"}:
+        assert_allclose(table[column], expected[column], rtol=1e-6, err_msg=column)
+
+
+@pytest.mark.parametrize(("name", "smaller"), [("logistic", ". ~ . - g"), ("linear", ". ~ age")])
+def test_whole_terms_are_tested_by_d1(recorded, imputed, name, smaller):
+    statistic, df, _, p = recorded("designs")["pool"][name]["D1"]
+    m = pool(map(FITS[name], imputed))
+    assert_allclose(
+        anova(update(m, smaller), m).iloc[1][["F", "Df", "Pr(>F)"]], [statistic, df, p], rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("count", [2, 3, 6])
+def test_the_joint_test_exists_for_few_imputations_and_few_rows(imputed, count):
+    m = pool(glm("level ~ x + g", gaussian, part[:9]) for part in imputed[:count])
+    test = m.estimates.wald_test(np.eye(4)[2:])
+    assert 0 < test.denominator_df < m.df_residual
+
+
+@pytest.mark.parametrize("term", ["scale(x)", "poly(x, 2)", "ns(x, 3)", "I(x > mean(x))", "I(x - median(x))"])
+def test_other_knots_and_centres_are_refitted_with_the_first(imputed, term):
+    m = logistic(f"y ~ {term} + smoke", imputed)
+    assert "refitted with the first" in " ".join(str(summary(m)).split())
+    first = m.imputations[0]
+    columns = [first.design.dense(first.design.frame(part)) for part in imputed]
+    by_hand = [
+        glm("y ~ . - 1", binomial, {"y": part.y, **{f"c{k}": column for k, column in enumerate(x.T)}})
+        for part, x in zip(imputed, columns, strict=True)
+    ]
+    assert_allclose(vcov(m), vcov(pool(by_hand)), rtol=1e-7)
+
+
+def test_other_breaks_are_refitted_with_the_first(imputed):
+    m = logistic("y ~ cut(x, quantile(x, c(0, 0.3, 0.6, 1)), include.lowest = TRUE)", imputed)
+    breaks = [float(value) for value in imputed[0].x.quantile([0, 0.3, 0.6, 1])]
+    assert_allclose(coef(m), coef(logistic(f"y ~ cut(x, {breaks}, include.lowest = TRUE)", imputed)))
+
+
+def test_crude_columns_are_pooled_too(imputed):
+    table = odds_ratios(logistic("y ~ x + smoke + g", imputed), crude=True).to_frame()
+    crude = table.query("model == 'Crude' and term == 'g' and not reference")
+    expected = tidy(logistic("y ~ g", imputed), conf_int=True, exponentiate=True)[1:]
+    assert_allclose(crude[["estimate", "conf_low"]], expected[["estimate", "conf_low"]])
+
+
+def test_predictions_are_the_mean_of_the_imputations(imputed):
+    m = logistic("y ~ x + g", imputed)
+    new = {"x": [0, 2], "g": ["a", "c"]}
+    assert_allclose(predict(m, new), np.mean([predict(fit, new) for fit in m.imputations], axis=0))
+
+
+def test_few_clusters_bound_the_degrees_of_freedom(imputed):
+    m = pool(geeglm("y ~ x", binomial, part, id="stratum") for part in imputed)
+    assert (m.estimates.of_coefficients().df < 8).all()
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (lambda part: glm("y ~ x", binomial, part), "different formulas"),
+        (lambda part: glm("y ~ x + g", poisson, part), "different families"),
+        (lambda part: geeglm("y ~ x + g", binomial, part, id="ward"), "different kinds of fit"),
+        (lambda part: glm("y ~ x + g", binomial, part, vcov="HC0"), "standard error"),
+        (lambda part: glm("y ~ x + g", binomial, part, subset="age > 40"), "different subset="),
+        (lambda part: glm("y ~ x + g", binomial, part, contrasts={"g": "contr.sum"}), "contrasts"),
+        (lambda part: glm("y ~ x + g", binomial, part[:200]), "different sizes"),
+        (lambda part: glm("y ~ x + g", binomial, part.assign(x=part.gap)), "imputation 0"),
+        (lambda part: glm("y ~ x + g", binomial, part.replace("b", "d")), "levels and breaks"),
+    ],
+)
+def test_different_models_are_refused(imputed, other, message):
+    with pytest.raises(RglmError, match=message):
+        pool([glm("y ~ x + g", binomial, imputed[0]), other(imputed[1])])
+
+
+def test_other_slips(study, imputed):
+    m = glm("y ~ gap", binomial, study)
+    with pytest.raises(RglmError, match="at least two"):
+        pool([m])
+    with pytest.raises(RglmError, match="list of fits"):
+        pool(m)
+    with pytest.warns(RglmWarning, match="gap still has missing values"):
+        pool([m, m])
+    with pytest.warns(RglmWarning, match="Separation"), pytest.raises(RglmError, match="Separation in fit 1"):
+        logistic("y ~ x + I(y * (age > 70))", imputed)
