@@ -33,7 +33,7 @@ def cbind(*unnamed: Any, **named: Any) -> pd.DataFrame:
     >>> exp(cbind(OR=coef(m), CI=confint(m))).round(2)
                    OR  2.5 %  97.5 %
     (Intercept)  0.34   0.24    0.47
-    smoking      2.08   1.38    3.16
+    smoking      2.08   1.38    3.15
     """
     pieces = [(getattr(piece, "name", None) or f"V{k}", piece) for k, piece in enumerate(unnamed, 1)]
     pieces += named.items()

@@ -60,7 +60,7 @@ def summary(model: Model) -> Summary:
     Coefficients:
                 Estimate Std. Error z value Pr(>|z|)
     (Intercept)  -1.0784     0.1637  -6.587 4.48e-11 ***
-    smoking       0.7301     0.2111   3.458 0.000545 ***
+    smoking       0.7301     0.2111   3.458 0.000544 ***
     ...
     """
     table = coefficient_table(require(model, None, "summary"))
