@@ -24,21 +24,21 @@ class Area(NamedTuple):
 
 
 def area_under_curve(scored: Scored, ranked: Ranked) -> Area:
-    cases, controls = ranked.cases, ranked.controls
+    cases, controls, dependence = ranked.cases, ranked.controls, scored.dependence
     of_cases, of_controls = _share_below(controls), 1 - _share_below(cases)
     area = float(cases @ of_cases / cases.sum())
     of_cases -= area
     of_controls -= area
-    if scored.sampling is None and scored.clusters is None:
+    if scored.sampling is None and dependence is None:
         return Area(area, _variance(of_cases, cases) + _variance(of_controls, controls), inf, "DeLong")
     places = ranked.places()
     classes = ((of_cases[places], scored.cases), (of_controls[places], scored.controls))
-    if scored.clusters is None:
+    if dependence is None:
         variance = sum(_variance(spread, mass, scored.sampling) for spread, mass in classes)
         return Area(area, variance, inf, "DeLong, with sampling weights")
-    sums = np.bincount(scored.clusters, sum(spread * mass / mass.sum() for spread, mass in classes))
-    count = int(np.count_nonzero(np.bincount(scored.clusters)))
-    return Area(area, float(sums @ sums * count / (count - 1)), count - 1, f"DeLong, over {count:,} clusters")
+    case_pulls, control_pulls = (spread * mass / mass.sum() for spread, mass in classes)
+    variance = dependence.variance_of_sum(case_pulls + control_pulls)
+    return Area(area, variance, dependence.df, f"DeLong, over {dependence.name}")
 
 
 def _share_below(mass: Floats) -> Floats:

@@ -60,8 +60,9 @@ class Forecast:
 
     def __call__(self, frame: Frame) -> Floats:
         """For new rows. NaN where a row is incomplete or the data do not determine its mean."""
-        sound = self.estimates.separation is None and not self.estimates.basis.null.size
-        width = len(self.encoder.layout.dense_columns if sound else self.design.names)
+        estimates = self.estimates
+        folded = estimates.shared_df and estimates.separation is None and not estimates.basis.null.size
+        width = len(self.encoder.layout.dense_columns if folded else self.design.names)
         return over_complete_rows(frame, self._of_new_rows, len(self.columns or [None]), width)
 
     def of_fit(self, model: Model) -> Floats:
@@ -85,7 +86,9 @@ class Forecast:
             return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
         if self.level is None:
             return (limiting_mean(self.link, eta) if self.response else eta)[None]
-        error, low, high = error_and_limits(eta, self._variances(x), self.level, self.estimates.df)
+        estimates = self.estimates
+        df = estimates.df if estimates.shared_df else estimates.degrees_of_freedom(x.dense().T)
+        error, low, high = error_and_limits(eta, self._variances(x), self.level, df)
         if not self.response:
             return np.stack([eta, error, low, high])
         link, slope = self.link, self.link.inverse(eta)[1]
@@ -105,7 +108,9 @@ class Forecast:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
-def error_and_limits(eta: Floats, variance: Floats, level: float, df: float) -> tuple[Floats, Floats, Floats]:
+def error_and_limits(
+    eta: Floats, variance: Floats, level: float, df: Floats | float
+) -> tuple[Floats, Floats, Floats]:
     """An infinite value is its own limit on that side, and has no error and no Wald limit on the other."""
     error = np.where(np.isfinite(eta), np.sqrt(np.maximum(variance, 0)), np.nan)
     reach = critical_values(level, df) * error

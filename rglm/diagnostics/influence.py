@@ -161,8 +161,6 @@ def rstudent(model: Fitted) -> "pd.Series[float]":
     --------
     >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
     1.808
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
     """
     return _labelled(model, Influence.of(model, "rstudent").studentised())
 
@@ -174,10 +172,6 @@ def cooks_distance(model: Fitted) -> "pd.Series[float]":
     --------
     >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
     0.035
-    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.808
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
     """
     return _labelled(model, Influence.of(model, "cooks_distance").cooks_distance())
 
@@ -192,12 +186,6 @@ def dfbeta(model: Fitted) -> pd.DataFrame:
     age            0.009
     smoke          0.043
     dtype: float64
-    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    0.035
-    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.808
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
     """
     return Influence.of(model, "dfbeta").changes(scaled=False)
 
@@ -212,16 +200,5 @@ def dfbetas(model: Fitted) -> pd.DataFrame:
     age            0.245
     smoke          0.120
     dtype: float64
-    >>> dfbeta(glm("low ~ age + smoke", binomial, load_data("birthwt"))).abs().max().round(3)
-    (Intercept)    0.196
-    age            0.009
-    smoke          0.043
-    dtype: float64
-    >>> round(float(cooks_distance(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    0.035
-    >>> round(float(rstudent(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.808
-    >>> round(float(rstandard(glm("low ~ age + smoke", binomial, load_data("birthwt"))).max()), 3)
-    1.805
     """
     return Influence.of(model, "dfbetas").changes(scaled=True)

@@ -89,10 +89,6 @@ def fitted(model: Model) -> "pd.Series[float]":
     --------
     >>> round(float(fitted(glm("low ~ age + smoke", binomial, load_data("birthwt"))).sum()), 6)
     59.0
-    >>> predict(m, {"smoking": [0, 1]}, type="response", interval="confidence").round(3)
-         fit  se_fit    lwr    upr
-    0  0.254   0.031  0.198  0.319
-    1  0.414   0.032  0.352  0.478
     """
     require(require(model, "rows", "fitted"), "own rows", "fitted")
     means: pd.Series[float] = on_fit(Forecast.of(model, response=True), model)

@@ -1,7 +1,9 @@
 """The people whom a model classifies: their predicted risks, and how many at each risk were cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,12 +20,27 @@ from rglm.protocols import Model, require
 _SAME_RISK = 1e-12
 
 
+@runtime_checkable
+class _Surveyed(Protocol):
+    survey: Any
+    df_design: int
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """How rows depend on each other: the variance of a sum over them, and its degrees of freedom."""
+
+    name: str
+    df: int
+    variance_of_sum: Callable[[Floats], float]
+
+
 @dataclass(frozen=True)
 class Scored:
     """`cases` and `controls` are what each row of `frame` stands for, with its trials, weights and freq.
 
-    `sampling` is the part of that which is a sampling weight, not a number of people, and `clusters` says
-    which rows depend on each other. `omitted` counts the rows of new data that could not be used.
+    `sampling` is the part of that which is a sampling weight, not a number of people. `dependence` is
+    None for independent rows. `notes` are what a reader must know of how new data were used.
     """
 
     frame: Frame
@@ -31,8 +48,8 @@ class Scored:
     cases: Floats
     controls: Floats
     sampling: Floats | None
-    clusters: Ints | None
-    omitted: int
+    dependence: Dependence | None
+    notes: tuple[str, ...]
 
     def ranked(self) -> "Ranked":
         order = np.argsort(self.risk)
@@ -71,6 +88,7 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     require_classes(require(model, "rows", function), f"{function}()")
     outcome, forecast = model.rows.outcome, Forecast.of(model, response=True)
     if newdata is None:
+        require(model, "own rows", function)
         frame, risk, omitted = model.rows.frame, forecast.of_fit(model)[0], 0
     else:
         frame, risk, omitted = _new_rows(model, forecast, newdata)
@@ -87,10 +105,44 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     if not outcome.binary and not sampled:
         cases, controls = np.rint(cases), np.rint(controls)
     sampling = frame.weights if sampled else None
-    return Scored(frame, risk, cases, controls, sampling, frame.groups.get("cluster"), omitted)
+    dependence = _dependence(model)
+    if newdata is None:
+        return Scored(frame, risk, cases, controls, sampling, dependence, ())
+    notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] * bool(omitted)
+    notes += ["The model has clusters, but the new rows are taken as independent."] * bool(dependence)
+    return Scored(frame, risk, cases, controls, sampling, None, tuple(notes))
+
+
+def _dependence(model: Model) -> Dependence | None:
+    if isinstance(model, _Surveyed):
+        return Dependence(
+            "the survey's design",
+            model.df_design,
+            partial(_over_design, model.survey, model.sample.positions),
+        )
+    if (clusters := model.sample.frame.groups.get("cluster")) is None:
+        return None
+    count = int(np.count_nonzero(np.bincount(clusters)))
+    return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))
+
+
+def _over_design(survey: Any, positions: Ints, values: Floats) -> float:
+    padded = np.zeros((len(survey.weights), 1))
+    padded[positions, 0] = values
+    return float(survey.covariance_of_totals(padded)[0, 0])
+
+
+def _over_clusters(clusters: Ints, count: int, values: Floats) -> float:
+    sums = np.bincount(clusters, values)
+    return float(sums @ sums * count / (count - 1))
 
 
 def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
+    if isinstance(model, _Surveyed):
+        raise RglmError(
+            "A survey model's weights and design are not known for new rows. Leave newdata out, or use "
+            'predict(m, newdata, type="response").'
+        )
     for role in ("weights", "freq"):
         if role in model.design.arguments and model.design.arguments[role] is None:
             raise RglmError(

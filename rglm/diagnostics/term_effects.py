@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Floats
+from rglm.arrays import Floats, Ints
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.term import CodedTerm
@@ -65,11 +65,20 @@ class TermEffects:
         centred = term.expand(frame.variables) - self.centres[columns, None]
         effect = self._finite_part[columns] @ centred
         if estimates.separation is not None and not np.isfinite(estimates.coefficients[columns]).all():
-            effect += estimates.separation.limits(centred.T @ estimates.basis.unit_contrasts(columns))
+            effect += estimates.separation.limits(self._working(centred, columns))
         if self.level is None:
             return [effect]
         variance = np.einsum("ji,ji->i", self._covariance[np.ix_(columns, columns)] @ centred, centred)
-        return [effect, *error_and_limits(effect, variance, self.level, estimates.df)]
+        df = (
+            estimates.df
+            if estimates.shared_df
+            else estimates.degrees_of_freedom(self._working(centred, columns))
+        )
+        return [effect, *error_and_limits(effect, variance, self.level, df)]
+
+    def _working(self, centred: Floats, columns: Ints) -> Floats:
+        """The rows of a term's columns, as weights on θ."""
+        return centred.T @ self.estimates.basis.unit_contrasts(columns)
 
     @cached_property
     def _finite_part(self) -> Floats:

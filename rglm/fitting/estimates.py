@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,9 @@ class Estimates:
     df: float = inf
     separation: Separation | None = None
     robust: str | None = None
+
+    # Whether `df` holds for every contrast, so that `degrees_of_freedom` need not be asked.
+    shared_df: ClassVar[bool] = True
     unassessed: Floats | None = None
 
     @property

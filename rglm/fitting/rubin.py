@@ -20,6 +20,8 @@ class PooledEstimates(Estimates):
     added: Floats = field(kw_only=True)
     imputations: int = field(kw_only=True)
 
+    shared_df = False
+
     def missing_share(self, working: Floats) -> Floats:
         """For each row of weights on θ, the share of its variance that is due to missing values."""
         added, total = (

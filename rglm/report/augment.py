@@ -55,6 +55,8 @@ def augment(
     require_choice("type_residuals", type_residuals, RESIDUAL_TYPES)
     if data is not None and newdata is not None:
         raise RglmError("augment() takes data= for the rows of the fit or newdata= for others, not both.")
+    if newdata is None:
+        require(model, "own rows", "augment")
     found = predict(model, newdata, type_predict, se_fit)
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:

@@ -99,14 +99,13 @@ def hosmer_lemeshow(model: Model, groups: int = 10, *, newdata: Any = None) -> H
         raise RglmError("newdata stands for nobody: its weights, freq or trials are all zero.")
     table = risk_groups(scored, groups)
     df = max(len(table) - 2 * (newdata is None), 0)
-    independent = scored.sampling is None and scored.clusters is None
+    independent = scored.sampling is None and scored.dependence is None
     notes = {
-        f"Incomplete or undetermined rows left out: {scored.omitted:,}.": scored.omitted,
         f"Tied risks leave {len(table)} groups of the {groups} asked for.": len(table) < groups,
         "There is no test with fewer than 3 groups.": not df,
         "The test does not hold with sampling weights or clusters. Judge by .plot().": not independent,
     }
     outcome = model.rows.outcome
     statistic = chi_squared(table) if independent else np.nan
-    shown = tuple(note for note, applies in notes.items() if applies)
+    shown = (*scored.notes, *(note for note, applies in notes.items() if applies))
     return HosmerLemeshow(outcome.event or outcome.name, statistic, df, independent, table, shown)

@@ -28,7 +28,7 @@ class Roc:
     level: float
     _area: Area
     _ranked: Ranked
-    _omitted: int
+    _notes: tuple[str, ...]
 
     @property
     def auc(self) -> float:
@@ -81,9 +81,9 @@ class Roc:
         return "\n".join(
             [
                 f"ROC curve for {self.event}: {cases} cases and {controls} controls",
-                *[f"  (incomplete or undetermined rows left out: {self._omitted:,})"] * bool(self._omitted),
                 f"Area under the curve: {self.auc:.4f}",
                 f"{self._interval(4)} ({self._area.method})",
+                *self._notes,
             ]
         )
 
@@ -94,8 +94,8 @@ class Roc:
 def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
     """How well the predicted risks tell cases from controls, on the rows of the fit or on `newdata`.
 
-    The interval is DeLong's. It allows for sampling weights and, on the rows of the fit, for clusters. It
-    takes the risks as given, so the area on the rows of the fit flatters the model.
+    The interval is DeLong's. It allows for sampling weights and, on the rows of the fit, for clusters or
+    a survey's design. It takes the risks as given, so the area on the rows of the fit flatters the model.
 
     Returns
     -------
@@ -120,5 +120,5 @@ def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
         )
     ranked = scored.ranked()
     return Roc(
-        event or model.rows.outcome.name, level, area_under_curve(scored, ranked), ranked, scored.omitted
+        event or model.rows.outcome.name, level, area_under_curve(scored, ranked), ranked, scored.notes
     )

@@ -10,10 +10,15 @@ from rglm import (
     classification,
     fitted,
     gaussian,
+    geeglm,
     glm,
     hosmer_lemeshow,
+    pool,
     predict,
+    quasibinomial,
     roc,
+    svydesign,
+    svyglm,
 )
 
 
@@ -100,3 +105,26 @@ def test_refusals(people):
     ):
         with pytest.raises(RglmError, match=message):
             call()
+
+
+def test_copies_within_a_cluster_add_no_precision(people):
+    data = people.assign(id=np.arange(120), one=1.0)
+    copies = pd.concat([data] * 5, ignore_index=True)
+    expected = roc(glm("y ~ x", binomial, data)).conf_int
+    for m in (
+        glm("y ~ x", binomial, copies, cluster="id"),
+        geeglm("y ~ x", binomial, copies, id="id"),
+        svyglm("y ~ x", svydesign("~id", weights="~one", data=copies), family=quasibinomial),
+    ):
+        # The clustered interval uses t, and one correction for both classes.
+        assert_allclose(roc(m).conf_int, expected, atol=1e-3)
+        assert np.isnan(hosmer_lemeshow(m).p_value)
+
+
+def test_a_pooled_fit_scores_new_rows_only(people):
+    rng = np.random.default_rng(0)
+    m = pool([glm("y ~ x", binomial, people.assign(x=people.x + rng.normal(size=120))) for _ in range(3)])
+    assert roc(m, people).auc == pytest.approx(roc(glm("y ~ x", binomial, people)).auc)
+    assert_allclose(predict(m, {"x": [0]}, se_fit=True).loc[0, ["lwr", "upr"]], m.confint().iloc[0])
+    with pytest.raises(RglmError, match="own rows"):
+        roc(m)
