@@ -11,6 +11,7 @@ from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.errors import RglmError, listing
 from rglm.inference.contrasts import Method, independent, intervals, joint_tests, p_values
+from rglm.inference.variables import repeated_row
 from rglm.protocols import Model
 from rglm.report.tables.exposure import Exposure, Plan
 from rglm.report.tables.grid import Interval
@@ -21,10 +22,9 @@ Values = Sequence[str | float]
 _MOST_PROBES, _FEWEST_PROBES, _MOST_NUMBERS = 20_000, 6, 50_000_000
 
 
-def compare(
-    model: Model, row: Frame, plans: Sequence[Plan], method: Method, level: float
-) -> list[list[Comparison]]:
-    """For each plan, a comparison in each stratum. `row` is any of the model's, since the rest cancels."""
+def compare(model: Model, plans: Sequence[Plan], method: Method, level: float) -> list[list[Comparison]]:
+    """For each plan, a comparison in each stratum."""
+    row = repeated_row(model, 1)
     differences, hypotheses = [], []
     for exposure, modifiers in plans:
         strata = [[point.value for point in modifier.strata] for modifier in modifiers]
@@ -61,12 +61,10 @@ def compare(
     return [list(islice(comparisons, len(part))) for part in differences]
 
 
-def modification_p(
-    model: Model, row: Frame, plan: Plan, method: Method, held: Sequence[Exposure] = ()
-) -> float:
+def modification_p(model: Model, plan: Plan, method: Method, held: Sequence[Exposure] = ()) -> float:
     """That the exposure's effect is the same whatever its modifiers are, at each value of those `held`."""
     exposures = [*held, *plan.modifiers, plan.exposure]
-    cells = _matrix(model, row, exposures, _probes(exposures))
+    cells = _matrix(model, repeated_row(model, 1), exposures, _probes(exposures))
     layers = prod(map(len, _probes(exposures)[: len(held)]))
     double_differences = []
     for layer in cells.reshape(layers, -1, *cells.shape[1:]):

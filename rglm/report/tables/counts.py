@@ -14,6 +14,11 @@ from rglm.protocols import Model
 from rglm.report.tables.exposure import Exposure
 
 
+def single_fits(model: Model) -> Sequence[Model]:
+    """A pooled model's fit to each imputed data set; any other model itself."""
+    return getattr(model, "imputations", [model])
+
+
 @dataclass(frozen=True)
 class Counting:
     """What a model's rows count.
@@ -30,11 +35,12 @@ class Counting:
     @classmethod
     def of(cls, model: Model) -> "Counting":
         family, outcome, empty = model.family, model.rows.outcome, model.rows.source.empty
+        is_plain = single_fits(model)[0].estimates.robust is None
         events = family.models_proportions or family.models_counts
         if outcome.binary or outcome.grouped:
-            weighted = model.estimates.robust is None and outcome.whole_weights
+            weighted = is_plain and outcome.whole_weights
         else:
-            weighted = family.models_proportions or (events and model.estimates.robust is None)
+            weighted = family.models_proportions or (events and is_plain)
         person_time = family.models_counts and empty.offset is not None
         return cls(events, person_time, bool(model.design.formula.strata), weighted)
 
@@ -71,7 +77,7 @@ def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposur
         return sums
 
     results = []
-    by_fit = [of_model(fit) for fit in getattr(model, "imputations", [model])]
+    by_fit = [of_model(fit) for fit in single_fits(model)]
     for shape, *sums in zip(shapes, *by_fit, strict=True):
         result = np.full((prod(shape), 3), np.nan)
         known = 3 if counting.person_time else 2 if counting.events else 1

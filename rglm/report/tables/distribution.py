@@ -25,42 +25,17 @@ class Extent:
         return Extent(min(self.low, other.low), max(self.high, other.high), self.binary and other.binary)
 
 
-@dataclass(frozen=True)
-class Overview:
-    """Any one row, and the extents of the numeric columns and variables, by name and by label."""
+def extents(source: Source) -> tuple[dict[str, Extent], dict[str, Extent]]:
+    """Those of the numeric columns by name, and of the numeric variables by label."""
 
-    row: Frame
-    columns: dict[str, Extent]
-    variables: dict[str, Extent]
-
-    def __add__(self, other: "Overview") -> "Overview":
-        return Overview(
-            self.row,
-            {name: extent + other.columns[name] for name, extent in self.columns.items()},
-            {label: extent + other.variables[label] for label, extent in self.variables.items()},
-        )
-
-
-def overview(source: Source) -> Overview:
-    def of_frame(frame: Frame) -> Overview | None:
-        if not frame.size:
-            return None
-        columns, variables = (
+    def of_frame(frame: Frame) -> list[dict[str, Extent]]:
+        return [
             {name: _extent(value) for name, value in values.items() if isinstance(value, np.ndarray)}
             for values in (frame.columns, frame.variables)
-        )
-        return Overview(frame[np.zeros(1, dtype=np.intp)], columns, variables)
+        ]
 
-    found: Overview = source.total(of_frame)
-    return found
-
-
-def first_row(source: Source) -> Frame:
-    def of_frame(frame: Frame) -> Overview | None:
-        return Overview(frame[np.zeros(1, dtype=np.intp)], {}, {}) if frame.size else None
-
-    found: Overview = source.total(of_frame)
-    return found.row
+    columns, variables = source.total(of_frame)
+    return columns, variables
 
 
 def _extent(values: Floats) -> Extent:

@@ -29,7 +29,8 @@ class Exposure:
     They are moved by setting the column `target` or, if `direct`, the one variable with that label.
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
-    effect that it has. `keys` are the names by which arguments refer to it.
+    effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
+    trend.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Exposure:
     reference: int
     strata: tuple[Point, ...]
     probes: tuple[str | float, ...]
+    graded: bool = False
 
     @property
     def others(self) -> list[Point]:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from rglm.design.rows import Census
 from rglm.errors import listing
 from rglm.formula.syntax import Name
+from rglm.inference.trend import Trend
 from rglm.report.tables import numbers
+from rglm.report.tables.counts import single_fits
 from rglm.report.tables.request import Request
-from rglm.report.tables.results import Analysis, Line, Panel, Series, Trend
+from rglm.report.tables.results import Analysis, Line, Panel, Series
 from rglm.report.tables.style import Style
 
-_ALL = 10_000
 _INFINITE = (
     "The estimate is at its limit because the outcome is predicted perfectly for some people, as when a "
     "group has no events (separation)"
@@ -42,8 +43,10 @@ def outcome(series: Series, request: Request) -> str:
     note = f"Outcome: {name} ({size}; {_excluded(model.sample.census, series, request)})."
     if model.rows.source.empty.weights is not None and not counting.weighted:
         note += " Counts are unweighted and estimates are weighted."
-    if hasattr(model, "imputations"):
-        note += f" Counts are means over {len(model.imputations)} imputed data sets."
+    for grouping, lacking in series.ungrouped.items():
+        note += f" The subgroups of {grouping} leave out {numbers.count(lacking, style)} with no value of it."
+    if (imputations := len(single_fits(model))) > 1:
+        note += f" Counts are means over {imputations} imputed data sets."
     return note
 
 
@@ -81,9 +84,9 @@ def adjustment(series: Series, request: Request) -> str:
     dropped = [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variables)]
     others = [each.heading for each in series.exposures if shown != {each} and each not in dropped]
     is_alone = len(series.exposures) - len(dropped) < 2
-    sentences = ["Unadjusted." if is_alone else f"Adjusted for {listing(others, _ALL)}."]
+    sentences = ["Unadjusted." if is_alone else f"Adjusted for {_listed(others)}."]
     if dropped:
-        names = listing([exposure.heading for exposure in dropped], _ALL)
+        names = _listed([exposure.heading for exposure in dropped])
         sentences.append(f"Left out as constant or collinear with other variables: {names}.")
     if request.by:
         sentences.append("The model is refitted within each subgroup.")
@@ -95,9 +98,16 @@ def adjustment(series: Series, request: Request) -> str:
     return " ".join(filter(None, [*sentences, analysis.route, _intervals(analysis)]))
 
 
+def _listed(headings: list[str]) -> str:
+    return (
+        "; ".join(headings)
+        if any("," in heading for heading in headings)
+        else listing(headings, len(headings))
+    )
+
+
 def _intervals(analysis: Analysis) -> str:
-    estimates, likelihood = analysis.model.estimates, analysis.model.likelihood
-    firth = likelihood is not None and likelihood.penalised
+    estimates, firth = analysis.model.estimates, analysis.model.call.arguments.get("method") == "firth"
     if analysis.method == "profile":
         return (
             "Firth's method, with profile penalised-likelihood intervals."
@@ -128,8 +138,9 @@ def test(analysis: Analysis) -> str:
 
 
 def trend(found: Trend, analysis: Analysis, style: Style) -> str:
-    scores = listing([numbers.quantity(score, style) for score in found.scores], 12)
-    return f"{test(analysis)} for linear trend, with the levels scored {scores}."
+    scores = listing([numbers.quantity(score, style) for score in found.scores.values()], 12)
+    scale = " in the log odds" * analysis.standardised
+    return f"{test(analysis)} for linear trend{scale}, with the levels scored {scores}."
 
 
 def trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
@@ -144,10 +155,12 @@ def trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
         return ("There is no estimate: the other variables predict the outcome perfectly (separation).",)
     if estimate == null and math.isnan(low):
         return ("The model's formula allows no effect here.",)
-    if math.isnan(estimate) or math.isnan(low):
+    if math.isnan(low) and not math.isnan(estimate):
+        return ("There is no interval: the data give no valid standard error for this comparison.",)
+    if math.isnan(estimate):
         return (
-            "The data do not determine this comparison: one of the groups is empty, the outcome does not "
-            "vary in them, or the variable is collinear with others.",
+            "The data do not determine this comparison: a group is empty, the outcome is predicted "
+            "perfectly (separation), or the variable is collinear with others.",
         )
     return ()
 

@@ -1,11 +1,13 @@
 """Lays the series of estimates out as rows and columns."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from rglm.report.tables import footnotes, numbers
+from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.grid import Cell, Column, Grid, Interval, Row
 from rglm.report.tables.measures import Measure
 from rglm.report.tables.request import Request
@@ -34,6 +36,17 @@ class _Slot:
 
     def descendants(self) -> list["_Slot"]:
         return [slot for child in self.children.values() for slot in (child, *child.descendants())]
+
+
+def _with_step(exposure: Exposure) -> str:
+    """A slope states its step, unless the user's label does, as in "Age, per 10 years"."""
+    step = exposure.points[-1].text
+    is_stated = (
+        re.search(rf"\bper {re.escape(step.split()[1])}(?![\d.,])", exposure.heading)
+        if exposure.kind == "slope"
+        else True
+    )
+    return exposure.heading if is_stated else f"{exposure.heading}, {step}"
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,7 @@ class Layout:
         )
         for number, panel in numbered:
             exposure = panel.exposure
-            heading = exposure.heading + (f", {panel.lines[0].level}" if exposure.kind == "slope" else "")
+            heading = _with_step(exposure)
             if self._is_compact:
                 block = root.child(panel.by[0].heading, panel.by[0].name)
                 slot = block.child(panel.stratum[0])

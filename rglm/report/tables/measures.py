@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isinf, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,7 +13,7 @@ from rglm.families.derivatives import weighted_sum
 from rglm.fitting.rows import Block
 from rglm.inference.contrasts import Method
 from rglm.protocols import Model, require
-from rglm.report.tables.counts import Counting
+from rglm.report.tables.counts import Counting, single_fits
 from rglm.report.tables.results import Analysis
 
 _STANDARDISED = (
@@ -103,15 +103,23 @@ def _risk_ratio(model: Model) -> Route | None:
         raise RglmError(
             "This model has an offset, so its ratios are of rates, not of risks. Use rate_ratios()."
         )
-    if model.estimates.robust is None:
+    if single_fits(model)[0].estimates.robust is None:
         if empty.weights is not None and model.rows.outcome.whole_weights:
             raise RglmError(
                 "Risk ratios from Poisson regression need robust errors, and those depend on what the "
                 "whole-number weights mean. If they count people, refit with freq= in place of weights=; "
                 'if they are sampling weights, refit with vcov="HC0".'
             )
-        return None
+        plain: Any = model
+        model = (
+            plain.map(_with_robust_errors) if hasattr(model, "imputations") else _with_robust_errors(model)
+        )
     return Route(model, "Modified Poisson regression.")
+
+
+def _with_robust_errors(fit: Any) -> Model:
+    robust: Model = fit.with_robust_errors()
+    return robust
 
 
 def _risk_difference(model: Model) -> Route | None:
@@ -123,7 +131,8 @@ def _risk_difference(model: Model) -> Route | None:
 def _rate_ratio(model: Model) -> Route | None:
     if not _is_log_linear(model):
         return None
-    family = model.family.name.partition("(")[0].capitalize()
+    family = model.family.name.partition("(")[0].replace("quasipoisson", "quasi-Poisson")
+    family = family[0].upper() + family[1:].replace("Binomial", "binomial")
     return Route(model, f"{family} regression.")
 
 
@@ -133,6 +142,7 @@ def _mean_difference(model: Model) -> Route | None:
 
 def warn_of_overdispersion(model: Model) -> None:
     """Warn where counts vary so much more than a Poisson's that its intervals are clearly too narrow."""
+    model = single_fits(model)[0]
     family, df, predictor = model.family, model.df_residual, model.predictor
     if (
         model.likelihood is None

@@ -106,14 +106,14 @@ def interval(values: Interval, null: float, digits: int, style: Style, *, signed
 
 
 def _is_faithful(values: Interval, null: float, digits: int) -> bool:
-    """Whether rounding keeps the limits off the null value and apart from each other."""
+    """Whether rounding keeps the limits off the null value, and leaves room for the estimate between them."""
     limits: Sequence[float] = [limit for limit in values[1:] if math.isfinite(limit)]
     if any(round(limit, digits) == null != limit for limit in limits):
         return False
     # A tiny ratio gets its own significant figures, and limits that coincide cannot be told apart.
     if len(limits) < 2 or math.isclose(*limits, rel_tol=1e-12) or (null and values.high < 0.01):
         return True
-    return round(values.low, digits) != round(values.high, digits)
+    return round(values.high, digits) - round(values.low, digits) > 1.5 * 10.0**-digits
 
 
 def _ratio(value: float, digits: int, style: Style) -> str:

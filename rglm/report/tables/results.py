@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.inference.contrasts import Method
+from rglm.inference.trend import Trend
 from rglm.protocols import Model
 from rglm.report.tables.counts import Counting
 from rglm.report.tables.exposure import Exposure
@@ -39,11 +40,6 @@ class Line(NamedTuple):
     counts: Counts
 
 
-class Trend(NamedTuple):
-    p_value: float
-    scores: tuple[float, ...]
-
-
 @dataclass(frozen=True)
 class Panel:
     """One exposure in one model, where each of `by` is at its `stratum`. `failure` says why it has no fit."""
@@ -71,12 +67,16 @@ class Analysis:
 
 @dataclass(frozen=True)
 class Series:
-    """One column of estimates. `exposures` are all the model's variables, shown or not."""
+    """One column of estimates. `exposures` are all the model's variables, shown or not.
+
+    `ungrouped` counts those who lack a value of each column that forms subgroups.
+    """
 
     name: str
     analysis: Analysis
     exposures: list[Exposure]
     total: Counts
+    ungrouped: dict[str, int]
     panels: list[Panel]
     crude: bool = False
 

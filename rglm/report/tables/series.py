@@ -11,14 +11,14 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.terms import Terms
+from rglm.inference.trend import Trend, trend
 from rglm.protocols import Model
-from rglm.report.tables import conditional
+from rglm.report.tables import conditional, standardised
 from rglm.report.tables.counts import count
-from rglm.report.tables.distribution import first_row, overview
 from rglm.report.tables.exposure import Exposure, Plan
 from rglm.report.tables.grid import Interval
 from rglm.report.tables.request import Request
-from rglm.report.tables.results import UNKNOWN, Analysis, Comparison, Counts, Line, Panel, Series, Trend
+from rglm.report.tables.results import UNKNOWN, Analysis, Comparison, Counts, Line, Panel, Series
 from rglm.report.tables.subgroups import Grouping, crude_terms, grouping_of
 from rglm.report.tables.variables import VariableReader
 
@@ -29,14 +29,7 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
     """A series for each model, after the crude one if it was asked for."""
     quartiles: dict[str, list[float]] = {}
     finders = [
-        _Finder(
-            analysis,
-            VariableReader(
-                analysis.model, overview(analysis.model.rows.source), request, quartiles
-            ).exposures(),
-            request,
-            null,
-        )
+        _Finder(analysis, VariableReader(analysis.model, request, quartiles).exposures(), request, null)
         for analysis in analyses
     ]
     _check_names(request, [exposure for finder in finders for exposure in finder.exposures])
@@ -48,6 +41,11 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
         raise RglmError(
             "There is nothing to show: the model has no variable"
             + (f" other than {listing(request.by)}, which forms the subgroups." if request.by else ".")
+        )
+    if request.trend and not any(panel.trend for series in found for panel in series.panels):
+        raise RglmError(
+            "trend=True needs a variable with three or more ordered or numeric levels that is in no "
+            "interaction, and the table has none. Make it an ordered Categorical, or use trend_test()."
         )
     if not request.crude:
         return found
@@ -110,7 +108,8 @@ class _Finder:
             if self.request.by
             else self._whole(model, self.plans)
         )
-        return Series(name, self.analysis, self.exposures, total, panels)
+        ungrouped = {each.exposure.heading: each.missing for each in self.groupings if each.missing}
+        return Series(name, self.analysis, self.exposures, total, ungrouped, panels)
 
     def crude_panels(self, plan: Plan) -> list[Panel]:
         model = self.analysis.model
@@ -166,6 +165,10 @@ class _Finder:
             fit = self.analysis.model.refit(
                 grouping.within(terms), data=self.request.data, where=(grouping.text, level)
             )
+            return [
+                [(comparison, self._trend(fit, plan)) for comparison in comparisons]
+                for plan, comparisons in zip(plans, self._compare(fit, plans), strict=True)
+            ]
         except RglmError as error:
             reason = str(error).partition(". ")[0].rstrip(".")
             return [
@@ -180,23 +183,26 @@ class _Finder:
                 * prod(len(modifier.strata) for modifier in modifiers)
                 for exposure, modifiers in plans
             ]
-        return [
-            [(comparison, self._trend(fit, plan)) for comparison in comparisons]
-            for plan, comparisons in zip(plans, self._compare(fit, plans), strict=True)
-        ]
 
     def _compare(self, model: Model, plans: list[Plan]) -> list[list[Comparison]]:
-        return conditional.compare(
-            model, first_row(model.rows.source), plans, self.analysis.method, self.request.level
-        )
+        level, ratio = self.request.level, bool(self.null)
+        if self.analysis.standardised:
+            return [[standardised.compare(model, plan.exposure, level, ratio=ratio)] for plan in plans]
+        return conditional.compare(model, plans, self.analysis.method, level)
 
     def _modification_p(self, model: Model, plan: Plan, held: Sequence[Exposure] = ()) -> float:
-        return conditional.modification_p(
-            model, first_row(model.rows.source), plan, self.analysis.method, held
-        )
+        if self.analysis.standardised:
+            return standardised.modification_p(model, plan.exposure, *plan.modifiers, ratio=bool(self.null))
+        return conditional.modification_p(model, plan, self.analysis.method, held)
 
     def _trend(self, model: Model, plan: Plan) -> Trend | None:
-        return None
+        exposure = plan.exposure
+        terms = model.design.formula.terms
+        if not (self.request.trend and exposure.graded) or any(
+            exposure.target in term for term in terms if term[1:]
+        ):
+            return None
+        return trend(model, exposure.target, self.analysis.method)
 
     def _panels(
         self,
@@ -211,7 +217,7 @@ class _Finder:
         countable = exposure.kind != "values" and all(modifier.kind == "levels" for modifier in modifiers)
         strata = product(*([point.text for point in modifier.strata] for modifier in modifiers))
         panels = []
-        for number, (stratum, comparison, trend) in enumerate(zip(strata, comparisons, trends, strict=True)):
+        for number, (stratum, comparison, trend_test) in enumerate(zip(strata, comparisons, trends, strict=True)):
             with np.errstate(over="ignore"):
                 values = np.exp(comparison.intervals) if self.null else np.array(comparison.intervals)
             lines = [
@@ -236,7 +242,7 @@ class _Finder:
                     tuple(lines),
                     comparison.p_term,
                     p_interaction,
-                    trend,
+                    trend_test,
                     comparison.failure,
                 )
             )

@@ -32,6 +32,7 @@ class Grouping:
     node: Node
     exposure: Exposure
     replaces: frozenset[str]
+    missing: int
 
     def within(self, terms: Terms) -> Formula:
         """The formula for one subgroup."""
@@ -86,4 +87,5 @@ def grouping_of(model: Model, text: str, request: Request) -> Grouping:
     exposure = Exposure(
         text, heading, keys_of(shown), (label,), label, True, "levels", points, 0, points, levels
     )
-    return Grouping(text, node, exposure, replaces)
+    before, after = (census.people or census for census in (sample.census, derived.census))
+    return Grouping(text, node, exposure, replaces, before.used - after.used)

@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 from numbers import Real
 
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.factors import label_number
 from rglm.design.frame import Frame
 from rglm.design.values import Columns, Factor
 from rglm.errors import RglmError, listing
-from rglm.formula.syntax import Call, Name, Node
+from rglm.formula.syntax import Call, Name, Node, walk
+from rglm.inference.variables import repeated_row
 from rglm.protocols import Model
 from rglm.report.tables import numbers
-from rglm.report.tables.distribution import Extent, Overview, quantiles
+from rglm.report.tables.distribution import Extent, extents, quantiles
 from rglm.report.tables.exposure import Exposure, Kind, Point
 from rglm.report.tables.request import Request
 from rglm.report.tables.wording import keys_of, level_among, look_up, plain_name
@@ -39,14 +41,12 @@ class _Handle:
         return tuple(dict.fromkeys([*keys_of(self.node), *self.variables]))
 
 
-@dataclass(frozen=True)
 class VariableReader:
     """`quartiles` is shared by a table's models, so that they are all shown at the first one's."""
 
-    model: Model
-    overview: Overview
-    request: Request
-    quartiles: dict[str, list[float]]
+    def __init__(self, model: Model, request: Request, quartiles: dict[str, list[float]]) -> None:
+        self.model, self.request, self.quartiles = model, request, quartiles
+        self._columns, self._variables = extents(model.rows.source)
 
     def exposures(self) -> list[Exposure]:
         """In the formula's order. A column that several variables use is one exposure."""
@@ -67,25 +67,33 @@ class VariableReader:
 
     def _alone(self, label: str, node: Node) -> Exposure | None:
         """A variable that shares its columns with no other, unless it is a curve in them."""
-        value, columns = self.overview.row.variables[label], self.model.design.sources[label]
+        value, columns = self.model.rows.source.empty.variables[label], self.model.design.sources[label]
         handle = _Handle(node, (label,), label, True)
         if isinstance(value, Columns):
             return None
         if isinstance(value, Factor):
-            return self._levels(handle, value.levels)
-        if self.overview.variables[label].binary:
+            return replace(self._levels(handle, value.levels), graded=self._is_graded(node, value))
+        if self._variables[label].binary:
             return self._levels(handle, ("0", "1"))
-        if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self.overview.columns:
-            return self._numeric(handle, self.overview.variables[label], linear=True)
-        extent = self.overview.columns[columns[0]]
+        if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self._columns:
+            return self._numeric(handle, self._variables[label], linear=True)
+        extent = self._columns[columns[0]]
         if extent.binary or (line := self._line(label, columns[0], extent)) is None:
             return None
         return self._numeric(_Handle(Name(columns[0]), (label,), label, True, *line), extent, linear=True)
 
+    def _is_graded(self, node: Node, factor: Factor) -> bool:
+        """Whether there are three or more levels, in an order that means something."""
+        is_cut = any(isinstance(part, Call) and part.function == "cut" for part in walk(node))
+        are_numbers = np.isfinite([label_number(level) for level in factor.levels]).all()
+        column = self.model.rows.source.empty.columns.get(plain_name(node))
+        is_ordered = factor.ordered or (isinstance(column, Factor) and column.ordered)
+        return len(factor.levels) > 2 and bool(is_ordered or is_cut or are_numbers)
+
     def _line(self, label: str, column: str, extent: Extent) -> tuple[float, float] | None:
         """The intercept and slope of a variable such as I(age / 10), if it is a straight line."""
         grid = np.linspace(extent.low, extent.high, _PROBES)
-        rows = self.overview.row[np.zeros(_PROBES, dtype=np.intp)]
+        rows = repeated_row(self.model, _PROBES)
         values = np.asarray(self.model.design.assign(rows, {column: grid}).variables[label])
         rise = values[-1] - values[0]
         if not rise or np.abs(values - np.linspace(values[0], values[-1], _PROBES)).max() > 1e-9 * abs(rise):
@@ -94,10 +102,10 @@ class VariableReader:
         return float(values[0] - slope * extent.low), float(slope)
 
     def _of_column(self, handle: _Handle) -> Exposure:
-        value = self.overview.row.columns[handle.target]
+        value = self.model.rows.source.empty.columns[handle.target]
         if isinstance(value, Factor):
             return self._levels(handle, value.levels)
-        extent = self.overview.columns[handle.target]
+        extent = self._columns[handle.target]
         return (
             self._levels(handle, ("0", "1")) if extent.binary else self._numeric(handle, extent, linear=False)
         )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rglm import RglmError, load_data, table_one
+from rglm import RglmError, load_data, svydesign, table_one
 from rglm.report.tables import group_tests
 
 BIRTHS = load_data("birthwt")
@@ -47,6 +47,13 @@ def test_each_variable_keeps_its_known_values():
     assert overall.missing.first().tolist() == [0, 9]
     assert overall.percent.sum()["race"] == pytest.approx(100)
     assert "1 with no value of low is excluded" in str(table)
+
+
+def test_a_survey_has_weighted_statistics_and_unweighted_counts(recorded):
+    r = recorded("tables")
+    design = svydesign("~psu", data=BIRTHS.assign(psu=(BIRTHS.index + 1) % 20, w=BIRTHS.age / 10), weights="~w")
+    overall = table_one("race ~ lwt", design=design, tests=True).to_frame().iloc[0]
+    assert_allclose(overall[["n", "mean", "sd", "p_value"]].astype(float), [189, *r["survey"], r["p_survey"]])
 
 
 def test_without_groups_everyone_is_described():
