@@ -48,7 +48,13 @@ from rglm.report.hosmer_lemeshow import hosmer_lemeshow
 from rglm.report.plot import plot
 from rglm.report.roc import roc
 from rglm.report.summary import summary
-from rglm.report.tables.estimates import mean_differences, odds_ratios, rate_ratios
+from rglm.report.tables.estimates import (
+    mean_differences,
+    odds_ratios,
+    rate_ratios,
+    risk_differences,
+    risk_ratios,
+)
 from rglm.report.tables.style import Style
 from rglm.report.tables.table_one import table_one
 
@@ -110,6 +116,8 @@ __all__ = [
     "read_labelled",
     "reri",
     "residuals",
+    "risk_differences",
+    "risk_ratios",
     "roc",
     "rstandard",
     "rstudent",
