@@ -41,7 +41,8 @@ def vif(model: Model) -> Any:
     # The covariance is inverted in working coordinates, where it is well conditioned.
     working = estimates.covariance[first:, first:]
     errors = np.sqrt(working.diagonal())
-    if not (errors > 0).all() or np.linalg.eigvalsh(working / np.outer(errors, errors))[0] < 1e-13:
+    known = estimates.unassessed is None and (errors > 0).all()
+    if not known or np.linalg.eigvalsh(working / np.outer(errors, errors))[0] < 1e-13:
         raise RglmError(
             "vif() needs a covariance of full rank, which takes more rows or clusters than coefficients. "
             'Use fewer terms, or vcov="model".'

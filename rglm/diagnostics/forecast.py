@@ -86,9 +86,9 @@ class Forecast:
             return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
         if self.level is None:
             return (limiting_mean(self.link, eta) if self.response else eta)[None]
-        estimates = self.estimates
-        df = estimates.df if estimates.shared_df else estimates.degrees_of_freedom(x.dense().T)
-        error, low, high = error_and_limits(eta, self._variances(x), self.level, df)
+        error, low, high = error_and_limits(
+            eta, self._variances(x), lambda: x.dense().T, self.estimates, self.level
+        )
         if not self.response:
             return np.stack([eta, error, low, high])
         link, slope = self.link, self.link.inverse(eta)[1]
@@ -109,9 +109,15 @@ class Forecast:
 
 
 def error_and_limits(
-    eta: Floats, variance: Floats, level: float, df: Floats | float
+    eta: Floats, variance: Floats, working: Callable[[], Floats], estimates: Estimates, level: float
 ) -> tuple[Floats, Floats, Floats]:
-    """An infinite value is its own limit on that side, and has no error and no Wald limit on the other."""
+    """An infinite value is its own limit on that side, and has no error and no Wald limit on the other.
+
+    `working` gives each value's weights on θ, which few models need.
+    """
+    df = estimates.df if estimates.shared_df else estimates.degrees_of_freedom(working())
+    if estimates.unassessed is not None:
+        variance = np.where(estimates.assessed(working()), variance, np.nan)
     error = np.where(np.isfinite(eta), np.sqrt(np.maximum(variance, 0)), np.nan)
     reach = critical_values(level, df) * error
     return error, np.where(eta == -inf, eta, eta - reach), np.where(eta == inf, eta, eta + reach)

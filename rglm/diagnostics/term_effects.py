@@ -69,12 +69,8 @@ class TermEffects:
         if self.level is None:
             return [effect]
         variance = np.einsum("ji,ji->i", self._covariance[np.ix_(columns, columns)] @ centred, centred)
-        df = (
-            estimates.df
-            if estimates.shared_df
-            else estimates.degrees_of_freedom(self._working(centred, columns))
-        )
-        return [effect, *error_and_limits(effect, variance, self.level, df)]
+        working = partial(self._working, centred, columns)
+        return [effect, *error_and_limits(effect, variance, working, estimates, self.level)]
 
     def _working(self, centred: Floats, columns: Ints) -> Floats:
         """The rows of a term's columns, as weights on θ."""

@@ -70,10 +70,10 @@ class Estimates:
     df: float = inf
     separation: Separation | None = None
     robust: str | None = None
+    unassessed: Floats | None = None
 
     # Whether `df` holds for every contrast, so that `degrees_of_freedom` need not be asked.
     shared_df: ClassVar[bool] = True
-    unassessed: Floats | None = None
 
     @property
     def index(self) -> "pd.Index[str]":

@@ -109,3 +109,11 @@ def test_a_risk_equal_to_the_threshold_is_a_case():
 def test_refusals(people, options, message):
     with pytest.raises(RglmError, match=message):
         predict(glm("y ~ x", binomial, people), **options)
+
+
+def test_no_error_is_given_for_what_one_cluster_alone_determines(people):
+    with pytest.warns(RglmWarning, match="no standard error"):
+        m = glm("y ~ x + I(site == 0)", binomial, people.assign(site=people.index % 8), cluster="site")
+    found = predict(m, {"x": 0, "site": [0, 1]}, se_fit=True)
+    assert found.fit.notna().all()
+    assert list(found.se_fit.isna()) == [True, False]
