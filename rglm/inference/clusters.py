@@ -16,7 +16,7 @@ from rglm.arrays import Floats, Ints
 from rglm.design.frame import Frame
 from rglm.design.matrix import Matrix
 from rglm.fitting.progress import Progress
-from rglm.fitting.rows import BLOCK_ROWS, Block, Rows
+from rglm.fitting.rows import BLOCK_ROWS, Block, Rows, slices
 from rglm.fitting.source import MemorySource, add, finish
 
 PerRow: TypeAlias = Callable[[Block], Floats]
@@ -138,8 +138,14 @@ def _gather(rows: Rows, values: PerRow, sizes: Ints | None) -> _Sums:
         return _Sums(codes, np.diff(starts), wanted, sums, np.zeros((width, width))).settled()
 
     def of_partition(frame: Frame) -> _Sums | None:
-        pieces = map(of_block, _blocks(encode, frame, _order(frame.groups["cluster"])))
-        return _merged(list(pieces)) if frame.size else None
+        # Sorting stretches of rows is quicker than sorting all, and enough if each has several rows a cluster.
+        stretch = max(_SORTED_ROWS, 16 * int(frame.groups["cluster"].max(initial=0)))
+        pieces = [
+            of_block(block)
+            for part in slices(frame, stretch)
+            for block in _blocks(encode, part, _order(part.groups["cluster"]))
+        ]
+        return _merged(pieces) if pieces else None
 
     found: _Sums = _total(rows, of_partition)
     return found

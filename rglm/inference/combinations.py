@@ -76,7 +76,8 @@ def _coefficient(names: Sequence[str], name: str) -> int:
     same = [place for place, known in enumerate(names) if sorted(known.split(":")) == sorted(name.split(":"))]
     if len(same) != 1:
         raise RglmError(
-            f"{name!r} is not a coefficient of the model, which has {listing(names, 12)}.{suggestion(name, names)}"
+            f"{name!r} is not a coefficient of the model, which has "
+            f"{listing(names, 12)}.{suggestion(name, names)}"
         )
     return same[0]
 
@@ -123,8 +124,8 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     scale = ratio_of(require(model, None, "reri"))
     if scale is None:
         raise RglmError(
-            f"reri() needs ratios, from a logit or log link, and this model has the {model.family.link.name} link."
-            + " Its product term measures additive interaction already." * model.family.link.additive
+            f"reri() needs ratios, from a logit or log link, and this model has the {model.family.link.name} "
+            "link." + " Its product term measures additive interaction already." * model.family.link.additive
         )
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
@@ -139,8 +140,9 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
             name for name, value in zip(names[1:], logs.estimate, strict=True) if not np.isfinite(value)
         ]
         raise RglmError(
-            f"There is no finite ratio for {'; '.join(lacking)} against {names[0]}: one of these groups is empty, "
-            'or has only one outcome. Merge groups or, for a logistic model without empty groups, use method="firth".'
+            f"There is no finite ratio for {'; '.join(lacking)} against {names[0]}: one of these groups is "
+            "empty, or has only one outcome. Merge groups or, for a logistic model without empty groups, "
+            'use method="firth".'
         )
     ratios = np.exp(logs.estimate)
     if ratios[:2].min() < 1:
@@ -151,12 +153,13 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     table = wald_table(model, contrasts, level, ["RERI", "AP", "S"]).drop(columns="std_error")
     table = pd.concat([table[:2], exponentiated(table[2:])])
     if np.isnan(values[2]) and (excess := ratios[0] + ratios[1] - 2):
-        table.loc["S", "estimate"] = (ratios[2] - 1) / excess  # Negative, so it has no logarithm.
+        table.loc["S", "estimate"] = (ratios[2] - 1) / excess
     heading = [
         f"Additive interaction, with {100 * level:g}% intervals (delta method).",
         f"It rests on {_RESTS_ON[scale]}.",
         f"Against {names[0]}:",
         *(f"  {ratio:.3g} for {name}" for ratio, name in zip(ratios, names[1:], strict=True)),
+        *["S is not positive, so it has no interval."] * bool(np.isnan(values[2])),
     ]
     return effect_table(model, table, "\n".join(heading))
 
@@ -180,13 +183,13 @@ def _check_product(first: Variable, second: Variable) -> None:
         raise RglmError(f"reri() needs two different exposures, not {first.name} and {second.name}.")
     if not first.modifiers & second.columns:
         raise RglmError(
-            f"The model has no interaction of {first.name} and {second.name}, so their joint effect is assumed "
-            f"rather than estimated. Refit it with {first.labels[0]} * {second.labels[0]}."
+            f"The model has no interaction of {first.name} and {second.name}, so their joint effect is "
+            f"assumed rather than estimated. Refit it with {first.labels[0]} * {second.labels[0]}."
         )
     if others := (first.modifiers | second.modifiers) - first.columns - second.columns:
         raise RglmError(
-            f"The effects of {first.name} and {second.name} depend on {listing(sorted(others))} in this model, so "
-            "there is no single RERI. Refit without that interaction, or in each subset."
+            f"The effects of {first.name} and {second.name} depend on {listing(sorted(others))} in this "
+            "model, so there is no single RERI. Refit without that interaction, or in each subset."
         )
 
 
@@ -195,8 +198,8 @@ def _two_levels(model: Model, variable: Variable) -> Sequence[Any]:
     if levels is None or len(levels) != 2:
         found = "many values" if levels is None else listing([*map(_text, levels)])
         raise RglmError(
-            f"reri() needs exposures with two levels, and {variable.name} has {found}. Keep two with subset, or "
-            f"split it in the formula, as in I({variable.name} >= ...) or I({variable.name} == ...)."
+            f"reri() needs exposures with two levels, and {variable.name} has {found}. Keep two with subset, "
+            f"or split it in the formula, as in I({variable.name} >= ...) or I({variable.name} == ...)."
         )
     return levels
 
@@ -215,7 +218,7 @@ def _warn_of_protection(exposures: list[Variable], ratios: Floats, names: list[s
     lowest = 1 + int(ratios.argmin())
     reversed_ = [exposure.name for bit, exposure in zip((1, 2), exposures, strict=True) if lowest & bit]
     warn(
-        f"On its own, {listing(protective)} {'is' if len(protective) == 1 else 'are each'} protective, and RERI, "
-        f"AP and S mislead unless both exposures raise the risk. Recode {listing(reversed_)}, by 1 - x or "
-        f"relevel(), so that the reference is the group at lowest risk: {names[lowest]}."
+        f"On its own, {listing(protective)} {'is' if len(protective) == 1 else 'are each'} protective, and "
+        f"RERI, AP and S mislead unless both exposures raise the risk. Recode {listing(reversed_)}, by 1 - x "
+        f"or relevel(), so that the reference is the group at lowest risk: {names[lowest]}."
     )

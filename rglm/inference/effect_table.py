@@ -19,10 +19,10 @@ class EffectTable(pd.DataFrame):
     heading = ""
 
     def __repr__(self) -> str:
-        return f"{self.heading}\n{pd.DataFrame(self)!r}"
+        return f"{self.heading}\n{self.to_string()}"
 
     def _repr_html_(self) -> str:
-        return html_text(self.heading) + pd.DataFrame(self).to_html()
+        return html_text(self.heading) + self.to_html()
 
 
 def effect_table(model: Model, table: pd.DataFrame, heading: str) -> EffectTable:

@@ -1,6 +1,7 @@
 """Robust covariance: the inverse information on both sides of the scores' own spread."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf, isfinite
 from typing import Any, NamedTuple, Protocol
 
@@ -28,7 +29,7 @@ TYPES = ("HC0", "HC1", "HC2", "HC3")
 ENOUGH_CLUSTERS = 40
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 # A share of the information this near to 1 is all of it.
-_WHOLE = 1e-9
+_WHOLE = 1e-6
 _LEVERAGE_REMEDY = (
     "Merge or drop levels that have one row; if rows count people, give the counts as freq=; "
     'or use vcov="model".'
@@ -94,7 +95,7 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
         A column's name, an R expression, an array or a Series. Left out, it is the model's own `cluster`.
     type
         "HC0" is the sandwich times G / (G − 1) for G clusters, and "HC1" is that times (n − 1) / (n − p).
-        "HC3" is the one-step jackknife.
+        "HC3" is the one-step jackknife, which differs slightly from sandwich's outside linear models.
     data
         The table that the model was fitted to, if the model no longer has it.
 
@@ -103,8 +104,8 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
     >>> m = glm("case ~ spontaneous", binomial, load_data("infert"))
     >>> vcovCL(m, cluster="stratum").round(4)
                  (Intercept)  spontaneous
-    (Intercept)       0.0157      -0.0197
-    spontaneous      -0.0197       0.0337
+    (Intercept)       0.0221      -0.0300
+    spontaneous      -0.0300       0.0474
     """
     require(model, "influence", "vcovCL")
     require_choice("type", type, TYPES)
@@ -114,8 +115,9 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
         identifiers = model.sample.column(cluster, data)
         if lacking := np.count_nonzero(missing_rows(identifiers)):
             raise RglmError(
-                f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lacking:,} of "
-                "the model's rows. Fit with glm(..., cluster=), which leaves those rows out and counts them."
+                f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lacking:,} "
+                "of the model's rows. Fit with glm(..., cluster=), which leaves those rows out and counts "
+                "them."
             )
         rows = replace(
             rows, source=MemorySource(replace(frame, groups={"cluster": group_codes([identifiers])}))
@@ -152,8 +154,9 @@ class Scores:
     def of(cls, model: LikelihoodFit) -> "Scores":
         if model.fit.penalised:
             raise RglmError(
-                'A fit with method="firth" has no robust errors, which clusters and weights that are not whole '
-                'numbers call for. Use method="ml", or vcov="model" if each unit of weight is an independent person.'
+                'A fit with method="firth" has no robust errors, which clusters and weights that are not '
+                'whole numbers call for. Use method="ml", or vcov="model" if each unit of weight is an '
+                "independent person."
             )
         return cls(model.family, model.predictor, model.fit.maximum.covariance, model.design.names)
 
@@ -183,9 +186,9 @@ class _Leverages:
             bread, basis = self._scores.bread, block.x.encoder.basis
             moves = bread @ block.x.dense()[:, leverages > 1 - _WHOLE]
             raise RglmError(
-                "Robust errors are not available: some rows have leverage 1, so that their residuals are zero "
-                f"whatever their outcome. They alone determine {_determined(self._scores, basis, moves)}. "
-                + self._remedy
+                "Robust errors are not available: some rows have leverage 1, so that their residuals are "
+                "zero whatever their outcome. They alone determine "
+                f"{_determined(self._scores, basis, moves)}. " + self._remedy
             )
         return leverages
 
@@ -204,7 +207,14 @@ def _determined(scores: Scores, basis: Basis, moves: Floats) -> str:
     return listing([name for name, found in zip(scores.names, moved, strict=True) if found])
 
 
+def _information(scores: Scores, block: Block) -> object:
+    return block.x.gram(scores(block)[1])
+
+
 def by_row(rows: Rows, scores: Scores, kind: str) -> Robust:
+    # The fit's information dates from just before its last step, and a sandwich magnifies the difference.
+    information = rows.total(partial(_information, scores))
+    scores = replace(scores, bread=2 * scores.bread - scores.bread @ information @ scores.bread)
     leverages_of = _Leverages(rows, scores)
 
     def term(block: Block) -> object:
@@ -288,9 +298,9 @@ def unassessed_remark(estimates: Estimates) -> str | None:
     lacking = ~estimates.assessed(estimates.basis.unit_contrasts(np.arange(len(estimates.names))))
     names = [name for name, found in zip(estimates.names, lacking, strict=True) if found]
     return (
-        f"There is no standard error for {listing(names)}: with one of the clusters left out, there is nothing "
-        "to estimate it from, so the spread between clusters cannot show its error. The other errors stand. "
-        "Draw no conclusion on a group that is a single cluster."
+        f"There is no standard error for {listing(names)}: with one of the clusters left out, there is "
+        "nothing to estimate it from, so the spread between clusters cannot show its error. The other "
+        "errors stand. Draw no conclusion on a group that is a single cluster."
     )
 
 

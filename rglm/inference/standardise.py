@@ -66,9 +66,10 @@ def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0
     index = pd.Index(exposure.shown(model, values), name=exposure.name)
     if (unknown := np.isnan(found.means)).any():
         warn(
-            f"The data do not determine the standardised mean for {exposure.name} = {listing(index[unknown])}: "
-            "it needs combinations of predictors that nobody has, or that separation leaves open. Merge sparse "
-            "levels, drop an interaction, or restrict the model with subset."
+            f"The data do not determine the standardised mean for {exposure.name} = "
+            f"{listing(index[unknown])}: it needs combinations of predictors that nobody has, or that "
+            "separation leaves open. Merge sparse levels, drop an interaction, or restrict the model with "
+            "subset."
         )
     table = wald_table(model, delta_method(model.estimates, found.means, found.gradients), level, index)
     outcome = model.rows.outcome
@@ -93,7 +94,8 @@ def _scenarios(model: Model, name: str, at: Any) -> tuple[Variable, Sequence[Any
             return candidate, labels
     if isinstance(value, Factor):
         raise RglmError(
-            f"at must hold levels of {column.name} ({listing(value.levels, 12)}), not {listing(labels) or 'nothing'}."
+            f"at must hold levels of {column.name} ({listing(value.levels, 12)}), not "
+            f"{listing(labels) or 'nothing'}."
         )
     return column, read_numbers("at", at)
 

@@ -88,8 +88,8 @@ def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] |
     variable, terms = find_variable(model, name), model.design.formula
     if variable.modifiers:
         raise RglmError(
-            f"The effect of {variable.name} depends on {listing(sorted(variable.modifiers))} in this model, so it "
-            "has no single trend. Test it in a model without the interaction, or in each subset."
+            f"The effect of {variable.name} depends on {listing(sorted(variable.modifiers))} in this model, "
+            "so it has no single trend. Test it in a model without the interaction, or in each subset."
         )
     node = terms.variables[variable.labels[0]] if variable.direct else Name(variable.name)
     value, levels = variable.read(model.rows.source.empty), variable.levels(model)
@@ -144,8 +144,8 @@ def described(test: Test) -> str:
 def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict[str, float]:
     if not labels:
         raise RglmError(
-            f"{variable.name} is numeric with many values, which are its scores. Leave scores out, or group it "
-            "with cut() in the formula."
+            f"{variable.name} is numeric with many values, which are its scores. Leave scores out, or group "
+            "it with cut() in the formula."
         )
     if not isinstance(scores, Mapping | pd.Series):
         raise RglmError(

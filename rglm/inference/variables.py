@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.design.factors import label_number
+from rglm.design.factors import label_number, relabel
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.term import CodedTerm
@@ -51,11 +51,11 @@ class Variable:
         return frame.variables[self.labels[0]] if self.direct else frame.columns[self.name]
 
     def set(self, frame: Frame, values: Sequence[Any]) -> Frame:
-        """The frame with one of its levels or numbers in all rows, or with one for each row."""
+        """The frame with one value for all rows, or one for each. A level that the fit lacks is missing."""
         current = self.read(frame)
         value: Value
         if isinstance(current, Factor):
-            codes = np.array([current.levels.index(label) for label in values], dtype=current.codes.dtype)
+            codes = relabel(np.arange(len(values)), list(values), current.levels)
             value = replace(current, codes=np.broadcast_to(codes, frame.size).copy())
         else:
             value = np.broadcast_to(np.asarray(values, dtype=float), frame.size).copy()
@@ -94,14 +94,15 @@ class Variable:
 
 
 def find_variable(model: Model, name: object, *, as_column: bool = False) -> Variable:
-    """A column or a variable's label. Unless `as_column`, "age" stands for `cut(age, 3)` if that is its one use."""
+    """A column or a variable's label. Unless `as_column`, "age" may stand for `cut(age, 3)`."""
     design = model.design
     columns = list(dict.fromkeys(column for used in design.sources.values() for column in used))
     if not isinstance(name, str):
         raise RglmError(
             f"Name one variable of the model in a string, not {name!r}. It has {listing(columns, 12)}."
         )
-    if name in columns or (name := name.strip("`") if name.strip("`") in columns else name) in columns:
+    name = name.strip("`") if name.strip("`") in columns else name
+    if name in columns:
         labels = tuple(label for label, used in design.sources.items() if name in used)
         by_label = Variable(design, name, labels, True)
         direct = (

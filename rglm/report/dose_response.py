@@ -69,8 +69,8 @@ def dose_response(
     link = require(model, None, "dose_response").family.link
     if link.ratio_of is None and not link.additive:
         raise RglmError(
-            f"With the {link.name} link, the effect of an exposure depends on the other variables. Refit with a "
-            "logit, log or identity link, or use standardize() with at=."
+            f"With the {link.name} link, the effect of an exposure depends on the other variables. Refit "
+            "with a logit, log or identity link, or use standardize() with at=."
         )
     exposure = _numeric_exposure(model, variable)
     found = quantiles(model.rows.source, lambda frame: _values(exposure, frame), _SHARES)
@@ -82,8 +82,8 @@ def dose_response(
     low, high = percentiles[0], percentiles[1]
     if outside := [f"{value:g}" for value in (*references, *(asked or ())) if not low <= value <= high]:
         warn(
-            f"{exposure.name} runs from {low:g} to {high:g} in the data, so the curve at {listing(outside)} is an "
-            "extrapolation. Check the units, or choose values in that range."
+            f"{exposure.name} runs from {low:g} to {high:g} in the data, so the curve at {listing(outside)} "
+            "is an extrapolation. Check the units, or choose values in that range."
         )
     curve = DoseResponse(model, exposure, references[0], asked, check_level(level), percentiles)
     curve.to_frame()  # Values that the formula cannot take are refused now.
@@ -100,8 +100,9 @@ def _numeric_exposure(model: Model, name: str) -> Variable:
         )
     if exposure.modifiers:
         raise RglmError(
-            f"The effect of {exposure.name} depends on {listing(sorted(exposure.modifiers))} in this model, so it "
-            "has no single curve. Fit each group with subset, or use odds_ratios() or its kin with at=."
+            f"The effect of {exposure.name} depends on {listing(sorted(exposure.modifiers))} in this model, "
+            "so it has no single curve. Fit each group with subset, or use odds_ratios() or its kin with "
+            "at=."
         )
     return exposure
 
@@ -166,8 +167,8 @@ class DoseResponse:
     def _heading(self) -> str:
         robust = self.model.estimates.robust
         return (
-            f"{self._measure} against {self.exposure.name} = {self.reference:g}, with {100 * self.level:g}% Wald "
-            f"intervals{f' from {robust}' if robust else ''}"
+            f"{self._measure} against {self.exposure.name} = {self.reference:g}, with {100 * self.level:g}% "
+            f"Wald intervals{f' from {robust}' if robust else ''}"
         )
 
     @property
@@ -218,7 +219,7 @@ class DoseResponse:
         """Some of the exposure's values, spread over the rows."""
         source = self.model.rows.source
         values = np.unique(_values(self.exposure, source.thinned(max(1, source.size // _PROBES))))
-        return values[~np.isnan(values)]
+        return np.asarray(values[~np.isnan(values)])
 
     @property
     def _columns(self) -> Ints:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import matplotlib.style
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from rglm.arrays import Floats
 from rglm.report.figure import JournalFigure
 from rglm.report.fonts import families_for
-from rglm.report.forest_axis import ticks_for
-from rglm.report.tables.grid import Interval
 
 _INK, _BAND, _GREY = "#1b2a38", "#0072B2", "#8a949e"
 
@@ -31,7 +31,6 @@ def draw_curve(
         curve.index.to_numpy(),
         curve[["estimate", "conf_low", "conf_high"]].to_numpy().T,
     )
-    ticks = ticks_for([*map(Interval, estimate, low, high)], null)
     look = {"font.size": 9, "font.family": families_for("".join(titles), ["Arial", "DejaVu Sans"])}
     with matplotlib.style.context(["default", look, {"axes.spines.top": False, "axes.spines.right": False}]):
         figure = JournalFigure(figsize=(5, 4.2), layout="constrained")
@@ -41,17 +40,30 @@ def draw_curve(
         above.plot(values, estimate, color=_INK, linewidth=1.6)
         above.plot(reference, null, "o", color=_INK, markersize=5, markerfacecolor="white", clip_on=False)
         if is_ratio:
-            above.set_yscale("log")
-        above.minorticks_off()
-        above.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
-        above.set(xlim=(values[0], values[-1]), ylim=(ticks[0], ticks[-1]), ylabel=titles[1])
-        tests = [f"P for {name} {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
+            _ratio_axis(above, estimate)
+        above.set(xlim=(values[0], values[-1]), ylabel=titles[1])
+        tests = [f"{name} P {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
         above.set_title("; ".join([f"Reference {reference:g}", *tests]), loc="left", fontsize=8.5)
         below.stairs(*histogram, fill=True, color=_GREY)
         below.set_ylabel("Sample, %")
         below.set_xlabel(titles[0], parse_math=False)
         figure.align_ylabels()
     return figure
+
+
+def _ratio_axis(axes: Axes, estimates: Floats) -> None:
+    """Logarithmic. A band that flares at the ends is cut off, so that it does not flatten the curve."""
+    axes.set_yscale("log")
+    finite = estimates[(estimates > 0) & (estimates < np.inf)]
+    low, high = axes.get_ylim()
+    low, high = max(low, finite.min(initial=1) / 10), min(high, finite.max(initial=1) * 10)
+    axes.set_ylim(low, high)
+    steps = (1, 2, 5) if high / low < 2000 else (1,)
+    axes.yaxis.set_major_locator(
+        MaxNLocator(6, steps=[1, 2, 5]) if high / low < 8 else LogLocator(subs=steps)
+    )
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}"))
+    axes.minorticks_off()
 
 
 def _p_text(p: float) -> str:
