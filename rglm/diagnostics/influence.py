@@ -18,6 +18,8 @@ from rglm.protocols import Fitted, require
 _ALONE = 1e-10
 # On a boundary a row's weight is infinite. This far inside, it still leaves digits for the other rows.
 _INSIDE = 1e-9
+# That finite weight leaves such a row's leverage up to this far short of 1.
+_PINNED = 1e-3
 RESIDUAL_TYPES = ("deviance", "pearson")
 
 
@@ -35,8 +37,15 @@ class Influence:
     def hat(self) -> Floats:
         rows = self.model.rows
         variances = rows.encoder.quadratic_form(self._unscaled)
-        hat = rows.per_row(lambda block: self._weights(block, block.prior) * variances(block.x))
-        return np.where(hat > 1 - _ALONE, 1.0, np.where(hat < 1e-100, 0.0, hat))
+        edges = [edge for _, edge in self.model.family.edges if np.isfinite(edge)]
+
+        def of_block(block: Block) -> Floats:
+            hat = self._weights(block, block.prior) * variances(block.x)
+            for edge in edges:
+                hat[(hat > 1 - _PINNED) & (np.abs(self.model.predictor(block) - edge) < _PINNED**2)] = 1
+            return np.where(hat > 1 - _ALONE, 1.0, np.where(hat < 1e-100, 0.0, hat))
+
+        return rows.per_row(of_block)
 
     @cached_property
     def deviance(self) -> Floats:

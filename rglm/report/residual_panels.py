@@ -85,7 +85,7 @@ class _Panels:
                 x, y = np.r_[hat, np.nan, hat], np.r_[bound, np.nan, -bound]
                 axes.plot(x, y, dashes, color=_GUIDE, linewidth=0.8, label=f"Cook's distance {distance:g}")
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="lower left", frameon=False, fontsize=8)
+            axes.legend(loc="lower right", frameon=False, fontsize=8)
         label(axes, "Leverage", "Std. Pearson residuals")
 
     def distances_by_leverage(self, axes: Axes) -> None:

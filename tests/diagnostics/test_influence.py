@@ -84,7 +84,8 @@ def test_leverages_on_a_boundary_sum_to_the_rank():
     with pytest.warns(RglmWarning, match="boundary"):
         m = glm("y ~ x", binomial("log"), {"x": np.arange(10.0), "y": [0, 0, 1, 0, 0, 1, 1, 1, 1, 1]})
     assert hatvalues(m).sum() == pytest.approx(2, abs=1e-5)
-    assert hatvalues(m)[9] == pytest.approx(1, abs=1e-5)
+    assert hatvalues(m)[9] == 1
+    assert np.isnan(rglm.cooks_distance(m)[9])
 
 
 def test_raw_powers_of_year_keep_their_digits(people):
