@@ -76,6 +76,8 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
         theta=finite.embed(part.theta),
         covariance=covariance,
         iterations=ascent.iterations + part.iterations,
+        # A true limit is no worse than any point on the way to it.
+        converged=part.converged and part.deviance <= ascent.deviance + 1e-3 * terrain.scale,
         separation=separation,
     )
 

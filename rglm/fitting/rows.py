@@ -17,6 +17,8 @@ from rglm.fitting.source import Source, add, finish
 
 BLOCK_ROWS = 65_536
 _BLOCK_NUMBERS = 2**19
+# Some work expands a block's factors into columns.
+_EXPANDED_NUMBERS = 2**24
 # Blocks are rebuilt for each pass unless they are all this small.
 _KEPT_NUMBERS = 2**21
 
@@ -118,7 +120,12 @@ def total_over_frames(source: Source, term: Callable[[Frame], Any], size: int = 
 
 
 def block_rows(encoder: Encoder) -> int:
-    return min(BLOCK_ROWS, max(2048, _BLOCK_NUMBERS // (len(encoder.layout.dense_columns) + 1)))
+    layout = encoder.layout
+    stored, expanded = (
+        _BLOCK_NUMBERS // (len(layout.dense_columns) + 1),
+        _EXPANDED_NUMBERS // (layout.width + 1),
+    )
+    return min(BLOCK_ROWS, max(2048, min(stored, expanded)))
 
 
 def _blocks(outcome: Outcome, encoder: Encoder, frame: Frame, size: int | None = None) -> Iterator[Block]:

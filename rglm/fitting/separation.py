@@ -14,7 +14,7 @@ from rglm.arrays import Bools, Floats, Ints
 from rglm.fitting.solve import dependencies, independent_columns
 
 _ZERO = 1e-8
-_MOST_RAYS = 20_000
+_KEPT_RAYS = 5000
 _IN_CONE = 1e-6
 _PROOF_REACH = 2048
 # Information this many times below its usual size has vanished.
@@ -74,7 +74,11 @@ class Separation:
 
 @dataclass(frozen=True)
 class Rays:
-    """Candidates as signed rows in the null space's coordinates. Adding keeps the least separated ones."""
+    """Candidates as signed rows in the null space's coordinates.
+
+    Of very many, the least separated and a spread of the others are kept. That can cost an infinite
+    estimate its sign (it becomes NaN), but never gives it a wrong one.
+    """
 
     rows: Floats
     heading: Floats
@@ -84,7 +88,11 @@ class Rays:
 
     def thinned(self) -> "Rays":
         rows = self.rows[_distinct(self.rows / np.abs(self.rows).max(initial=1e-300))[0]]
-        return Rays(rows[np.argsort(rows @ self.heading)[:_MOST_RAYS]], self.heading)
+        if len(rows) > 2 * _KEPT_RAYS:
+            order = np.argsort(rows @ self.heading)
+            spread = np.linspace(_KEPT_RAYS, len(rows) - 1, _KEPT_RAYS).astype(np.intp)
+            rows = rows[np.r_[order[:_KEPT_RAYS], order[spread]]]
+        return Rays(rows, self.heading)
 
 
 def _distinct(rows: Floats) -> tuple[Ints, Ints]:
@@ -116,7 +124,7 @@ def find_separation(
     rays, unit_rays = rays[moved], rays[moved] / sizes[moved, None]
     if not len(rays):
         return None
-    if (unit_rays @ heading).min() <= 1e-6 * np.linalg.norm(heading):
+    if (unit_rays @ heading).min() <= 1e-9 * np.linalg.norm(heading):
         heading = _most_separating(unit_rays)
         separated = unit_rays @ heading > 0.5
         if not separated.any():

@@ -106,7 +106,10 @@ def _separation_remark(model: Model) -> str:
     design, estimates = model.design, model.estimates
     values = estimates.coefficients
     infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
-    terms = [term.label for term in design.terms if any(column in term.columns for column in infinite)]
+    # Where one variable predicts every row, the rest lose their estimates too, but only it has a sign.
+    signed = [k for k in infinite if np.isinf(values[k]) and k >= design.intercept] or list(infinite)
+    terms = [term.label for term in design.terms if any(column in term.columns for column in signed)]
+    infinite = infinite[np.argsort(np.isnan(values[infinite]), kind="stable")]
     shown = [
         f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite
     ]
