@@ -59,7 +59,8 @@ class Exposure:
         value = self.read(frame)
         if isinstance(value, Factor):
             return relabel(value.codes, value.levels, [str(point.value) for point in self.points])
-        return np.asarray(value == 1, dtype=np.int8)
+        numbers = np.array([point.value for point in self.points], dtype=float)
+        return np.searchsorted((numbers[1:] + numbers[:-1]) / 2, np.asarray(value))
 
     def set(self, design: Design, frame: Frame, values: Sequence[str | float]) -> Frame:
         """The frame with one value for all rows, or one for each. A level that the fit lacks is missing."""

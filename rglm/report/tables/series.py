@@ -49,6 +49,12 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
         )
     if not request.crude:
         return found
+    outcomes = dict.fromkeys(each.model.rows.outcome.event or each.model.rows.outcome.name for each in analyses)
+    if len(outcomes) > 1:
+        raise RglmError(
+            f"One crude column cannot serve models of different outcomes ({listing(outcomes)}). "
+            "Make a table for each, or leave out crude."
+        )
     # Where several models hold a variable, the last is as a rule the fullest, and lends its rows.
     sources = {_identity(plan): (finder, plan) for finder in finders for plan in finder.plans}
     panels = [panel for finder, plan in sources.values() for panel in finder.crude_panels(plan)]
@@ -217,7 +223,9 @@ class _Finder:
         countable = exposure.kind != "values" and all(modifier.kind == "levels" for modifier in modifiers)
         strata = product(*([point.text for point in modifier.strata] for modifier in modifiers))
         panels = []
-        for number, (stratum, comparison, trend_test) in enumerate(zip(strata, comparisons, trends, strict=True)):
+        for number, (stratum, comparison, trend_test) in enumerate(
+            zip(strata, comparisons, trends, strict=True)
+        ):
             with np.errstate(over="ignore"):
                 values = np.exp(comparison.intervals) if self.null else np.array(comparison.intervals)
             lines = [

@@ -9,12 +9,12 @@ from numbers import Real
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.factors import label_number
+from rglm.design.factors import label_number, number_label
 from rglm.design.frame import Frame
 from rglm.design.values import Columns, Factor
 from rglm.errors import RglmError, listing
 from rglm.formula.syntax import Call, Name, Node, walk
-from rglm.inference.variables import repeated_row
+from rglm.inference.variables import Variable, repeated_row
 from rglm.protocols import Model
 from rglm.report.tables import numbers
 from rglm.report.tables.distribution import Extent, extents, quantiles
@@ -105,7 +105,12 @@ class VariableReader:
         value = self.model.rows.source.empty.columns[handle.target]
         if isinstance(value, Factor):
             return self._levels(handle, value.levels)
-        extent = self._columns[handle.target]
+        extent, design = self._columns[handle.target], self.model.design
+        # Codes that the formula reads as categories, as in I(race == 2) + I(race == 3), have no quartiles.
+        if all(label in design.levels for label in handle.variables):
+            codes = Variable(design, handle.target, handle.variables, False).levels(self.model)
+            if codes:
+                return self._levels(handle, [number_label(code) for code in codes])
         return (
             self._levels(handle, ("0", "1")) if extent.binary else self._numeric(handle, extent, linear=False)
         )

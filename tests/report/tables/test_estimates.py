@@ -118,6 +118,7 @@ def test_mean_differences_use_t_and_f(r):
         (("scale(lwt)", {"per": {"lwt": 5}}), ("lwt", {"per": {"lwt": 5}})),
         (("poly(age, 2)", {}), ("age + I(age^2)", {})),
         (("C(factor(race), 'contr.sum')", {}), ("factor(race)", {})),
+        (("I(race == 2) + I(race == 3)", {}), ("factor(race)", {})),
         (("0 + factor(race) + smoke", {}), ("factor(race) + smoke", {})),
         (
             ("relevel(factor(race), '3')", {"reference": {"race": 2}}),
@@ -166,6 +167,11 @@ def test_models_of_different_rows_keep_their_own_counts():
     assert all(
         part in text for part in ["All (n = 189)", "Older (n = 120)", "30/74", "69 rows outside the subset"]
     )
+
+
+def test_one_crude_column_cannot_serve_two_outcomes():
+    with pytest.raises(RglmError, match="different outcomes"):
+        odds_ratios(fit("low ~ smoke"), fit("ui ~ smoke"), crude=True)
 
 
 def test_separation_and_aliasing_are_marked():

@@ -53,7 +53,9 @@ def test_poisson_risk_ratios_are_robust_in_every_column(r):
     assert "Modified Poisson" in str(table)
 
 
-@pytest.mark.parametrize(("options", "said"), [({"offset": "log(age)"}, "rate_ratios"), ({"weights": "age"}, "freq")])
+@pytest.mark.parametrize(
+    ("options", "said"), [({"offset": "log(age)"}, "rate_ratios"), ({"weights": "age"}, "freq")]
+)
 def test_doubtful_poisson_risk_ratios_are_refused(options, said):
     with pytest.raises(RglmError, match=said):
         risk_ratios(glm("low ~ smoke", poisson, BIRTHS, **options))
@@ -87,7 +89,9 @@ def test_surveys_show_unweighted_counts():
 
 def test_crude_ratios_and_counts_are_pooled():
     parts = [BIRTHS.assign(smoke=BIRTHS.smoke.mask(BIRTHS.index % 9 == k, k % 2)) for k in range(3)]
-    adjusted, alone = (pool([glm(f"low ~ smoke{more}", binomial, part) for part in parts]) for more in ("+lwt", ""))
+    adjusted, alone = (
+        pool([glm(f"low ~ smoke{more}", binomial, part) for part in parts]) for more in ("+lwt", "")
+    )
     crude = compared(odds_ratios(adjusted, crude=True)).iloc[0]
     expected = tidy(alone, conf_int=True, exponentiate=True).iloc[1]
     assert_allclose(crude[NUMBERS].astype(float), expected[NUMBERS].astype(float))

@@ -51,7 +51,9 @@ def test_each_variable_keeps_its_known_values():
 
 def test_a_survey_has_weighted_statistics_and_unweighted_counts(recorded):
     r = recorded("tables")
-    design = svydesign("~psu", data=BIRTHS.assign(psu=(BIRTHS.index + 1) % 20, w=BIRTHS.age / 10), weights="~w")
+    design = svydesign(
+        "~psu", data=BIRTHS.assign(psu=(BIRTHS.index + 1) % 20, w=BIRTHS.age / 10), weights="~w"
+    )
     overall = table_one("race ~ lwt", design=design, tests=True).to_frame().iloc[0]
     assert_allclose(overall[["n", "mean", "sd", "p_value"]].astype(float), [189, *r["survey"], r["p_survey"]])
 
