@@ -4,29 +4,92 @@ from typing import Any
 
 from rglm.console import html_text
 from rglm.design.specification import Design
-from rglm.diagnostics.predict import fitted
-from rglm.inference import accessors
+from rglm.diagnostics.classification import classification
+from rglm.diagnostics.collinearity import vif
+from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
+from rglm.diagnostics.predict import fitted, predict
+from rglm.diagnostics.residuals import residuals
+from rglm.inference.accessors import AIC, BIC, coef, logLik, nobs, vcov
 from rglm.inference.anova import anova
+from rglm.inference.combinations import lincom, reri
 from rglm.inference.confint import confint, confint_default
+from rglm.inference.model_matrix import model_frame, model_matrix
+from rglm.inference.partial_tests import Anova
+from rglm.inference.sandwich import vcovCL, vcovHC
+from rglm.inference.selection import add1, drop1, step
+from rglm.inference.standardise import standardize
+from rglm.inference.trend import trend_test
+from rglm.models.update import update
 from rglm.protocols import Model
+from rglm.report.augment import augment
+from rglm.report.broom import glance, tidy
+from rglm.report.decision_boundary import decision_boundary
+from rglm.report.dose_response import dose_response
+from rglm.report.hosmer_lemeshow import hosmer_lemeshow
+from rglm.report.plot import plot
+from rglm.report.roc import roc
 from rglm.report.summary import printed_fit, summary
+from rglm.report.tables.estimates import (
+    mean_differences,
+    odds_ratios,
+    rate_ratios,
+    risk_differences,
+    risk_ratios,
+)
 
 
 class Methods:
     """A mix-in without state. Each kind of model refuses what it cannot give through its `refusals`."""
 
-    AIC = accessors.AIC
-    BIC = accessors.BIC
+    AIC = AIC
+    Anova = Anova
+    BIC = BIC
+    add1 = add1
     anova = anova
-    coef = accessors.coef
+    augment = augment
+    classification = classification
+    coef = coef
     confint = confint
     confint_default = confint_default
-    logLik = accessors.logLik
-    nobs = accessors.nobs
+    cooks_distance = cooks_distance
+    decision_boundary = decision_boundary
+    dfbeta = dfbeta
+    dfbetas = dfbetas
+    dose_response = dose_response
+    drop1 = drop1
+    fitted = fitted
+    glance = glance
+    hatvalues = hatvalues
+    hosmer_lemeshow = hosmer_lemeshow
+    lincom = lincom
+    logLik = logLik
+    mean_differences = mean_differences
+    model_frame = model_frame
+    model_matrix = model_matrix
+    nobs = nobs
+    odds_ratios = odds_ratios
+    plot = plot
+    predict = predict
+    rate_ratios = rate_ratios
+    reri = reri
+    residuals = residuals
+    risk_differences = risk_differences
+    risk_ratios = risk_ratios
+    roc = roc
+    rstandard = rstandard
+    rstudent = rstudent
+    standardize = standardize
+    step = step
     summary = summary
-    vcov = accessors.vcov
+    tidy = tidy
+    trend_test = trend_test
+    update = update
+    vcov = vcov
+    vcovCL = vcovCL
+    vcovHC = vcovHC
+    vif = vif
 
-    coefficients = property(accessors.coef)
+    coefficients = property(coef)
     fitted_values = property(fitted)
 
     @property
@@ -39,7 +102,7 @@ class Methods:
 
     @property
     def aic(self: Any) -> float:
-        return float(accessors.AIC(self))
+        return float(AIC(self))
 
     def __repr__(self: Model) -> str:
         return printed_fit(self, self.describe())
