@@ -24,6 +24,8 @@ from rglm.errors import require_choice
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Formula
 
+ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
+
 
 def prepare(
     formula: str | Formula,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
-from rglm.design.prepare import prepare
+from rglm.design.prepare import ROW_ARGUMENTS, prepare
 from rglm.design.sample import NewColumns, Sample
 from rglm.design.specification import Design
 from rglm.errors import RglmError, listing, require_choice, warn
@@ -34,8 +34,6 @@ from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks, no_overdispersion_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
-
-ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
 
 
 def glm(

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from rglm.design.columns import to_pandas
-from rglm.design.prepare import prepare
+from rglm.design.prepare import ROW_ARGUMENTS, prepare
 from rglm.design.sample import Sample
 from rglm.design.tables import open_table
 from rglm.design.values import Factor
@@ -19,7 +19,6 @@ from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
-from rglm.models.glm import ROW_ARGUMENTS
 from rglm.protocols import Model, require
 
 AnyModel = TypeVar("AnyModel", bound=Model)
