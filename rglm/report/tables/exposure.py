@@ -1,8 +1,7 @@
 """A variable as a reader sees it: one heading, and the values at which the table compares it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from rglm.design.factors import relabel
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.values import Factor, Value
+from rglm.inference.variables import Variable
 
 Kind: TypeAlias = Literal["levels", "values", "slope"]
 
@@ -62,25 +62,13 @@ class Exposure:
         numbers = np.array([point.value for point in self.points], dtype=float)
         return np.searchsorted((numbers[1:] + numbers[:-1]) / 2, np.asarray(value))
 
-    def set(self, design: Design, frame: Frame, values: Sequence[str | float]) -> Frame:
-        """The frame with one value for all rows, or one for each. A level that the fit lacks is missing."""
-        current = self.read(frame)
-        value: Value
-        if isinstance(current, Factor):
-            codes = relabel(np.arange(len(values)), [str(label) for label in values], current.levels)
-            value = replace(current, codes=np.broadcast_to(codes, frame.size).copy())
-        else:
-            value = np.broadcast_to(np.array(values, dtype=float), frame.size).copy()
-        return self._with(design, frame, value)
+    def set(self, design: Design, frame: Frame, values: Any) -> Frame:
+        """See `Variable.set`. The design may be that of a crude or subgroup fit."""
+        return Variable(design, self.target, self.variables, self.direct).set(frame, values)
 
     def shifted(self, design: Design, frame: Frame, step: float) -> Frame:
         """The frame with each row's value one step higher."""
-        return self._with(design, frame, np.asarray(self.read(frame)) + step)
-
-    def _with(self, design: Design, frame: Frame, value: Value) -> Frame:
-        if self.direct:
-            return replace(frame, variables={**frame.variables, self.target: value})
-        return design.assign(frame, {self.target: value})
+        return self.set(design, frame, np.asarray(self.read(frame)) + step)
 
 
 class Plan(NamedTuple):

@@ -49,7 +49,9 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
         )
     if not request.crude:
         return found
-    outcomes = dict.fromkeys(each.model.rows.outcome.event or each.model.rows.outcome.name for each in analyses)
+    outcomes = dict.fromkeys(
+        each.model.rows.outcome.event or each.model.rows.outcome.name for each in analyses
+    )
     if len(outcomes) > 1:
         raise RglmError(
             f"One crude column cannot serve models of different outcomes ({listing(outcomes)}). "

@@ -93,11 +93,8 @@ def table_one(
         raise RglmError(
             f"design must come from svydesign(), not be a {type(design).__name__}. Pass a table as data=."
         )
-    table, wording, chosen = (
-        open_table(data if design is None else design.data),
-        Wording.given(labels, levels),
-        chosen_style(style),
-    )
+    table = open_table(data if design is None else design.data)
+    wording, chosen = Wording.given(labels, levels), chosen_style(style)
     terms, scope = expand_on(parse_formula(formula), table), Scope(table, Memory())
     if not terms.terms or any(len(term) > 1 for term in terms.terms):
         raise RglmError(
@@ -112,30 +109,33 @@ def table_one(
     ]
     sizes = [int(rows.sum()) for rows in groups.members(np.ones(table.size, dtype=bool))]
     grouping = "" if terms.response is None else wording.heading(terms.response, table.labels)
-    columns = [Column(Cell("Characteristic"), role="label")] + [
-        Column(
-            Cell(f"{name} (n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{numbers.count(size, chosen)})"),
-            Cell(grouping if place else ""),
-        )
-        for place, (name, size) in enumerate(zip(names, sizes, strict=True))
-    ]
     smd, tests = smd and groups.count > 1, tests and groups.count > 1
-    pairs = ", averaged over all pairs of groups" * (groups.count > 2)
-    columns += [
-        Column(Cell("SMD", (f"The absolute difference in pooled standard deviations{pairs}.",)))
-    ] * smd
-    columns += [Column(Cell(chosen.p_heading))] * tests
+    columns = _columns(grouping, names, sizes, chosen, smd=smd, tests=tests)
     rows = tuple(row for each in characteristics for row in _rows(each, chosen, smd=smd, tests=tests))
     remarks = _remarks(characteristics, smd=smd, weighted=design is not None)
     if left_out := table.size - sizes[0]:
-        reason = " or ".join(
-            [f"no value of {grouping}"] * bool(grouping) + ["no weight"] * (design is not None)
-        )
-        remarks.append(
-            f"{numbers.count(left_out, chosen)} with {reason} {'is' if left_out == 1 else 'are'} excluded."
-        )
-    grid = Grid("" if title is None else str(title), tuple(columns), rows, tuple(remarks), chosen.marks)
+        reasons = [f"no value of {grouping}"] * bool(grouping) + ["no weight"] * (design is not None)
+        verb = "is" if left_out == 1 else "are"
+        remarks.append(f"{numbers.count(left_out, chosen)} with {' or '.join(reasons)} {verb} excluded.")
+    grid = Grid("" if title is None else str(title), columns, rows, tuple(remarks), chosen.marks)
     return Table(grid, _frame(characteristics, names), chosen)
+
+
+def _columns(
+    grouping: str, names: list[str], sizes: list[int], style: Style, *, smd: bool, tests: bool
+) -> tuple[Column, ...]:
+    columns = [Column(Cell("Characteristic"), role="label")]
+    for place, (name, size) in enumerate(zip(names, sizes, strict=True)):
+        unbroken = f"(n = {numbers.count(size, style)})".replace(" ", "\N{NO-BREAK SPACE}")
+        columns.append(Column(Cell(f"{name} {unbroken}"), Cell(grouping if place else "")))
+    if smd:
+        pairs = ", averaged over all pairs of groups" if len(names) > 3 else ""
+        columns.append(
+            Column(Cell("SMD", (f"The absolute difference in pooled standard deviations{pairs}.",)))
+        )
+    if tests:
+        columns.append(Column(Cell(style.p_heading)))
+    return tuple(columns)
 
 
 def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:

@@ -42,7 +42,7 @@ def render(grid: Grid) -> str:
         return _escaped(cell.text) + _raised(grid.mark(cell))
 
     def paragraph(kind: str, points: float) -> str:
-        return rf">{{\raggedright\arraybackslash}}{kind}{{{points - 2 * PADDING:.1f}bp}}"
+        return rf">{{\raggedright\arraybackslash}}{kind}{{{points - 2 * PADDING:.3f}bp}}"
 
     def heading(cell: Cell, places: range) -> str:
         column = paragraph("b", sum(page.widths[place] for place in places))

@@ -10,7 +10,7 @@ _TYPED = str.maketrans({MINUS: "-", "\N{NO-BREAK SPACE}": " "})
 
 
 def render(grid: Grid) -> str:
-    headings = [marked(grid, column.heading) for column in grid.columns]
+    headings = [marked(grid, column.heading).replace("\N{NO-BREAK SPACE}", " ") for column in grid.columns]
     body = [
         ["  " * row.indent + marked(grid, row.cells[0])]
         + [marked(grid, cell).translate(_TYPED) for cell in row.cells[1:]]
