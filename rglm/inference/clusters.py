@@ -23,6 +23,8 @@ PerRow: TypeAlias = Callable[[Block], Floats]
 
 # With a column of sums for each cluster, smaller blocks stay in the cache.
 _SORTED_ROWS = BLOCK_ROWS // 4
+# Picking many scattered rows at once reads each column while it is in the cache.
+_GATHERED_ROWS = 2**19
 
 
 def cluster_sizes(rows: Rows) -> Ints:
@@ -138,7 +140,7 @@ def _gather(rows: Rows, values: PerRow, sizes: Ints | None) -> _Sums:
         return _Sums(codes, np.diff(starts), wanted, sums, np.zeros((width, width))).settled()
 
     def of_partition(frame: Frame) -> _Sums | None:
-        # Sorting stretches of rows is quicker than sorting all, and enough if each has several rows a cluster.
+        # Sorting stretches of rows is quicker than sorting all, and will do while clusters are few.
         stretch = max(_SORTED_ROWS, 16 * int(frame.groups["cluster"].max(initial=0)))
         pieces = [
             of_block(block)
@@ -163,8 +165,9 @@ def _without_data(rows: Rows) -> Rows:
 
 def _blocks(encode: Rows, frame: Frame, order: Ints) -> Iterator[Block]:
     needed = replace(frame, columns={})
-    for start in range(0, len(order), _SORTED_ROWS):
-        yield from encode.blocks(needed[order[start : start + _SORTED_ROWS]])
+    for start in range(0, len(order), _GATHERED_ROWS):
+        for piece in slices(needed[order[start : start + _GATHERED_ROWS]], _SORTED_ROWS):
+            yield from encode.blocks(piece)
 
 
 def _order(codes: Ints) -> Ints:

@@ -44,7 +44,7 @@ def lincom(
     >>> both = lincom(m, {"smoking": 1, "smoking:hyperlipidemia": 1}, exponentiate=True)
     >>> both[["estimate", "conf_low", "conf_high"]].round(2)
                                       estimate  conf_low  conf_high
-    smoking + smoking:hyperlipidemia      1.00      1.00       1.00
+    smoking + smoking:hyperlipidemia      1.41      0.67       2.95
     """
     estimates = require(model, None, "lincom").estimates
     if not isinstance(weights, Mapping | pd.Series) or not len(weights):

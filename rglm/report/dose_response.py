@@ -63,7 +63,7 @@ def dose_response(
     >>> m = glm("low ~ ns(lwt, 3) + smoke", binomial, load_data("birthwt"))
     >>> curve = dose_response(m, "lwt", reference=120, at=[100, 150])
     >>> curve.to_frame().estimate.round(2).tolist()
-    [1.0, 1.0]
+    [1.76, 0.94]
     >>> curve.plot().savefig("weight.png")
     """
     link = require(model, None, "dose_response").family.link

@@ -1,0 +1,68 @@
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rglm
+from rglm.design.frame import Frame
+from rglm.fitting.source import add
+
+
+@pytest.fixture
+def fit_case():
+    """Fits a model that tests/r/effects.R describes."""
+
+    def fit(case, **options):
+        family = getattr(rglm, case["family"])(link=case["link"])
+        options = {"weights": case["weights"], "vcov": "model", **options}
+        return rglm.glm(case["formula"], family, rglm.load_data(case["data"]), **options)
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    """Enough rows for several blocks, and for factors to be stored by cell."""
+    rng, n = np.random.default_rng(7), 40_000
+    table = pd.DataFrame(
+        {
+            "x": rng.normal(50, 10, n),
+            "a": rng.integers(0, 2, n),
+            "b": rng.integers(0, 2, n),
+            "region": rng.choice(list("ABCDEF"), n),
+            "count": rng.integers(1, 4, n),
+        }
+    )
+    eta = -2.5 + 0.03 * table.x + 0.4 * table.a + 0.3 * table.b + 0.3 * (table.region == "B")
+    return table.assign(y=(rng.random(n) < 1 / (1 + np.exp(-eta))).astype(int))
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """A source whose rows are never all at hand, as on Dask."""
+
+    frames: list[Frame]
+    resident = None
+
+    @property
+    def empty(self):
+        return self.frames[0][:0]
+
+    def total(self, term):
+        return reduce(add, map(term, self.frames))
+
+
+@pytest.fixture
+def partitioned():
+    """The same fit, with its rows in uneven partitions, one of them empty."""
+
+    def split(model):
+        frame = model.rows.frame
+        cuts = [0, 0, 3, frame.size // 3, frame.size]
+        source = Partitions([frame[start:stop] for start, stop in pairwise(cuts)])
+        return replace(model, fit=replace(model.fit, rows=replace(model.rows, source=source)))
+
+    return split

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special
+
+import rglm
+from rglm import RglmError, RglmWarning, anova, binomial, clogit, dose_response, glm, load_data
+
+
+@pytest.fixture
+def births():
+    return load_data("birthwt")
+
+
+def test_matches_r(recorded, births):
+    for name, case in recorded("dose_response").items():
+        family = getattr(rglm, case["family"])(link=case["link"])
+        m = glm(case["formula"], family, births, weights=case["weights"])
+        curve = dose_response(m, "lwt", reference=120, at=[95, 180])
+        scale, df = (np.array, m.df_residual) if case["link"] == "identity" else (np.exp, 1e12)
+        upper = np.add(case["change"], special.stdtrit(df, 0.975) * np.array(case["std_error"]))
+        assert_allclose(
+            curve.to_frame()[["estimate", "conf_high"]].T, scale([case["change"], upper]), rtol=1e-6
+        )
+        assert_allclose(
+            [curve.p_overall, curve.p_nonlinear], [case["overall"], case["nonlinear"]], 1e-6, err_msg=name
+        )
+
+
+def test_robust_and_matched_fits(births):
+    spline, powers = (
+        glm(f"low ~ {x}", binomial, births, cluster="age") for x in ("poly(lwt, 2)", "lwt + I(lwt^2)")
+    )
+    assert dose_response(spline, "lwt").p_nonlinear == pytest.approx(anova(powers)["Pr(>F)"].iloc[-1])
+    matched = clogit("case ~ induced + I(induced^2) + strata(stratum)", load_data("infert"))
+    assert dose_response(matched, "induced").p_nonlinear == pytest.approx(anova(matched)["Pr(>Chi)"].iloc[-1])
+
+
+@pytest.mark.parametrize("term", ["lwt", "log(lwt)", "log(lwt) + sqrt(lwt)"])
+def test_no_test_of_linearity_unless_a_line_is_a_special_case(births, term):
+    curve = dose_response(glm(f"low ~ {term}", binomial, births), "lwt")
+    assert np.isnan(curve.p_nonlinear)
+    assert 0 < curve.p_overall < 0.1
+    assert "Not testable" in repr(curve)
+
+
+def test_freq_equals_the_expanded_rows(births):
+    curves = [
+        dose_response(glm("low ~ ns(lwt, 3)", binomial, table, freq=freq), "lwt")
+        for table, freq in ((births, "ftv"), (births.loc[births.index.repeat(births.ftv)], None))
+    ]
+    assert_allclose(*(curve.to_frame().reset_index() for curve in curves), rtol=1e-6)
+    assert_allclose(*(curve.plot().axes[1].patches[0].get_data().values for curve in curves))
+
+
+def test_the_plot_passes_through_one_at_the_median(births):
+    curve = dose_response(glm("low ~ ns(lwt, 3)", binomial, births), "lwt")
+    above, below = curve.plot().axes
+    x, y = above.lines[1].get_data()
+    assert y[x == births.lwt.median()] == 1
+    assert (above.get_yscale(), above.get_ylabel(), below.get_xlabel()) == (
+        "log",
+        "Odds ratio (95% CI)",
+        "lwt",
+    )
+
+
+def test_extrapolation_warns(births):
+    with pytest.warns(RglmWarning, match="80 to 250.*at 60"):
+        dose_response(glm("low ~ ns(lwt, 3)", binomial, births), "lwt", reference=60)
+
+
+@pytest.mark.parametrize(
+    ("terms", "link", "options", "message"),
+    [
+        ("lwt * smoke", "logit", {}, "depends on smoke"),
+        ("cut(lwt, 2)", "logit", {}, "categories"),
+        ("lwt", "probit", {}, "standardize"),
+        ("lwt", "logit", {"reference": [100, 120]}, "one value"),
+        ("lwt", "logit", {"at": ["heavy"]}, "'heavy'"),
+    ],
+)
+def test_refusals(births, terms, link, options, message):
+    with pytest.raises(RglmError, match=message):
+        dose_response(glm(f"low ~ {terms}", binomial(link=link), births), "lwt", **options)
