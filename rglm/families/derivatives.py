@@ -74,8 +74,10 @@ _LINEAR_TAIL = 40.0
 def _logistic(eta: Floats, y: Floats, weights: Floats | None, information: bool) -> Derivatives:
     beyond = 0.0
     if eta.max(initial=0) > _LINEAR_TAIL:
-        beyond = weighted_sum(np.maximum(eta - _LINEAR_TAIL, 0) * (1 - y), weights)
-        eta = np.minimum(eta, _LINEAR_TAIL)
+        # Cutting the lower tail too spares the very slow arithmetic of numbers that underflow.
+        inside = eta.clip(-_LINEAR_TAIL, _LINEAR_TAIL)
+        beyond = weighted_sum((eta - inside) * ((eta > 0) - y), weights)
+        eta = inside
     mean = np.exp(eta)
     denominator = mean + 1
     mean /= denominator

@@ -38,9 +38,10 @@ def critical_values(level: float, df: Floats | float) -> Floats:
 
 def two_sided_p(statistics: Floats, df: Floats | float) -> Floats:
     lower = -np.abs(statistics)
-    return 2 * np.where(
+    one_sided: Floats = np.where(
         np.isinf(df), special.ndtr(lower), special.stdtr(np.where(np.isinf(df), 1, df), lower)
     )
+    return 2 * one_sided
 
 
 def wald_statistics(contrasts: Contrasts) -> Floats:
