@@ -20,7 +20,7 @@ _GOOD_CONTRACTION = 0.03
 # Where even fresh information gains less than this, the search is far from the maximum and keeps it fresh.
 _SLOW_CONTRACTION = 0.1
 # Toward an infinite estimate the information can become singular to rounding, and the steps then crawl.
-_CRAWL = 1e-8
+_CRAWL = 1e-7
 _CRAWLING_FROM = 60
 _MOST_TRIALS = 60
 _MOST_BLOCKED_STEPS = 6

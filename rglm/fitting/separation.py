@@ -66,7 +66,8 @@ class Separation:
                 # No ray has a positive part along what the mix leaves over.
                 pending[following] &= along[following] @ (along[row] - mix @ self.rays) <= _IN_CONE * distance
             elif len(used) == along.shape[1] < len(along):
-                inside = (np.linalg.inv(used.T) @ along[following].T).min(axis=0) >= 0
+                mixes = np.maximum(along[following] @ np.linalg.pinv(used), 0)
+                inside = np.linalg.norm(mixes @ used - along[following], axis=1) < _IN_CONE
                 forced[following] |= inside
                 pending[following] &= ~inside
         return forced
