@@ -103,8 +103,8 @@ def _check_correlation(correlation: float, largest: int) -> None:
     if not -1 / (largest - 1) + 1e-8 < correlation < 1 - 1e-8:
         raise RglmError(
             f"The correlation within clusters is estimated as {correlation:.3g}, but in a cluster of "
-            f'{largest:,} it must lie between {-1 / (largest - 1):.3g} and 1. Use corstr="independence", whose '
-            "robust errors hold whatever the correlation."
+            f'{largest:,} it must lie between {-1 / (largest - 1):.3g} and 1. Use corstr="independence", '
+            "whose robust errors hold whatever the correlation."
         )
 
 

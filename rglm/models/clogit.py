@@ -95,15 +95,16 @@ def _fit(call: Call, sample: Sample, like: Outcome | None, control: Control) -> 
     counts = y if trials is None else np.concatenate([y * trials, trials])
     if not outcome.binary and (fractions := np.abs(counts - np.rint(counts)) > 1e-6).any():
         raise RglmError(
-            f"The outcome {outcome.name} has values that are not whole ({listing(np.unique(counts[fractions]))}). "
-            "Mark each row as a case (1) or a control (0), or give counts as cbind(cases, controls) ~ ..."
+            f"The outcome {outcome.name} has values that are not whole "
+            f"({listing(np.unique(counts[fractions]))}). Mark each row as a case (1) or a control (0), or "
+            "give counts as cbind(cases, controls) ~ ..."
         )
     cases, controls = set_counts(frame, outcome)
     if not (cases * controls).any():
         raise RglmError(
-            f"None of the {len(cases):,} sets of {listing([*map(deparse, design.formula.strata)])} holds both "
-            "a case and a control in the rows used. strata() takes the identifier that a case shares with "
-            "its controls; check that, `subset` and the rows lost to missing values."
+            f"None of the {len(cases):,} sets of {listing([*map(deparse, design.formula.strata)])} holds "
+            "both a case and a control in the rows used. strata() takes the identifier that a case shares "
+            "with its controls; check that, `subset` and the rows lost to missing values."
         )
     with Progress("Fitting"):
         fit = fit_conditional(design, frame, outcome, control)

@@ -11,7 +11,7 @@ from rglm.console import format_number
 from rglm.design.prepare import prepare
 from rglm.design.sample import NewColumns, Sample
 from rglm.errors import RglmError, require_choice, warn
-from rglm.families.family import Family, find_family, gaussian
+from rglm.families.family import Family
 from rglm.fitting.control import Control, find_control
 from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_fit import GlmFit
@@ -31,7 +31,7 @@ from rglm.inference.sandwich import (
     refuse_single_cluster,
 )
 from rglm.models.fields import FitFields
-from rglm.models.glm import fit_model, refuse_strata
+from rglm.models.glm import choose_family, fit_model, refuse_strata
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
 from rglm.protocols import Call, Offer
@@ -80,7 +80,7 @@ def geeglm(
     >>> m = geeglm("induced ~ age", poisson, load_data("infert"), id="stratum", corstr="exchangeable")
     >>> round(m.correlation, 3), m.clusters
     """
-    chosen = gaussian if family is None else find_family(family)
+    chosen = choose_family(family)
     require_choice("corstr", corstr, ("independence", "exchangeable"))
     require_choice("vcov", vcov, (None, "HC0"))
     if id is None:

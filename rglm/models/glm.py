@@ -93,16 +93,13 @@ def glm(
     >>> round(float(exp(coef(m))["smoking"]), 3)
     2.198
     """
-    chosen = gaussian if family is None else find_family(family)
+    chosen = choose_family(family)
     require_choice("method", method, ("ml", "firth"))
     if method == "firth" and chosen != binomial:
         raise RglmError(
             f'method="firth" is for logistic regression, not for {chosen.name} with link {chosen.link.name}. '
             "Use family=binomial."
         )
-    if chosen.estimated_theta is not None:
-        # Another fit's θ is given here, not estimated.
-        chosen = replace(chosen, estimated_theta=None, extra_parameters=0)
     arguments = {
         "family": chosen,
         "weights": weights,
@@ -118,6 +115,14 @@ def glm(
         "control": control,
     }
     return fit_call(Call(glm, arguments), formula, data, chosen, start, named=family is not None)
+
+
+def choose_family(family: Any) -> Family:
+    """What a `family=` argument means. The θ of another fit's family is given here, not estimated."""
+    chosen = gaussian if family is None else find_family(family)
+    if chosen.estimated_theta is None:
+        return chosen
+    return replace(chosen, estimated_theta=None, extra_parameters=0)
 
 
 def fit_call(

@@ -91,6 +91,8 @@ class Methods:
 
     coefficients = property(coef)
     fitted_values = property(fitted)
+    # This gives the reason why a model has no deviance; one that has defines the field.
+    deviance = property(accessors.deviance)
 
     @property
     def design(self: Model) -> Design:

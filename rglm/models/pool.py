@@ -1,5 +1,6 @@
 """One model fitted to several imputed data sets, combined by Rubin's rules."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,11 +17,12 @@ from rglm.fitting.glm_objective import Predictor
 from rglm.fitting.rows import Rows
 from rglm.fitting.rubin import PooledEstimates, combine
 from rglm.formula.syntax import Formula
-from rglm.inference.nesting import check_kind
 from rglm.models.methods import Methods
+from rglm.models.pool_checks import check_estimates, check_same_model
 from rglm.protocols import Call, Model, Offer, require
 from rglm.report.summary import missingness_lines
 
+_REFITTED = "Knots, breaks or centres differed between imputations, so all were refitted with the first's."
 _OWN_ROWS = "Each imputation has its own rows. Use one of the single fits, such as m.imputations[0]."
 _REFUSALS: Mapping[Offer, str] = {
     "deviance": "A pooled fit has no likelihood. Compare nested pooled fits with anova().",
@@ -46,77 +48,23 @@ def pool(models: Iterable[Model]) -> "Pooled":
     >>> imputed = [df.assign(lwt=df.lwt.mask(df.index < 20, guess)) for guess in (110, 130, 150)]
     >>> m = pool([glm("low ~ smoke + lwt", binomial, part) for part in imputed])
     >>> m.fmi.round(2)
+    ???
     """
     if hasattr(models, "refusals") or not isinstance(models, Iterable):
         raise RglmError("pool() takes a list of fits, one for each imputed data set: pool([m1, m2, ...]).")
     fits = list(models.values() if isinstance(models, Mapping) else models)
     fits = [require(fit, None, "pool") for fit in fits]
+    if any(isinstance(fit, Pooled) for fit in fits):
+        raise RglmError("A fit is pooled already. Pool the single fits, which are in its .imputations.")
     if len(fits) < 2:
-        raise RglmError(
-            f"pool() needs the fits to at least two imputed data sets, and was given {len(fits)}."
-        )
-    for number, fit in enumerate(fits, 1):
-        _check_same_model(fits[0], fit, number)
+        raise RglmError(f"pool() needs fits to at least two imputed data sets, and was given {len(fits)}.")
+    for number, fit in enumerate(fits[1:], 2):
+        check_same_model(fits[0], fit, number)
     model = _pool(fits)
-    if not np.ptp([np.nan_to_num(fit.estimates.coefficients) for fit in fits], axis=0).any() and (
-        lost := model.sample.census.missing
-    ):
-        warn(
-            f"The fits are identical, and {listing(lost)} still has missing values. Fit the imputed data sets."
-        )
+    lost = model.sample.census.missing
+    if lost and all(np.array_equal(fit.estimates.theta, fits[0].estimates.theta) for fit in fits):
+        warn(f"The fits are identical, and {listing(lost)} still has missing values. Fit the imputed data.")
     return model
-
-
-def _check_same_model(first: Model, other: Model, number: int) -> None:
-    both = f"Fits 1 and {number}"
-    if isinstance(other, Pooled):
-        raise RglmError(
-            f"Fit {number} is pooled already. Pool the single fits, which are in its .imputations."
-        )
-    check_kind(first, other, both)
-
-    def settings(fit: Model) -> dict[str, object]:
-        arguments = fit.call.arguments
-        return {
-            "formulas": str(fit.design.formula.with_terms(fit.design.formula.terms)),
-            "events": fit.rows.outcome.event,
-            "kinds of standard error": fit.estimates.robust is not None and "robust",
-            "factors": listing(fit.design.levels, 100),
-            # Arrays may rightly differ from one imputation to the next.
-            **{
-                f"{name}=": value if value is None or isinstance(value, str) else "an array"
-                for name in ("weights", "freq", "offset", "subset", "cluster", "id", "corstr", "vcov")
-                for value in [arguments.get(name)]
-            },
-        }
-
-    for (what, mine), theirs in zip(settings(first).items(), settings(other).values(), strict=True):
-        if mine != theirs:
-            raise RglmError(
-                f"{both} have different {what} ({mine or 'none'}; {theirs or 'none'}). Rubin's rules combine "
-                "one model fitted to each imputed data set."
-            )
-    if (mine := first.sample.census.total) != (theirs := other.sample.census.total) and not (
-        first.sample.census.people or first.call.arguments.get("subset") is not None
-    ):
-        raise RglmError(
-            f"{both} come from tables of different sizes ({mine:,} and {theirs:,} rows), so these are not "
-            "imputations of one data set. Pass whole imputed tables, and choose rows with subset=."
-        )
-    _check_imputed(first, other, number)
-
-
-def _check_imputed(first: Model, other: Model, number: int) -> None:
-    """mice's and Stata's long formats can carry the incomplete original as imputation 0."""
-    if first.sample.census.incomplete and other.sample.census.incomplete:
-        return
-    for place, fit in ((1, first), (number, other)):
-        if fit.sample.census.incomplete:
-            raise RglmError(
-                f"Fit {place} lost {fit.sample.census.incomplete:,} rows to missing values of "
-                f"{listing(fit.sample.census.missing)}, and another fit lost none. If it is the fit to the "
-                "original data (imputation 0), leave it out."
-            )
 
 
 def _pool(fits: Sequence[Model], refitted: bool = False) -> "Pooled":
@@ -125,7 +73,7 @@ def _pool(fits: Sequence[Model], refitted: bool = False) -> "Pooled":
         fit if fit.design.same_state(first.design) else _like(first, fit, k) for k, fit in enumerate(fits, 1)
     ]
     for number, fit in enumerate(alike, 1):
-        _check_estimates(first, fit, number)
+        check_estimates(first, fit, number)
     return Pooled(tuple(alike), refitted or any(new is not old for new, old in zip(alike, fits, strict=True)))
 
 
@@ -137,40 +85,17 @@ def _like(first: Model, other: Model, number: int) -> Model:
         frame = replace(first.design, arguments={}).frame(columns, response=True)
     except RglmError as error:
         raise RglmError(
-            f"Fit {number} cannot be given the levels and breaks of fit 1, so the two cannot be pooled. Merge "
-            f"rare levels, or write breaks that cover every imputation. {error}"
+            f"Fit {number} cannot be given the levels and breaks of fit 1, so the two cannot be pooled. "
+            f"Merge rare levels, or write breaks that cover every imputation. {error}"
         ) from None
     frame = replace(sample.frame, variables=frame.variables, response=frame.response)
     recoded: Model = replace(cast(Any, other), sample=replace(sample, design=first.design, frame=frame))
     return recoded.refit(first.design.formula.formula)
 
 
-def _check_estimates(first: Model, other: Model, number: int) -> None:
-    names, estimates = np.array(first.estimates.names), other.estimates
-    if estimates.names != first.estimates.names or not all(
-        np.array_equal(coding.contrasts, theirs.codings[label].contrasts)
-        for mine, theirs in zip(first.design.terms, other.design.terms, strict=True)
-        for label, coding in mine.codings.items()
-    ):
-        raise RglmError(
-            f"Fits 1 and {number} code their factors differently. Fit both with the same contrasts."
-        )
-    if (uneven := estimates.basis.aliased != first.estimates.basis.aliased).any():
-        raise RglmError(
-            f"{listing(names[uneven])} can be estimated in only one of fits 1 and {number}, so it cannot be "
-            "pooled. Merge rare levels, or remove the term."
-        )
-    if estimates.separation is not None:
-        infinite = ~np.isfinite(estimates.coefficients) & ~estimates.basis.aliased
-        raise RglmError(
-            f"Separation in fit {number} leaves no finite estimate of {listing(names[infinite])}, and Rubin's "
-            'rules need one. Merge sparse levels, or fit a logistic glm with method="firth".'
-        )
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled(Methods):
-    """The single fits are `imputations`. `sample` and `rows` are the first one's."""
+    """The single fits are `imputations`. `sample` and `rows` are the first one's, with mean totals."""
 
     imputations: tuple[Model, ...]
     refitted: bool
@@ -179,9 +104,11 @@ class Pooled(Methods):
     def sample(self) -> Sample:
         return self.imputations[0].sample
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
-        return self.imputations[0].rows
+        first, outcomes = self.imputations[0].rows, [fit.rows.outcome for fit in self.imputations]
+        count, weight, total = np.mean([(each.count, each.weight, each.total) for each in outcomes], axis=0)
+        return replace(first, outcome=replace(first.outcome, count=round(count), weight=weight, total=total))
 
     @property
     def completed_rows(self) -> tuple[Rows, ...]:
@@ -220,10 +147,11 @@ class Pooled(Methods):
     @cached_property
     def estimates(self) -> PooledEstimates:
         single = [fit.estimates for fit in self.imputations]
-        errors = single[0].robust or "standard errors"
+        # A closing bracket gives the degrees of freedom of one fit, which no longer hold.
+        errors = re.sub(r" \([^(]*df\)$", "", single[0].robust or "standard errors")
         complete_df = max(min(self.df_residual, *(estimates.df for estimates in single)), 1)
         return combine(
-            single, complete_df, f"{errors}, pooled over {len(single)} imputations by Rubin's rules"
+            single, complete_df, f"{errors} pooled over {len(single)} imputations by Rubin's rules"
         )
 
     @property
@@ -235,11 +163,8 @@ class Pooled(Methods):
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        own = [
-            "Knots, breaks or centres differed between imputations, so all were refitted with the first one's."
-        ]
         single = (remark for fit in self.imputations for remark in fit.remarks)
-        return (*own * self.refitted, *dict.fromkeys(single))
+        return (*[_REFITTED] * self.refitted, *dict.fromkeys(single))
 
     def describe(self) -> list[str]:
         contrasts = self.estimates.of_coefficients()

@@ -33,8 +33,8 @@ def fit_remarks(model: Model, maximum: Maximum) -> tuple[str, ...]:
     if maximum.on_boundary:
         allowed = " and confint() allows for it" * (model.likelihood is not None)
         found.append(
-            "The maximum lies on the boundary: some fitted means are at the limit of their range. The estimates "
-            f"are the constrained maximum{allowed}, but standard errors and Wald tests do not hold."
+            "The maximum lies on the boundary: some fitted means are at the limit of their range. The "
+            f"estimates are the constrained maximum{allowed}, but standard errors and Wald tests do not hold."
         )
     if basis.rank < len(design.names):
         found.append(_aliasing_remark(design, basis, model.rows.source))

@@ -129,8 +129,8 @@ def svydesign(
     unit_strata = _one_for_each(units, row_strata)
     if (astray := unit_strata[units] != row_strata).any():
         raise RglmError(
-            f"Sampling units lie in several strata: {stages[0].text} = {stages[0].shown(astray)}. If they are "
-            "numbered afresh in each stratum, add nest=True."
+            f"Sampling units lie in several strata: {stages[0].text} = {stages[0].shown(astray)}. If they "
+            "are numbered afresh in each stratum, add nest=True."
         )
     sizes = np.bincount(unit_strata)
     fractions = np.zeros(len(sizes)) if population is None else _fractions(population, row_strata, sizes)
@@ -191,8 +191,8 @@ def _weights(weight: Operand) -> Floats:
     values = weight.numbers("weights")
     if (wrong := (values < 0) | np.isinf(values)).any():
         raise RglmError(
-            f"Sampling weights must be finite and not negative, but {weight.text} is {weight.shown(wrong)} in "
-            f"{np.count_nonzero(wrong):,} rows. Make the weight 0 for those outside the sample."
+            f"Sampling weights must be finite and not negative, but {weight.text} is {weight.shown(wrong)} "
+            f"in {np.count_nonzero(wrong):,} rows. Make the weight 0 for those outside the sample."
         )
     return values.copy()
 
@@ -204,8 +204,8 @@ def _fractions(fpc: Operand, row_strata: Ints, sizes: Ints) -> Floats:
     if (varying := ~np.isclose(by_stratum[row_strata], values, rtol=1e-9, atol=0)).any():
         raise RglmError(
             f"fpc must be the same throughout a stratum, but {fpc.text} varies in one (it is "
-            f"{fpc.shown(row_strata == row_strata[varying.argmax()])}). Give the number of sampling units in the "
-            "stratum's population."
+            f"{fpc.shown(row_strata == row_strata[varying.argmax()])}). Give the number of sampling units "
+            "in the stratum's population."
         )
     are_fractions = values.max() <= 1
     if (wrong := by_stratum <= 0 if are_fractions else by_stratum < sizes).any():
@@ -222,7 +222,7 @@ def _lonely(stratum: Operand | None, rows: Bools) -> RglmError:
             'The design has one sampling unit, so it has no variance. Without clusters, use ids="~1".'
         )
     return RglmError(
-        f"There is only one sampling unit where {stratum.text} is {stratum.shown(rows)}, so the variance there "
+        f"There is only one sampling unit where {stratum.text} is {stratum.shown(rows)}, so its variance "
         "cannot be estimated. If rows were removed, make the design from the whole sample and use subset= in "
         'svyglm. Otherwise merge strata, or use lonely_psu="adjust" to centre the unit at the overall mean.'
     )

@@ -15,7 +15,7 @@ from rglm.design.revisit import UsedRows
 from rglm.design.sample import NewColumns, Sample
 from rglm.design.tables import open_table
 from rglm.errors import RglmError, warn
-from rglm.families.family import Family, find_family, gaussian
+from rglm.families.family import Family
 from rglm.fitting.control import Control, find_control
 from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_fit import GlmFit
@@ -27,7 +27,7 @@ from rglm.formula.syntax import Formula
 from rglm.inference.clusters import cluster_totals
 from rglm.inference.sandwich import Robust, Scores, refuse_full_leverage
 from rglm.models.fields import FitFields
-from rglm.models.glm import fit_model, refuse_strata
+from rglm.models.glm import choose_family, fit_model, refuse_strata
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
 from rglm.models.survey_design import SurveyDesign
@@ -78,7 +78,7 @@ def svyglm(
         )
     if design.data is None:
         raise RglmError("A saved model does not keep its survey's table. Pass the design again, as design=.")
-    chosen = gaussian if family is None else find_family(family)
+    chosen = choose_family(family)
     settings = find_control(control)
     preparation = {"offset": offset, "na_action": na_action, "contrasts": contrasts, "env": env}
     sample = _prepare_domain(formula, design, subset, preparation)
@@ -118,8 +118,8 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, control: Control) -> "Sur
     design_df = survey.degrees_of_freedom(sample.positions)
     if design_df < 1:
         raise RglmError(
-            f"The {sample.frame.size:,} rows used come from no more than one sampling unit in any stratum, so "
-            "the design leaves no degrees of freedom for their variance. Widen the domain."
+            f"The {sample.frame.size:,} rows used come from no more than one sampling unit in any stratum, "
+            "so the design leaves no degrees of freedom for their variance. Widen the domain."
         )
     weighted = fit_model(call, sample, outcome, family, control)
     scores = Scores.of(weighted)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -96,6 +97,12 @@ def test_predictions_are_the_mean_of_the_imputations(imputed):
     assert_allclose(predict(m, new), np.mean([predict(fit, new) for fit in m.imputations], axis=0))
 
 
+def test_imputations_may_be_subsets_of_a_long_table(imputed):
+    long = pd.concat([part.assign(imp=k) for k, part in enumerate(imputed)])
+    m = pool(glm("y ~ x + g", binomial, long, subset=f"imp == {k}") for k in range(6))
+    assert_allclose(vcov(m), vcov(logistic("y ~ x + g", imputed)))
+
+
 def test_few_clusters_bound_the_degrees_of_freedom(imputed):
     m = pool(geeglm("y ~ x", binomial, part, id="stratum") for part in imputed)
     assert (m.estimates.of_coefficients().df < 8).all()
@@ -107,7 +114,7 @@ def test_few_clusters_bound_the_degrees_of_freedom(imputed):
         (lambda part: glm("y ~ x", binomial, part), "different formulas"),
         (lambda part: glm("y ~ x + g", poisson, part), "different families"),
         (lambda part: geeglm("y ~ x + g", binomial, part, id="ward"), "different kinds of fit"),
-        (lambda part: glm("y ~ x + g", binomial, part, vcov="HC0"), "standard error"),
+        (lambda part: glm("y ~ x + g", binomial, part, vcov="HC0"), "robust errors"),
         (lambda part: glm("y ~ x + g", binomial, part, subset="age > 40"), "different subset="),
         (lambda part: glm("y ~ x + g", binomial, part, contrasts={"g": "contr.sum"}), "contrasts"),
         (lambda part: glm("y ~ x + g", binomial, part[:200]), "different sizes"),

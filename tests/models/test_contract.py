@@ -1,0 +1,199 @@
+"""What every kind of model must do, and what each must refuse with a reason."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm import (
+    RglmError,
+    RglmWarning,
+    anova,
+    binomial,
+    coef,
+    confint,
+    confint_default,
+    glance,
+    lincom,
+    nobs,
+    odds_ratios,
+    pool,
+    rate_ratios,
+    summary,
+    tidy,
+    update,
+    vcov,
+)
+
+
+def surveyed(terms, data, **options):
+    design = rglm.svydesign("~psu", strata="~stratum", weights="~w", nest=True, data=data)
+    return rglm.svyglm(f"y ~ {terms}", design, family=binomial, **options)
+
+
+SINGLE = {
+    "glm": lambda terms, data, **options: rglm.glm(f"y ~ {terms}", binomial, data, **options),
+    "firth": lambda terms, data, **options: SINGLE["glm"](terms, data, method="firth", **options),
+    "clustered": lambda terms, data, **options: SINGLE["glm"](terms, data, cluster="stratum", **options),
+    "glm_nb": lambda terms, data, **options: rglm.glm_nb(f"I(count * trials) ~ {terms}", data, **options),
+    "clogit": lambda terms, data, **options: rglm.clogit(f"y ~ {terms} + strata(set)", data, **options),
+    "geeglm": lambda terms, data, **options: rglm.geeglm(
+        f"y ~ {terms}", binomial, data, id="ward", corstr="exchangeable", **options
+    ),
+    "svyglm": surveyed,
+}
+KINDS = [*SINGLE, *(f"pooled {kind}" for kind in ("glm", "glm_nb", "clogit", "geeglm", "svyglm"))]
+TERMS = "x + smoke + g"
+NEEDS = {
+    "AIC": {"deviance"},
+    "BIC": {"deviance"},
+    "logLik": {"deviance"},
+    "deviance": {"deviance"},
+    "fitted": {"rows", "own rows"},
+    "predict": {"rows", "own rows"},
+    "residuals": {"rows", "own rows"},
+    "augment": {"rows", "own rows"},
+    "model_matrix": {"own rows"},
+    "hatvalues": {"rows", "influence"},
+    "cooks_distance": {"rows", "influence"},
+}
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(kind, imputed):
+    """Fits these terms, after `change` has been applied to each table."""
+    one = SINGLE[kind.removeprefix("pooled ")]
+
+    def fitter(terms=TERMS, change=lambda table: table, **options):
+        fits = [one(terms, change(table), **options) for table in imputed[: 1 if kind in SINGLE else 3]]
+        return fits[0] if kind in SINGLE else pool(fits)
+
+    return fitter
+
+
+@pytest.fixture
+def table(kind):
+    ratios = rate_ratios if kind.endswith("glm_nb") else odds_ratios
+    return lambda model, **options: ratios(model, **options).to_frame().query("~reference")
+
+
+def assert_same(a, b):
+    assert_allclose(coef(a), coef(b), rtol=1e-6)
+    assert_allclose(vcov(a), vcov(b), rtol=1e-6)
+
+
+def test_every_reader_gives_the_same_numbers(fit):
+    m = fit()
+    rows = tidy(m, conf_int=True).set_index("term")
+    assert list(rows.index) == list(coef(m).index) == list(vcov(m).columns) == list(confint(m).index)
+    assert_allclose(rows.estimate, m.coefficients)
+    assert_allclose(rows.std_error**2, np.diag(m.vcov()))
+    assert_allclose(rows[["conf_low", "conf_high"]], confint(m))
+    assert_allclose(rows[["estimate", "std_error", "statistic", "p_value"]], summary(m).coefficients)
+    assert_allclose(lincom(m, {"x": 1})[["conf_low", "conf_high"]], confint_default(m, "x"))
+    assert (confint(m, level=0.9).iloc[:, 0] > rows.conf_low).all()
+    assert glance(m).nobs.item() == nobs(m) == 360
+    assert m.converged
+
+
+def test_it_prints_in_a_terminal_and_a_notebook(fit):
+    m = fit("x + I(age < 50)")
+    for shown in (m, summary(m), anova(m)):
+        assert "I(age < 50)" in repr(shown)
+        assert "I(age &lt; 50)" in shown._repr_html_()
+
+
+def test_tables_agree_with_intervals_tests_and_crude_fits(fit, table):
+    m = fit()
+    rows = table(m, crude=True).set_index(["model", "term"]).sort_index(kind="stable")
+    limits = ["conf_low", "conf_high"]
+    assert_allclose(rows.loc[("Adjusted", "g"), limits], np.exp(confint(m, "g")), rtol=1e-5)
+    assert_allclose(rows.loc[("Crude", "g"), limits], np.exp(confint(fit("g"), "g")), rtol=1e-5)
+    assert_allclose(rows.loc[("Adjusted", "g"), "p_term"], anova(m).iloc[-1, -1], rtol=1e-5)
+
+
+def test_a_subgroup_is_a_subset(fit, table):
+    rows = table(fit(), by="band", include="x").query("stratum == '1'")
+    expected = np.exp(confint(fit(subset="band == 1"), "x"))
+    assert_allclose(rows[["conf_low", "conf_high"]], expected, rtol=1e-5)
+
+
+def test_update_and_nested_tests(fit, kind):
+    m, smaller = fit(), fit("x + smoke")
+    assert_same(update(m, ". ~ . - g"), smaller)
+    if not kind.endswith("glm_nb"):  # Its sequential tests hold θ fixed.
+        assert_allclose(anova(smaller, m).iloc[-1, -1], anova(m).iloc[-1, -1], rtol=1e-6)
+    with pytest.raises(RglmError, match="not nested"):
+        anova(fit("age"), m)
+    with pytest.raises(RglmError, match="different rows"):
+        anova(smaller, fit("x + smoke + gap"))
+
+
+def test_row_order_and_the_kind_of_table_do_not_matter(fit):
+    m = fit()
+    assert_same(fit(change=lambda table: table.sample(frac=1, random_state=1)), m)
+    assert_same(fit(change=lambda table: pl.DataFrame(table.to_dict("list"))), m)
+
+
+def test_shifting_and_rescaling_a_column_only_rescales_its_estimate(fit):
+    moved = fit(change=lambda table: table.assign(x=1e6 + 1e3 * table.x))
+    assert_allclose(confint(moved, "x") * 1e3, confint(fit(), "x"), rtol=1e-5)
+
+
+def test_missing_values_are_left_out_and_counted(fit):
+    m = fit("x + gap:smoke")
+    assert nobs(m) == 320
+    assert "40 observations deleted" in str(summary(m))
+    assert_same(m, fit("x + gap:smoke", subset="!is.na(gap)"))
+    with pytest.raises(RglmError, match="40 of gap"):
+        fit("x + gap", na_action="fail")
+
+
+def test_an_offset_is_a_known_coefficient(fit):
+    assert_allclose(confint(fit(offset="0.25 * x"), "x") + 0.25, confint(fit(), "x"), rtol=1e-5)
+
+
+def test_an_aliased_column_is_explained(fit):
+    with pytest.warns(RglmWarning, match="aliased"):
+        m = fit(f"{TERMS} + I(2 * smoke)")
+    assert np.isnan(coef(m).iloc[-1])
+    assert_allclose(confint(m).iloc[:-1], confint(fit()), rtol=1e-5)
+
+
+def test_it_is_frozen_and_survives_pickling(fit, table, imputed):
+    before = [part.copy() for part in imputed]
+    m = fit(f"{TERMS} + ns(age, 2)", lambda part: part.assign(note="Secret"))
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        m.call = None
+    saved = pickle.dumps(m)
+    assert b"Secret" not in saved
+    pd.testing.assert_frame_equal(table(pickle.loads(saved), crude=True), table(m, crude=True))
+    assert all(map(pd.DataFrame.equals, before, imputed))
+
+
+def test_what_it_cannot_give_is_refused_with_the_reason(fit, kind):
+    m = fit()
+    assert ("deviance" in m.refusals) == (kind in ("geeglm", "svyglm") or kind not in SINGLE)
+    assert ("rows" in m.refusals) == kind.endswith("clogit")
+    calls = [(getattr(rglm, name), needs) for name, needs in NEEDS.items()]
+    calls += [(lambda m: m.aic, {"deviance"}), (lambda m: m.deviance, {"deviance"})]
+    calls += [(lambda m: rglm.standardize(m, "smoke"), {"rows"})]
+    if not kind.endswith("glm_nb"):
+        calls += [(rglm.roc, {"rows", "own rows"}), (rglm.risk_differences, {"rows"})]
+    for function, needs in calls:
+        if reasons := [m.refusals[need] for need in needs & m.refusals.keys()]:
+            with pytest.raises(RglmError) as error:
+                function(m)
+            assert any(reason in str(error.value) for reason in reasons)
+        else:
+            assert function(m) is not None
