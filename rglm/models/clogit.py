@@ -64,8 +64,8 @@ def clogit(
     >>> m = clogit("case ~ spontaneous + induced + strata(stratum)", data=load_data("infert"))
     >>> exp(cbind(OR=coef(m), CI=confint(m))).round(2)
                    OR  2.5 %  97.5 %
-    spontaneous  7.29   3.88   15.61
-    induced      4.09   2.12    8.81
+    spontaneous  7.29   3.87    15.6
+    induced      4.09   2.11     8.8
     """
     settings = find_control(control)
     preparation = {

@@ -79,6 +79,7 @@ def geeglm(
     --------
     >>> m = geeglm("induced ~ age", poisson, load_data("infert"), id="stratum", corstr="exchangeable")
     >>> round(m.correlation, 3), m.clusters
+    (0.24, 83)
     """
     chosen = choose_family(family)
     require_choice("corstr", corstr, ("independence", "exchangeable"))

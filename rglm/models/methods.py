@@ -9,7 +9,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
-from rglm.inference.accessors import AIC, BIC, coef, logLik, nobs, vcov
+from rglm.inference.accessors import AIC, BIC, coef, deviance, logLik, nobs, vcov
 from rglm.inference.anova import anova
 from rglm.inference.combinations import lincom, reri
 from rglm.inference.confint import confint, confint_default
@@ -92,7 +92,7 @@ class Methods:
     coefficients = property(coef)
     fitted_values = property(fitted)
     # This gives the reason why a model has no deviance; one that has defines the field.
-    deviance = property(accessors.deviance)
+    deviance = property(deviance)
 
     @property
     def design(self: Model) -> Design:

@@ -48,7 +48,10 @@ def pool(models: Iterable[Model]) -> "Pooled":
     >>> imputed = [df.assign(lwt=df.lwt.mask(df.index < 20, guess)) for guess in (110, 130, 150)]
     >>> m = pool([glm("low ~ smoke + lwt", binomial, part) for part in imputed])
     >>> m.fmi.round(2)
-    ???
+    (Intercept)    0.55
+    smoke          0.01
+    lwt            0.54
+    dtype: float64
     """
     if hasattr(models, "refusals") or not isinstance(models, Iterable):
         raise RglmError("pool() takes a list of fits, one for each imputed data set: pool([m1, m2, ...]).")

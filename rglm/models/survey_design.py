@@ -109,7 +109,7 @@ def svydesign(
     --------
     >>> df = load_data("birthwt").assign(clinic=lambda d: d.index % 12, w=lambda d: 100 * d.race)
     >>> svydesign(ids="~clinic", strata="~race", weights="~w", nest=True, data=df)
-    Survey design of 189 rows: ... sampling units in 3 strata, with replacement
+    Survey design of 189 rows: 36 sampling units in 3 strata, with replacement
     """
     require_choice("nest", nest, (False, True))
     require_choice("lonely_psu", lonely_psu, ("fail", "adjust", "certainty"))

@@ -70,6 +70,8 @@ def svyglm(
     >>> df = load_data("birthwt").assign(clinic=lambda d: d.index % 12, w=lambda d: 100 * d.race)
     >>> s = svydesign(ids="~clinic", strata="~race", weights="~w", nest=True, data=df)
     >>> exp(confint(svyglm("low ~ smoke", s, family=binomial, subset="age >= 18"), "smoke")).round(2)
+           2.5 %  97.5 %
+    smoke    0.9    2.83
     """
     if not isinstance(design, SurveyDesign):
         raise RglmError(

@@ -136,7 +136,7 @@ def test_update_and_nested_tests(fit, kind):
     with pytest.raises(RglmError, match="not nested"):
         anova(fit("age"), m)
     with pytest.raises(RglmError, match="different rows"):
-        anova(smaller, fit("x + smoke + gap"))
+        anova(smaller, fit("x + smoke + I(gap^2)"))
 
 
 def test_row_order_and_the_kind_of_table_do_not_matter(fit):
@@ -151,10 +151,10 @@ def test_shifting_and_rescaling_a_column_only_rescales_its_estimate(fit):
 
 
 def test_missing_values_are_left_out_and_counted(fit):
-    m = fit("x + gap:smoke")
+    m = fit("g + gap")
     assert nobs(m) == 320
     assert "40 observations deleted" in str(summary(m))
-    assert_same(m, fit("x + gap:smoke", subset="!is.na(gap)"))
+    assert_same(m, fit("g + gap", subset="!is.na(gap)"))
     with pytest.raises(RglmError, match="40 of gap"):
         fit("x + gap", na_action="fail")
 
