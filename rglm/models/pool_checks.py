@@ -28,7 +28,7 @@ def check_same_model(first: Model, other: Model, number: int) -> None:
             "subset=."
         )
     # The long formats of mice and Stata can carry the incomplete original as imputation 0.
-    for place, census, complete in ((1, *censuses), (number, *reversed(censuses))):
+    for place, census, complete in zip((1, number), censuses, censuses[::-1], strict=True):
         if lacking := [name for name in census.missing if name not in complete.missing]:
             raise RglmError(
                 f"Fit {place} lost rows to missing values of {listing(lacking)}, and another fit did not. "

@@ -136,7 +136,7 @@ def test_update_and_nested_tests(fit, kind):
     with pytest.raises(RglmError, match="not nested"):
         anova(fit("age"), m)
     with pytest.raises(RglmError, match="different rows"):
-        anova(smaller, fit("x + smoke + I(gap^2)"))
+        anova(smaller, fit(f"{TERMS} + I(gap^2)"))
 
 
 def test_row_order_and_the_kind_of_table_do_not_matter(fit):

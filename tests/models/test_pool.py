@@ -17,6 +17,7 @@ from rglm import (
     poisson,
     pool,
     predict,
+    risk_ratios,
     summary,
     svydesign,
     svyglm,
@@ -101,6 +102,19 @@ def test_imputations_may_be_subsets_of_a_long_table(imputed):
     long = pd.concat([part.assign(imp=k) for k, part in enumerate(imputed)])
     m = pool(glm("y ~ x + g", binomial, long, subset=f"imp == {k}") for k in range(6))
     assert_allclose(vcov(m), vcov(logistic("y ~ x + g", imputed)))
+
+
+def test_poisson_risk_ratios_pool_robust_fits(imputed):
+    table = risk_ratios(pool(glm("y ~ x", poisson, part) for part in imputed)).to_frame()
+    robust = pool(glm("y ~ x", poisson, part, vcov="HC0") for part in imputed)
+    assert_allclose(table.conf_low, tidy(robust, conf_int=True, exponentiate=True).conf_low[1:])
+
+
+@pytest.mark.parametrize("kind", ["clogit", "svyglm"])
+def test_other_designs_are_refitted_alike(imputed, kind):
+    fits = [FITS[kind](part) for part in imputed]
+    scaled = pool(update(fit, ". ~ . - x + scale(x)") for fit in fits)
+    assert_allclose(coef(scaled)["scale(x)"] / imputed[0].x.std(), coef(pool(fits))["x"])
 
 
 def test_few_clusters_bound_the_degrees_of_freedom(imputed):
