@@ -74,7 +74,9 @@ def evaluate(
     variables = {label: variable(node) for label, node in terms.variables.items()}
     offsets = [as_numeric(scope.argument("offset", node), "An offset") for node in terms.offsets]
     strata = [scope.argument("strata", node, identifiers=True) for node in terms.strata]
-    return Evaluated(scope, terms, variables, response, offsets, arguments, strata, {"strata": strata} if strata else {})
+    return Evaluated(
+        scope, terms, variables, response, offsets, arguments, strata, {"strata": strata} if strata else {}
+    )
 
 
 def as_numeric(operand: Operand, role: str) -> Operand:
@@ -117,14 +119,17 @@ def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]
     """
     arguments = evaluated.arguments
     weights, freq, offset = (
-        keep(arguments[role].numbers(role)) if role in arguments else None for role in ("weights", "freq", "offset")
+        keep(arguments[role].numbers(role)) if role in arguments else None
+        for role in ("weights", "freq", "offset")
     )
     offsets = [keep(operand.numbers("An offset")) for operand in evaluated.offsets]
     users = [*evaluated.needed, *evaluated.strata]
     users += [arguments[role] for role in ("weights", "freq") if role in arguments]
     columns = {**evaluated.scope.columns, **inherited}
     variables = {label: keep(operand.value) for label, operand in evaluated.variables.items()}
-    groups = {role: group_codes([keep(part.value) for part in parts]) for role, parts in evaluated.groups.items()}
+    groups = {
+        role: group_codes([keep(part.value) for part in parts]) for role, parts in evaluated.groups.items()
+    }
     return Frame(
         keep.size,
         variables,
@@ -142,7 +147,9 @@ def group_codes(identifiers: list[Value]) -> Ints:
     codes = np.zeros(1, dtype=np.intp)
     for value in identifiers:
         if isinstance(value, Columns):
-            raise RglmError("Strata and clusters are named by single columns. Combine several with interaction().")
+            raise RglmError(
+                "Strata and clusters are named by single columns. Combine several with interaction()."
+            )
         own, distinct = pd.factorize(value.codes if isinstance(value, Factor) else value, sort=True)
         codes = own if value is identifiers[0] else pd.factorize(codes * len(distinct) + own, sort=True)[0]
     return codes
@@ -194,7 +201,10 @@ def contrasts_by_label(evaluated: Evaluated, contrasts: Mapping[str, Contrast] |
 
 
 def specify(
-    evaluated: Evaluated, frame: Frame, contrasts: Mapping[str, Contrast], arguments: Mapping[str, Node | None]
+    evaluated: Evaluated,
+    frame: Frame,
+    contrasts: Mapping[str, Contrast],
+    arguments: Mapping[str, Node | None],
 ) -> Design:
     """Code the terms, and record what is needed to treat new rows in the same way."""
     levels, suffixes, chosen = {}, {}, {}

@@ -111,7 +111,9 @@ def _with_first(call: Invocation, factor: Factor, reference: str | float) -> Fac
 
 def _relevel(call: Invocation) -> Value:
     if not isinstance(call["x"].value, Factor):
-        raise call.error(f'{call["x"].text} is numeric. Write relevel(factor({call["x"].text}), ref = "...").')
+        raise call.error(
+            f'{call["x"].text} is numeric. Write relevel(factor({call["x"].text}), ref = "...").'
+        )
     labels = call.labels("ref")
     if len(labels) != 1:
         raise call.error("ref must be one level.")
@@ -225,7 +227,9 @@ def _as_numeric(call: Invocation) -> Floats:
     if value.origin == "declared":
         factor, known = _fitted_levels(call, call["x"])
         _refuse_new(call, factor, known)
-        return by_level(factor, [*range(1, known + 1), *[np.nan] * (len(factor.levels) - known)], np.nan) * 1.0
+        return (
+            by_level(factor, [*range(1, known + 1), *[np.nan] * (len(factor.levels) - known)], np.nan) * 1.0
+        )
     numbers = spelt_numbers(value)
     remedy = "Correct those values, or make them missing with pd.to_numeric(..., errors='coerce')."
     call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no number", remedy)

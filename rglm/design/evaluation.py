@@ -58,7 +58,10 @@ class Scope:
 
     def memory(self, columns: Mapping[str, Value]) -> Memory:
         """What is needed to evaluate the same expressions, which use `columns`, on other rows."""
-        kinds = {name: self._kinds[name] if name in self._kinds else kind_of(value) for name, value in columns.items()}
+        kinds = {
+            name: self._kinds[name] if name in self._kinds else kind_of(value)
+            for name, value in columns.items()
+        }
         return Memory(self.state.learned, kinds, self._env, frozenset(self._unrepeatable))
 
     def variable(self, node: Node) -> Operand:
@@ -189,7 +192,9 @@ class Scope:
         if not any(operand.per_row for operand in operands):
             return value
         if length(value) != size:
-            raise RglmError(f"{deparse(node)} must give a value for each of the {size:,} rows, not {length(value):,}.")
+            raise RglmError(
+                f"{deparse(node)} must give a value for each of the {size:,} rows, not {length(value):,}."
+            )
         if size > 1 and not _repeats(on_rows, value, slice(min(size // 2, _ROWS_TRIED_APART))):
             self._unrepeatable.add(node)
         return value

@@ -63,7 +63,9 @@ def with_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
 
 def led_by(factor: Factor, levels: tuple[str, ...]) -> Factor:
     """The factor on `levels`, followed by any others that it has."""
-    return factor if factor.levels == levels else with_levels(factor, (*dict.fromkeys(levels + factor.levels),))
+    return (
+        factor if factor.levels == levels else with_levels(factor, (*dict.fromkeys(levels + factor.levels),))
+    )
 
 
 def text_factor(codes: Ints, labels: Sequence[str]) -> Factor:

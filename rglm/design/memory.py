@@ -6,7 +6,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rglm.design.factors import LOGICAL_LEVELS, label_number, led_by, number_factor, observed_levels, number_label, relabel, spelt_numbers
+from rglm.design.factors import (
+    LOGICAL_LEVELS,
+    label_number,
+    led_by,
+    number_factor,
+    number_label,
+    observed_levels,
+    relabel,
+    spelt_numbers,
+)
 from rglm.design.summaries import Learned
 from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, suggestion
@@ -68,7 +77,9 @@ def conform(name: str, value: Value, kind: Kind) -> Value:
 def _matching_level(label: str, kind: Factor, *, numeric: bool) -> str:
     """pandas reads the labels "01" and "True" of a small file as a number and a boolean."""
     if kind.origin == "logical":
-        return {"0": "FALSE", "1": "TRUE"}.get(label, label.upper() if label.upper() in kind.levels else label)
+        return {"0": "FALSE", "1": "TRUE"}.get(
+            label, label.upper() if label.upper() in kind.levels else label
+        )
     if (numeric or label in LOGICAL_LEVELS) and label not in kind.levels:
         same = [level for level in kind.levels if label in (level.upper(), number_label(label_number(level)))]
         return same[0] if len(same) == 1 else label

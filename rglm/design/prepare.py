@@ -58,7 +58,9 @@ def prepare(
             arguments[role] = as_numeric(scope.argument(role, given), role)
             if role == "freq":  # From here on, summaries are those of the expanded rows.
                 scope.state.counts = arguments[role].numbers(role)
-    expressions = {role: part.node if isinstance(numeric[role], str) else None for role, part in arguments.items()}
+    expressions = {
+        role: part.node if isinstance(numeric[role], str) else None for role, part in arguments.items()
+    }
     if subset is not None:
         arguments["subset"] = scope.argument("subset", subset)
     evaluated = evaluate(terms, scope, arguments, {})

@@ -81,7 +81,9 @@ def choose_rows(
             "Fill them in, or leave those rows out with na_action='omit'."
         )
     kept = _without(inside, incomplete)
-    weightless = _union([rows for role in sizes if (rows := _zeros(scope, role, sizes[role], kept)) is not None])
+    weightless = _union(
+        [rows for role in sizes if (rows := _zeros(scope, role, sizes[role], kept)) is not None]
+    )
     kept = _without(kept, weightless)
     _refuse_faults(scope, doubtful + others, kept)
     _refuse_infinite(scope, doubtful, kept)

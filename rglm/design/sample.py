@@ -186,7 +186,9 @@ class Sample:
         )
 
     def _operand(self, node: Node, value: Value) -> Operand:
-        return Operand(value, node, True, tuple(name for name in names_in(node) if name in self.frame.columns))
+        return Operand(
+            value, node, True, tuple(name for name in names_in(node) if name in self.frame.columns)
+        )
 
     def _operands(self) -> dict[Node, Operand]:
         """The outcome and the variables, as evaluated already."""

@@ -139,7 +139,9 @@ class Design:
         before = Scope(ValueTable(frame.columns, frame.size), self.memory)
         offset = frame.offset
         for operand in moved:
-            offset = offset - before.variable(operand.node).numbers("An offset") + operand.numbers("An offset")
+            offset = (
+                offset - before.variable(operand.node).numbers("An offset") + operand.numbers("An offset")
+            )
         return offset
 
     def _as_fitted(self, label: str, value: Value) -> Value:

@@ -89,7 +89,9 @@ def quantiles(
     """Quantiles by linear interpolation (R's type 7), of the values `within` two limits if given."""
     if within is not None:
         numbers = operand.numbers("A summary")
-        operand = operand._replace(value=np.where((numbers < within[0]) | (numbers > within[1]), np.nan, numbers))
+        operand = operand._replace(
+            value=np.where((numbers < within[0]) | (numbers > within[1]), np.nan, numbers)
+        )
     numbers, counts = _usable(operand, counts)
     size = len(numbers) if counts is None else counts.sum()
     # Ranks count from one, so that rounding falls as in R: a break must not slip past a tied value.

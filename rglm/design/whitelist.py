@@ -38,5 +38,7 @@ def parameters_of(call: Call) -> tuple[str, ...]:
     free = iter([name for name in leading if name not in matched.values()])
     filled = tuple(matched.get(place) or next(free, REST) for place in range(len(call.arguments)))
     if REST in filled and REST not in declared:
-        raise RglmError(f"In {deparse(call)}, there are too many arguments. It takes {listing(declared, 12)}.")
+        raise RglmError(
+            f"In {deparse(call)}, there are too many arguments. It takes {listing(declared, 12)}."
+        )
     return filled
