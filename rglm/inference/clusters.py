@@ -154,8 +154,12 @@ def _gather(rows: Rows, values: PerRow, sizes: Ints | None) -> _Sums:
 
 
 def _total(rows: Rows, term: Callable[[Frame], Any]) -> Any:
+    def quietly(frame: Frame) -> Any:
+        with np.errstate(all="ignore"):
+            return term(frame)
+
     Progress.note_pass()
-    return rows.source.total(np.errstate(all="ignore")(term))
+    return rows.source.total(quietly)
 
 
 def _without_data(rows: Rows) -> Rows:

@@ -13,10 +13,12 @@ from rglm.design.specification import Design
 from rglm.design.term import CodedTerm
 from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, suggestion
+from rglm.formula.syntax import Call, Name, Node
 from rglm.protocols import Model
 
 # A numeric variable with more distinct values than this has no levels.
 _MOST_LEVELS = 12
+_LABELLING = ("factor", "as.factor", "ordered", "relevel", "C", "cut")
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ def find_variable(model: Model, name: object, *, as_column: bool = False) -> Var
         direct = (
             len(labels) == 1 and by_label.columns == {name} and not as_column and _recodes(model, by_label)
         )
-        return replace(by_label, direct=direct)
+        # The levels of I(smoke == 0) must not be passed off as those of smoke.
+        renamed = direct and not _labels_column(design.formula.variables[labels[0]])
+        return Variable(design, labels[0] if renamed else name, labels, direct)
     spaceless = {label.replace(" ", ""): label for label in design.sources}
     if (label := spaceless.get(name.replace(" ", ""))) is None:
         raise RglmError(
@@ -130,6 +134,13 @@ def _recodes(model: Model, variable: Variable) -> bool:
     if isinstance(value, Factor):
         return True
     return variable.levels(model) == [0, 1] and len(replace(variable, direct=False).levels(model) or ()) != 2
+
+
+def _labels_column(node: Node) -> bool:
+    """Whether its levels name values or ranges of one column."""
+    while isinstance(node, Call) and node.function in _LABELLING:
+        node = node.arguments[0].value
+    return isinstance(node, Name)
 
 
 def repeated_row(model: Model, times: int) -> Frame:

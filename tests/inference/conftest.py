@@ -2,6 +2,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +53,9 @@ class Partitions:
         return self.frames[0][:0]
 
     def total(self, term):
-        return reduce(add, map(term, self.frames))
+        sent = cloudpickle.dumps(term)
+        assert len(sent) < 500_000, "the term captures the rows"
+        return reduce(add, map(cloudpickle.loads(sent), self.frames))
 
 
 @pytest.fixture

@@ -73,6 +73,11 @@ def test_levels_are_labelled_as_in_the_data(term, name, at, index):
     assert found.estimate.nunique() == len(index)
 
 
+@pytest.mark.parametrize("term", ["I(smoke == 0)", "factor(1 - smoke)"])
+def test_recoded_levels_are_not_passed_off_as_the_columns(term):
+    assert standardize(glm(f"low ~ {term}", binomial, load_data("birthwt")), "smoke").index.name == term
+
+
 def test_a_level_without_events_has_no_risk_and_no_error():
     births = load_data("birthwt").eval("heavy = lwt > 200")
     with pytest.warns(RglmWarning, match="heavy"):
