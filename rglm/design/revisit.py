@@ -60,6 +60,10 @@ class UsedRows(Table):
         value = self._table.read(name, identifiers=identifiers) if self._table else None
         return value if value is None or self._places is None else value[self._places]
 
+    def whole(self) -> Table | None:
+        """The user's table with the rows that the fit left out, if there are any and it is at hand."""
+        return None if self._used is None or self._table is None or self._places is None else self._table
+
     def lacks(self, name: str) -> RglmError:
         if self._table:
             return self._table.lacks(name)

@@ -137,10 +137,13 @@ class Sample:
         scope = Scope(table, design.memory.without(columns), self.env)
         scope.state.counts = self.frame.freq
         known = {node: part for node, part in self._operands().items() if not columns.keys() & part.sources}
+        self._learn_from_all_rows(
+            scope, table, terms := expand_on(formula, table), {*columns, *self.computed}
+        )
         arguments = self._arguments()
         if where is not None:
             arguments["subset"] = _subgroup(scope, *where)
-        evaluated = evaluate(terms := expand_on(formula, table), scope, arguments, known)
+        evaluated = evaluate(terms, scope, arguments, known)
         if terms.strata == design.formula.strata:
             evaluated.groups.clear()  # Their codes are inherited.
         choice = evaluated.choose()
@@ -173,6 +176,27 @@ class Sample:
     def as_table(self) -> UsedRows:
         """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
         return self._rows(None)
+
+    def _learn_from_all_rows(self, scope: Scope, table: UsedRows, terms: Terms, computed: set[str]) -> None:
+        """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
+        new = [
+            node
+            for label, node in terms.variables.items()
+            if label not in self.frame.variables
+            and not isinstance(node, Name)
+            and computed.isdisjoint(names_in(node))
+        ]
+        freq = self.design.arguments.get("freq")
+        if not new or (freq is None and self.frame.freq is not None) or (whole := table.whole()) is None:
+            return
+        wide = Scope(whole, self.design.memory, self.env)
+        wide.state.counts = None if freq is None else wide.argument("freq", freq).numbers("freq")
+        for node in new:
+            if set(names_in(node)) & self.frame.columns.keys() <= set(whole.names):
+                wide.variable(node)
+        scope.state.learned |= {
+            key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
+        }
 
     def _rows(self, data: Any, columns: Mapping[str, Value] | None = None) -> UsedRows:
         owned = self.frame.columns
