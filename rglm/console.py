@@ -35,7 +35,7 @@ def format_number(value: float, digits: int) -> str:
 def format_p_values(values: Sequence[float], digits: int, missing: str = "NA") -> list[str]:
     """Ordinary and tiny p-values each get their own notation; those beyond rounding error, a bound."""
     texts = [missing] * len(values)
-    for low, high in ((10.0 ** -min(digits + 1, 4 if digits < 4 else 3), 2.0), (_SMALLEST_P, 1.0)):
+    for low, high in ((1e-4, 2.0), (_SMALLEST_P, 1.0)):
         group = [k for k, p in enumerate(values) if low <= p < high and texts[k] == missing]
         for k, text in zip(group, format_numbers([values[k] for k in group], digits), strict=True):
             texts[k] = text

@@ -127,8 +127,9 @@ def scaled_rises(model: Model, neighbours: list[Neighbour]) -> Floats:
 
 
 def criterion(model: Fitted, k: float) -> float:
-    """R's extractAIC, which charges 2 for a dispersion or θ whatever `k` is."""
-    return -2 * model.log_likelihood + k * model.estimates.basis.rank + 2 * model.family.extra_parameters
+    """R's extractAIC, which charges 2 for a dispersion whatever `k` is, and nothing for an estimated θ."""
+    dispersions = 0 if model.family.fixed_dispersion else model.family.extra_parameters
+    return -2 * model.log_likelihood + k * model.estimates.basis.rank + 2 * dispersions
 
 
 def comparison(model: Model, neighbours: list[Neighbour], test: str | None, k: float) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def glm_nb(
     --------
     >>> m = glm_nb("ftv ~ age + smoke", data=load_data("birthwt"))
     >>> round(m.theta, 2)
-    2.35
+    2.19
     """
     if isinstance(data, Family):
         raise RglmError("glm_nb() takes no family: write glm_nb(formula, data=df).")

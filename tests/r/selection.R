@@ -63,7 +63,15 @@ one_case <- function(number) {
   case$theta <- c(m$theta, m$SE.theta)
   case$drop1 <- table_of(quietly(drop1(m, test = case$test, k = case$k)))
   if (length(add.scope(m, update(formula(m), scope)))) {
-    case$add1 <- table_of(quietly(add1(m, scope, test = case$test, k = case$k)))
+    added <- quietly(add1(m, scope, test = case$test, k = case$k))
+    # add1's own score tests are wrong with an offset or without an intercept; anova's are not.
+    for (row in which(case$test == "Rao" & added$Df > 0)) {
+      larger <- quietly(update(m, paste("~ . +", rownames(added)[row])))
+      if (kind[2] == "nb") larger <- do.call("glm", c(list(formula(larger), m$family), arguments[-1]))
+      score <- anova(structure(m, class = c("glm", "lm")), larger, test = "Rao")$Rao[2] / summary(m)$dispersion
+      added[row, ncol(added) - 1:0] <- c(score, pchisq(score, added$Df[row], lower.tail = FALSE))
+    }
+    case$add1 <- table_of(added)
   }
   # With aliased columns car refuses type III, and counts degrees of freedom by column rather than by rank.
   if (!anyNA(coef(m))) {
@@ -77,7 +85,7 @@ one_case <- function(number) {
                       path = I(chosen$anova$AIC))
   }
   if (kind[2] != "nb") case$glance <- as.list(quietly(broom::glance(m)))
-  case$tidy <- lapply(quietly(broom::tidy(m)), I)
+  case$tidy <- as.data.frame(quietly(broom::tidy(m)))
   case
 }
 
@@ -86,7 +94,7 @@ m <- glm(event ~ x + z + f * g, binomial, d)
 q <- glm(visits ~ x * b + f, quasipoisson, d)
 record("selection", list(
   data = d,
-  cases = lapply(seq_len(count), one_case),
+  cases = Filter(is.list, lapply(seq_len(count), function(i) try(one_case(i)))),  # R fails to fit a few
   printed = list(
     drop1 = printed(drop1(m, test = "Rao")), add1 = printed(add1(q, ~ . + z + x:f, test = "F")),
     Anova = printed(car::Anova(q, test.statistic = "F")), step = printed(invisible(step(m, ~ . + b + u)))
