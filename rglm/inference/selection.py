@@ -174,25 +174,24 @@ def step(
     if direction != "backward":
         _require_complete(model, upper, data)
 
-    current, title = model, "Start"
+    current, before = model, inf
     for taken in range(steps + 1):
         formula, aic = current.design.formula, criterion(current, k)
         if trace:
+            title = "\nStep" if taken else "Start"
             print(f"{title}:  AIC={format_number(round(aic, 2), 7)}\n{formula.formula}\n")
         drops = {} if direction == "forward" else droppable(formula)
         drops = {term: label for term, label in drops.items() if term not in kept}
         adds = {} if direction == "backward" else addable(formula, upper)
-        if taken == steps or not (drops or adds):
+        # With an estimated dispersion a table only approximates the refits' AICs, so a step may turn out
+        # to have raised it. As in R, the search ends there.
+        if taken == steps or aic >= before + _LEAST_GAIN or not (drops or adds):
             break
         term = _best_move(current, drops, adds, upper, chosen, k, data, trace=bool(trace))
         if term is None:
             break
         moved = without(formula, term) if term in drops else with_added(formula, [term], upper)
-        following = current.refit(moved, data=data)
-        # Where the dispersion is estimated, the table only approximates the refit's AIC.
-        if criterion(following, k) >= aic + _LEAST_GAIN:
-            break
-        current, title = following, "\nStep"
+        current, before = current.refit(moved, data=data), aic
     for remark in current.remarks:
         if remark not in model.remarks:
             warn(remark)

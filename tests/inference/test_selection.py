@@ -98,9 +98,10 @@ def test_step_is_rs(cases):
     for model, case in cases:
         if expected := case.get("step"):
             chosen = step(model, case["scope"], direction=case["direction"], k=case["k"], trace=0)
-            # R returns its last refit even where that has raised the AIC; `path` stops before it.
-            assert criterion(chosen, case["k"]) == pytest.approx(expected["path"][-1], rel=1e-8), case["formula"]
-            assert chosen.formula == expected["formula"] or expected["aic"] > expected["path"][-1]
+            assert criterion(chosen, case["k"]) == pytest.approx(expected["aic"], rel=1e-8), case["formula"]
+            # x, b and copy can stand in for each other, and rounding error decides R's choice among them.
+            if "copy" not in case["formula"] + case["scope"]:
+                assert chosen.formula == expected["formula"]
 
 
 def test_tidy_glance_and_theta_are_rs(cases):
@@ -118,7 +119,10 @@ def test_tidy_glance_and_theta_are_rs(cases):
 
 def test_tables_print_as_in_r(recorded, simulated, capsys):
     printed = recorded("selection")["printed"]
-    m, q = glm("event ~ x + z + f * g", binomial, simulated), glm("visits ~ x * b + f", quasipoisson, simulated)
+    m, q = (
+        glm("event ~ x + z + f * g", binomial, simulated),
+        glm("visits ~ x * b + f", quasipoisson, simulated),
+    )
     step(m, "~ . + b + u")
     shown = {
         "drop1": drop1(m, test="Rao"),

@@ -100,3 +100,12 @@ def test_refits_estimate_theta_again_and_its_family_does_not():
 def test_refusals(formula, arguments, message):
     with pytest.raises(RglmError, match=message):
         glm_nb(formula, **{"data": counts(5, 50, 2)} | arguments)
+
+
+def test_a_poisson_fit_that_chases_large_counts_does_not_hide_the_maximum():
+    data = pd.DataFrame({"x": [-0.9, -2.4, 0.2, 1.1, 1.3, 0.5], "y": [0, 1, 0, 9, 15, 0]})
+    plain = glm("y ~ x", poisson, data)
+    assert ((data.y - plain.fitted_values) ** 2 - data.y).sum() < 0
+    m = glm_nb("y ~ x", data)
+    assert logLik(m) == pytest.approx(profile(data, "y ~ x", m.theta))
+    assert logLik(m) > logLik(plain) + 0.01

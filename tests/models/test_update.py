@@ -28,7 +28,9 @@ from rglm import (
 @pytest.fixture
 def births():
     data = load_data("birthwt")
-    return data.assign(bmi=(data.lwt / 5).mask(data.index % 9 == 0), w=1 + data.index % 3, site=data.index // 4)
+    return data.assign(
+        bmi=(data.lwt / 5).mask(data.index % 9 == 0), w=1 + data.index % 3, site=data.index // 4
+    )
 
 
 def saved(model):
@@ -49,7 +51,9 @@ def test_every_kind_of_model_updates_to_the_direct_fit(births, subset):
         lambda f: geeglm(f, binomial, births, id="site", subset=subset),
         lambda f: svyglm(f, design, family=binomial, subset=subset),
         lambda f: clogit(f + " + strata(age)", births, subset=subset),
-        lambda f: pool([glm(f, binomial, births.assign(lwt=births.lwt + k * births.w), subset=subset) for k in range(3)]),
+        lambda f: pool(
+            [glm(f, binomial, births.assign(lwt=births.lwt + k * births.w), subset=subset) for k in range(3)]
+        ),
     ):
         assert_same_fit(update(fit("low ~ ui + lwt"), "~ . - ui + smoke"), fit("low ~ lwt + smoke"))
 
@@ -74,10 +78,10 @@ def test_the_remedy_that_anova_prints_works(births):
 EDITS = {
     "rescale": lambda d: d.__setitem__("age", d.age / 10),
     "categorise": lambda d: d.__setitem__("race", d.race.astype("category")),
-    "fill in": lambda d: d.fillna({"bmi": 25}, inplace=True),
-    "sort": lambda d: d.sort_values("lwt", inplace=True),
-    "drop rows": lambda d: d.drop(index=[3, 4], inplace=True),
-    "drop a column": lambda d: d.drop(columns="age", inplace=True),
+    "fill in": lambda d: d.__setitem__("bmi", d.bmi.fillna(25)),
+    "relabel": lambda d: setattr(d, "index", d.index[::-1]),
+    "add a row": lambda d: d.loc.__setitem__(999, d.loc[1]),
+    "drop a column": lambda d: d.pop("age"),
     "move the subset": lambda d: d.__setitem__("ht", 1 - d.ht),
     "move the knots": lambda d: d.__setitem__("age", d.age.mask(d.ht == 1, 60)),
 }
@@ -114,7 +118,9 @@ def test_edited_arrays_and_env_do_not_reach_it(births):
 
 def test_a_saved_model_asks_for_data_only_when_it_must(births):
     whole, part = (glm(f, binomial, births) for f in ("low ~ age + smoke", "low ~ bmi + smoke"))
-    assert_same_fit(update(saved(whole), "~ .^2", subset="age > 20"), update(whole, "~ .^2", subset="age > 20"))
+    assert_same_fit(
+        update(saved(whole), "~ .^2", subset="age > 20"), update(whole, "~ .^2", subset="age > 20")
+    )
     assert_same_fit(update(saved(part), "~ . - smoke"), update(part, "~ . - smoke"))
     for model, formula in ((whole, "~ . + lwt"), (part, "~ . - bmi")):
         with pytest.raises(RglmError, match="data="):

@@ -18,6 +18,9 @@ assignInNamespace("glm.fit", ns = "stats", function(x, y, weights = NULL, start 
 })
 glm <- stats::glm
 suppressMessages({ library(MASS); library(splines) })
+tight_theta <- theta.ml
+formals(tight_theta)$eps <- 1e-11
+assignInNamespace("theta.ml", tight_theta, "MASS")
 
 set.seed(11)
 n <- 150
@@ -59,12 +62,17 @@ one_case <- function(number) {
   } else {
     do.call("glm", c(arguments, family = str2lang(kind[2])))
   })
+  if (kind[2] == "nb") for (again in 1:2) m <- quietly(update(m, init.theta = m$theta))
+  # Without an intercept, drop1's score tests disagree with anova's, and with their definition.
+  if (case$test == "Rao" && !attr(terms(m), "intercept")) case$test <- "LRT"
   scope <- as.formula(case$scope, globalenv())
   case$theta <- c(m$theta, m$SE.theta)
   case$drop1 <- table_of(quietly(drop1(m, test = case$test, k = case$k)))
   if (length(add.scope(m, update(formula(m), scope)))) {
     added <- quietly(add1(m, scope, test = case$test, k = case$k))
-    # add1's own score tests are wrong with an offset or without an intercept; anova's are not.
+    # Without an intercept, the candidates change each other's coding unless they are tried one at a time.
+    for (term in rownames(added)[-1]) added[term, ] <- quietly(add1(m, term, test = case$test, k = case$k))[2, ]
+    # add1's own score tests can be wrong with an offset; anova's are not.
     for (row in which(case$test == "Rao" & added$Df > 0)) {
       larger <- quietly(update(m, paste("~ . +", rownames(added)[row])))
       if (kind[2] == "nb") larger <- do.call("glm", c(list(formula(larger), m$family), arguments[-1]))
@@ -81,8 +89,7 @@ one_case <- function(number) {
   }
   if (!is.na(AIC(m))) {
     chosen <- quietly(step(m, scope, direction = case$direction, k = case$k, trace = 0))
-    case$step <- list(formula = deparse1(formula(chosen)), aic = extractAIC(chosen, k = case$k)[2],
-                      path = I(chosen$anova$AIC))
+    case$step <- list(formula = deparse1(formula(chosen)), aic = extractAIC(chosen, k = case$k)[2])
   }
   if (kind[2] != "nb") case$glance <- as.list(quietly(broom::glance(m)))
   case$tidy <- as.data.frame(quietly(broom::tidy(m)))

@@ -16,7 +16,9 @@ MODELS = {
     "clogit": lambda f: rglm.clogit(f + " + strata(site)", BIRTHS),
     "geeglm": lambda f: rglm.geeglm(f, binomial, BIRTHS, id="site"),
     "svyglm": lambda f: rglm.svyglm(f, rglm.svydesign("~site", data=BIRTHS, weights="~w"), family=binomial),
-    "pool": lambda f: rglm.pool([glm(f, binomial, BIRTHS.assign(lwt=BIRTHS.lwt + k * BIRTHS.w)) for k in range(3)]),
+    "pool": lambda f: rglm.pool(
+        [glm(f, binomial, BIRTHS.assign(lwt=BIRTHS.lwt + k * BIRTHS.w)) for k in range(3)]
+    ),
 }
 
 
