@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Ints
+from rglm.arrays import Floats, Ints
 from rglm.design.coding import code_terms
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
@@ -105,7 +105,7 @@ class Keeper:
         factor = Factor(codes, value.levels, value.origin, value.ordered, value.contrast)
         return factor if factor.origin == "logical" else without_unused(factor)
 
-    def _array(self, array: Any) -> Any:
+    def _array(self, array: Floats) -> Floats:
         if self._rows is not None:
             return array.take(self._rows, axis=-1)
         # The readers hand over the user's memory only as views.
@@ -188,13 +188,14 @@ def contrasts_by_label(evaluated: Evaluated, contrasts: Mapping[str, Contrast] |
     if not isinstance(contrasts, Mapping):
         raise RglmError(f"contrasts must be a dict such as {{'race': 'contr.sum'}}, not {contrasts!r}.")
     factors = {label: part for label, part in evaluated.variables.items() if isinstance(part.value, Factor)}
-    chosen = {}
+    chosen: dict[str, Contrast] = {}
     for key, contrast in contrasts.items():
         labels = [key] if key in factors else [label for label in factors if factors[label].sources == (key,)]
         if not labels:
             raise RglmError(
                 f"contrasts names {key!r}, which is not a factor of the model (it has "
-                f"{listing(factors) or 'none'}).{suggestion(str(key), factors)} A numeric column needs factor()."
+                f"{listing(factors) or 'none'}).{suggestion(str(key), factors)} "
+                "A numeric column needs factor()."
             )
         chosen |= dict.fromkeys(labels, copy.deepcopy(contrast))
     return chosen

@@ -27,7 +27,7 @@ from rglm.design.operators import LONGEST_SEQUENCE
 from rglm.design.values import Factor, Value, missing_rows
 from rglm.errors import listing, suggestion
 from rglm.formula.printing import deparse
-from rglm.formula.syntax import Call, Name, Null, Number, Text
+from rglm.formula.syntax import Argument, Call, Name, Null, Number, Text
 
 _LEAVE_OUT = "or leave those rows out with subset=."
 
@@ -125,6 +125,8 @@ def _with_contrasts(call: Invocation) -> Value:
     """R's `C(x, contr.sum)`, and statsmodels' `C(x)` and `C(x, Treatment("b"))`."""
     call.given = {**call.given, "x": call["object"]}
     factor = _factor(call) if "levels" in call else _as_factor(call)
+    if "how.many" in call:
+        raise call.error("how.many is not available. Pass the columns as a matrix in contrasts=.")
     if "base" in call:
         factor = _with_first(call, factor, call.number("base"))
     match call.unevaluated.get("contr"):
@@ -133,6 +135,8 @@ def _with_contrasts(call: Invocation) -> Value:
         case Call("Treatment", (argument,)) if isinstance(argument.value, Text | Number):
             label = level_label(argument.value.value)
             return _with_first(call, factor, label if label in factor.levels else str(argument.value.value))
+        case Call("contr.treatment", (*_, Argument("base", Number(position)))):
+            return _with_first(call, factor, position)
         case Name(name) | Text(name) | Call(name, ()):
             for known in CONTRASTS:
                 if known.lower() in (name.lower(), f"contr.{name.lower()}"):
@@ -227,9 +231,7 @@ def _as_numeric(call: Invocation) -> Floats:
     if value.origin == "declared":
         factor, known = _fitted_levels(call, call["x"])
         _refuse_new(call, factor, known)
-        return (
-            by_level(factor, [*range(1, known + 1), *[np.nan] * (len(factor.levels) - known)], np.nan) * 1.0
-        )
+        return np.where((factor.codes >= 0) & (factor.codes < known), factor.codes + 1.0, np.nan)
     numbers = spelt_numbers(value)
     remedy = "Correct those values, or make them missing with pd.to_numeric(..., errors='coerce')."
     call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no number", remedy)
@@ -246,7 +248,7 @@ FUNCTIONS = {
     "as.factor": Function(_as_factor, "x"),
     "ordered": Function(partial(_factor, ordered=True), "x levels labels exclude"),
     "relevel": Function(_relevel, "x ref"),
-    "C": Function(_with_contrasts, "object contr base levels", unevaluated=("contr",)),
+    "C": Function(_with_contrasts, "object contr how.many base levels", unevaluated=("contr",)),
     "interaction": Function(_interaction, "... drop sep lex.order", unevaluated=("sep",)),
     "cut": Function(_cut, "x breaks labels include.lowest right dig.lab ordered_result"),
     "as.numeric": Function(_as_numeric, "x"),

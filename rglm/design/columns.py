@@ -150,7 +150,9 @@ def _read_array(array: Any, name: str) -> Floats | Factor:
 def _declared(codes: Ints, categories: Sequence[object], *, ordered: bool) -> Factor:
     labels = tuple([level_label(category) for category in categories])
     levels = tuple(dict.fromkeys(filter(None, labels)))
-    return Factor(codes if levels == labels else relabel(codes, labels, levels), levels, "declared", ordered)
+    if levels != labels or codes.itemsize > 4:
+        codes = relabel(codes, labels, levels)
+    return Factor(codes, levels, "declared", ordered)
 
 
 def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Factor:

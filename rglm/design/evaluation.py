@@ -15,7 +15,7 @@ from rglm.design.operators import BINARY, UNARY
 from rglm.design.summaries import State
 from rglm.design.tables import Table
 from rglm.design.values import Columns, Factor, Value, length
-from rglm.design.whitelist import FUNCTIONS, REST, parameters_of
+from rglm.design.whitelist import FUNCTIONS, REST, parameters_of, unknown_function
 from rglm.errors import RglmError
 from rglm.formula.parser import parse_expression
 from rglm.formula.printing import deparse
@@ -69,7 +69,7 @@ class Scope:
         operand = self._evaluate(node)
         if not operand.per_row:
             raise RglmError(
-                f"{operand.text} is a constant, but a value is needed for each of the {self.table.size:,} rows. "
+                f"{operand.text} is a constant, but a value is needed for each row. "
                 "Name a column without quotes; for the smaller of two in each row, use pmin, not min."
             )
         return operand
@@ -143,6 +143,8 @@ class Scope:
         """The children that are evaluated."""
         if not isinstance(node, Call) or self._users_function(node.function):
             return children(node)
+        if node.function not in FUNCTIONS:
+            raise unknown_function(node, self.table.names)
         arguments = zip(parameters_of(node), children(node), strict=True)
         return [child for parameter, child in arguments if not _as_written(node, parameter, child)]
 
@@ -171,10 +173,8 @@ class Scope:
             _bind(call, node, operands)
             value = FUNCTIONS[node.function].compute(call)
             per_row = per_row and not FUNCTIONS[node.function].summary
-        if not per_row:
-            return Operand(value, node)
         sources = tuple(dict.fromkeys(name for operand in operands for name in operand.sources))
-        return Operand(value, node, True, sources, tuple(call.faults))
+        return Operand(value, node, per_row, sources, tuple(call.faults) if per_row else ())
 
     def _call_users(self, function: Callable[..., Any], node: Call, operands: list[Operand]) -> Value:
         def on_rows(rows: slice) -> Value:

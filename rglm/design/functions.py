@@ -1,8 +1,10 @@
 """The functions on numbers and vectors that a formula may call."""
 
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rglm.arrays import Floats
 from rglm.design import summaries
@@ -67,7 +69,9 @@ def _combine(call: Invocation) -> Value:
     if varying := [operand.text for operand in call.rest if operand.per_row]:
         raise call.error(f"{varying[0]} varies by row. To put columns side by side, use cbind().")
     pieces = _common_kind(call, call.rest) if call.rest else [np.empty(0)]
-    joined = np.concatenate([piece.codes if isinstance(piece, Factor) else piece for piece in pieces])
+    joined: NDArray[Any] = np.concatenate(
+        [piece.codes if isinstance(piece, Factor) else piece for piece in pieces]
+    )
     if isinstance(pieces[0], Factor):
         return Factor(joined, pieces[0].levels, "logical" if pieces[0].levels == LOGICAL_LEVELS else "text")
     return joined
@@ -126,7 +130,9 @@ def _seq(call: Invocation) -> Value:
                 raise call.error("give by or length.out, not both.")
             return np.linspace(call.number("from"), call.number("to"), count)
         steps = call.number("by", 1.0) * np.arange(count, dtype=float)
-        return call.number("to") - steps[::-1] if "to" in call else call.number("from", 1.0) + steps
+        return np.asarray(
+            call.number("to") - steps[::-1] if "to" in call else call.number("from", 1.0) + steps
+        )
     if set(call.given) == {"from"}:
         start, stop = 1.0, call.number("from")
     else:

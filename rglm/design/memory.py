@@ -100,7 +100,7 @@ def refuse_unseen(name: str, factor: Factor, levels: tuple[str, ...]) -> None:
     known = set(levels)
     if unseen := [level for level in observed_levels(factor) if level not in known]:
         raise RglmError(
-            f"{name} has the {'levels' if len(unseen) > 1 else 'level'} {listing([*map(repr, unseen)])}, which "
-            f"the model was not fitted to; its levels are {listing(levels, 12)}.{suggestion(unseen[0], levels)} "
+            f"{name} is {listing([*map(repr, unseen)])} in some rows, but the model was fitted with "
+            f"the levels {listing(levels, 12)}.{suggestion(unseen[0], levels)} "
             "Correct those values, or leave their rows out."
         )

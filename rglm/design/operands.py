@@ -92,8 +92,8 @@ class Operand(NamedTuple):
 class Invocation:
     """One use of a function or operator, with its arguments matched to its parameters.
 
-    `rest` holds what `...` took, with any names in `rest_names`; `unevaluated` holds NULLs and arguments that are
-    read as written. A function adds to `faults` the rows that it cannot evaluate.
+    `rest` holds what `...` took, with any names in `rest_names`; `unevaluated` holds NULLs and
+    arguments that are read as written. A function adds to `faults` the rows that it cannot evaluate.
     """
 
     node: Node

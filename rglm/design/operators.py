@@ -157,7 +157,7 @@ def sequence(call: Invocation, start: float, stop: float, step: float) -> Floats
     if not 0 <= steps < LONGEST_SEQUENCE:
         raise call.error(f"the steps must lead from start to end in at most {LONGEST_SEQUENCE:,} values.")
     numbers = start + step * np.arange(int(steps + 1e-10) + 1, dtype=float)
-    return np.clip(numbers, min(start, stop), max(start, stop))
+    return np.asarray(np.clip(numbers, min(start, stop), max(start, stop)))
 
 
 UNARY: dict[str, Callable[[Invocation], Value]] = {

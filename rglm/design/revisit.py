@@ -13,6 +13,7 @@ from rglm.design.tables import Table, open_table
 from rglm.design.values import Factor, Value
 from rglm.errors import RglmError
 
+_CHANGED = "The table's rows have changed since the model was fitted"
 _REMEDY = "Pass the table that the model was fitted to as data=, or fit the model again."
 
 
@@ -68,8 +69,8 @@ class UsedRows(Table):
         if self._table:
             return self._table.lacks(name)
         return RglmError(
-            f"{name!r} is not among the model's columns, and a saved model does not keep the rest of its table. "
-            "Pass that table as data=."
+            f"{name!r} is not among the model's columns, and a saved model does not keep the rest of "
+            "its table. Pass that table as data=."
         )
 
     def read_beside(self, values: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
@@ -92,16 +93,13 @@ class UsedRows(Table):
             matchable = self._given and index.is_unique and self._table_index.is_unique
             if not matchable or ((places := index.get_indexer(self.index)) < 0).any():
                 raise RglmError(
-                    f"The table's rows have changed since the model was fitted: it had {len(self._table_index):,} "
+                    f"{_CHANGED}: it had {len(self._table_index):,} "
                     f"and now has {len(index):,}, with other labels or in another order. {_REMEDY}"
                 )
         for name, fitted in self._witnesses.items():
             current = self._table.read(name)
             if current is not None and not _same(current if places is None else current[places], fitted):
-                raise RglmError(
-                    f"The table's rows have changed since the model was fitted: {name} no longer has the same "
-                    f"values. {_REMEDY}"
-                )
+                raise RglmError(f"{_CHANGED}: {name} no longer has the same values. {_REMEDY}")
         return places
 
 

@@ -46,7 +46,7 @@ class Design:
         return self.formula.intercept_column
 
     def same_state(self, other: "Design") -> bool:
-        """Whether the two have the same levels, knots, centres and so on, so that their columns mean the same."""
+        """Whether the two have the same levels, knots, centres and so on."""
         mine, theirs = (
             {key: found for key, found in design.memory.learned.items() if key[0] != "levels"}
             for design in (self, other)
@@ -61,8 +61,8 @@ class Design:
         """
         if "offset" in self.arguments and self.arguments["offset"] is None:
             raise RglmError(
-                "The model's offset was given as an array, so it is not known for new rows. Make it a column, "
-                'and fit with offset="log(time)" or with offset(log(time)) in the formula.'
+                "The model's offset was given as an array, so it is not known for new rows. Make it a "
+                'column, and fit with offset="log(time)" or with offset(log(time)) in the formula.'
             )
         scope = Scope(open_table(newdata), self.memory)
         variables = {label: scope.variable(node) for label, node in self.formula.variables.items()}
@@ -102,7 +102,8 @@ class Design:
                 variables[name] = self._as_fitted(name, conform(name, value, current[:0]))
             else:
                 raise RglmError(
-                    f"{name!r} is not in the model, which uses {listing(columns, 12)}.{suggestion(name, columns)}"
+                    f"{name!r} is not in the model, which uses {listing(columns, 12)}."
+                    + suggestion(name, columns)
                 )
         scope = Scope(ValueTable(columns, frame.size), self.memory)
         changed = {

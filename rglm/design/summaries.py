@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 
 class State:
-    """The summaries learned so far. One that is asked for and not yet known is learned from the rows at hand."""
+    """The summaries learned so far. One that is not yet known is learned from the rows at hand."""
 
     def __init__(self, learned: Learned | None = None, counts: Floats | None = None) -> None:
         self.learned = dict(learned or {})

@@ -53,7 +53,7 @@ class Table(ABC):
         if np.ndim(values) == 0:
             return value[np.zeros(self.size, dtype=np.intp)]
         raise RglmError(
-            f"{name} has {length(value):,} values, but the data has {self.size:,} rows. Give one for each row."
+            f"{name} has {length(value):,} values, but the data has {self.size:,} rows. Give one for each."
         )
 
     def _places_in(self, index: "pd.Index[Any]", name: str) -> Ints:

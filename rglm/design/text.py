@@ -1,4 +1,4 @@
-"""Text that should not become dummy variables: numbers, dates, identifiers, and labels in two letter cases."""
+"""Text that should not become dummy variables: numbers, dates, identifiers, labels in two letter cases."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,8 @@ _MEASUREMENT = re.compile(rf"[<>≤≥~]?=? ?{_NUMBER.pattern} ?[^\d\s]{{0,8}}")
 _MANY_MEASUREMENTS = 15
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
+    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}},? \d{{4}})"
     r"(?:[ T]\d{1,2}:\d\d.*)?",
     re.IGNORECASE,
 )

@@ -1,5 +1,6 @@
 """The functions that a formula may call, and R's rules for matching arguments to their parameters."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from rglm.design import categories, curves, functions
@@ -11,14 +12,24 @@ FUNCTIONS = functions.FUNCTIONS | categories.FUNCTIONS | curves.FUNCTIONS
 REST = "..."
 
 
+def unknown_function(call: Call, columns: Sequence[str]) -> RglmError:
+    name = call.function
+    column, _, method = name.rpartition(".")
+    if headers := [header for header in columns if header.partition("(")[0].strip() == name != header]:
+        hint = f"For the column {headers[0]!r}, write its name in backticks: `{headers[0]}`."
+    elif column in columns and method in FUNCTIONS:
+        hint = f"Write {method}({column})."
+    else:
+        hint = (
+            f"{suggestion(name, FUNCTIONS)} Make a column of its result, "
+            f"or pass a function of your own: env={{{name!r}: function}}."
+        )
+    return RglmError(f"A formula cannot call {name}(). {hint.strip()}")
+
+
 @lru_cache(maxsize=1024)
 def parameters_of(call: Call) -> tuple[str, ...]:
     """The parameter that each argument fills: by its full name, then a unique prefix, then its position."""
-    if call.function not in FUNCTIONS:
-        raise RglmError(
-            f"A formula cannot call {call.function}().{suggestion(call.function, FUNCTIONS)} Make a column of "
-            f"its result, or pass a function of your own: env={{{call.function!r}: function}}."
-        )
     declared = FUNCTIONS[call.function].parameters.split()
     leading = declared[: declared.index(REST)] if REST in declared else declared
     matched: dict[int, str] = {}
@@ -28,9 +39,10 @@ def parameters_of(call: Call) -> tuple[str, ...]:
         options = [name for name in declared if name == argument.name.replace("_", ".")]
         options = options or [name for name in leading if name.startswith(argument.name)]
         if len(options) != 1 and (REST not in declared or not FUNCTIONS[call.function].named_rest):
+            named = listing([name for name in declared if name != REST], 12)
             raise RglmError(
                 f"In {deparse(call)}, {call.function} has no argument {argument.name!r}. "
-                f"It takes {listing([name for name in declared if name != REST], 12) or 'no named arguments'}."
+                f"It takes {named}. To compare two values, write ==."
             )
         if options and options[0] in matched.values():
             raise RglmError(f"In {deparse(call)}, the argument {options[0]} is given twice.")
