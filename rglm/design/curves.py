@@ -9,6 +9,8 @@ from rglm.design import summaries
 from rglm.design.functions import side_by_side
 from rglm.design.operands import Function, Invocation, Operand
 from rglm.design.values import Value
+from rglm.errors import warn
+from rglm.formula.printing import deparse
 
 _DEGREES = range(1, 101)
 _WIDTHS = range(1, 1001)
@@ -88,7 +90,12 @@ def _b_splines(call: Invocation, degree: int, fewest_columns: int) -> tuple[Any,
 
 def _bs(call: Invocation) -> Value:
     degree, numbers = call.whole("degree", _DEGREES, 3), call.numbers("x")
-    splines, _ = _b_splines(call, degree, degree)
+    splines, (low, high) = _b_splines(call, degree, degree)
+    if (beyond := np.isfinite(numbers) & ((numbers < low) | (numbers > high))).any():
+        warn(
+            f"{deparse(call.node)} is extrapolated where {call['x'].text} is {call['x'].shown(beyond)}, "
+            f"outside {low:g} to {high:g}, and can swing wildly there. ns() continues as a straight line."
+        )
     columns = np.ascontiguousarray(splines(numbers).T)
     return call.defined(side_by_side(columns), call["x"])
 

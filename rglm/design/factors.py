@@ -14,6 +14,8 @@ from rglm.design.values import Factor
 from rglm.formula.printing import format_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
+# What fixed-width exports and web pages leave around text: NUL, the zero-width space and the byte-order mark.
+_INVISIBLE = "\x00\u200b\ufeff"
 # Above this, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2.0**53
 
@@ -37,7 +39,8 @@ def number_label(number: float) -> str:
 
 def clean_label(label: str) -> str:
     """Text without surrounding spaces, and with one spelling for each accented letter."""
-    return label.strip() if label.isascii() else unicodedata.normalize("NFC", label).strip()
+    label = label if label.isascii() else unicodedata.normalize("NFC", label)
+    return label.strip().strip(_INVISIBLE).strip()
 
 
 def alphabetical(labels: Sequence[str]) -> tuple[str, ...]:

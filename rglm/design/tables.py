@@ -79,7 +79,7 @@ class _UserTable(Table):
     def _by_name(self) -> dict[str, list[Hashable]]:
         headers: dict[str, list[Hashable]] = {}
         for header in self._headers():
-            headers.setdefault(clean_label(str(header).lstrip("\ufeff")), []).append(header)
+            headers.setdefault(clean_label(str(header)), []).append(header)
         return headers
 
     @property

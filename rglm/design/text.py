@@ -1,6 +1,7 @@
 """Text that should not become dummy variables: numbers, dates, identifiers, labels in two letter cases."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from functools import lru_cache
 
@@ -18,6 +19,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _MISSING_MARK = re.compile(r"[-–—.?*]+|\.[a-z]|#.+|<na>|n[./]?a\.?|nan|nat|null", re.IGNORECASE)
+_SLIPS = "letter case, width or a final stop"
 _FEWEST_IDENTIFIERS = 20
 _LABELS_EXAMINED = 1000
 
@@ -61,7 +63,7 @@ def check_not_numbers(name: str, levels: tuple[str, ...], *, advise_factor: bool
 def check_one_case(name: str, levels: tuple[str, ...]) -> None:
     if twins := _case_twins(levels):
         raise RglmError(
-            f"{name} has labels that differ only in letter case: {twins}. Give them one spelling, for "
+            f"{name} has labels that differ only in {_SLIPS}: {twins}. Give them one spelling, for "
             f"example with .str.lower(), or write factor({name}) if they are different categories."
         )
 
@@ -69,7 +71,7 @@ def check_one_case(name: str, levels: tuple[str, ...]) -> None:
 def warn_of_two_cases(name: str, levels: tuple[str, ...]) -> None:
     if twins := _case_twins(levels):
         warn(
-            f"{name} has levels that differ only in letter case, and they are kept apart: {twins}. Give them "
+            f"{name} has levels that differ only in {_SLIPS}, and they are kept apart: {twins}. Give them "
             "one spelling if they are one category; if not, list them in factor(..., levels = c(...))."
         )
 
@@ -86,11 +88,12 @@ def _disguised(levels: tuple[str, ...]) -> str | None:
 
 
 def _case_twins(levels: tuple[str, ...]) -> str:
-    if len(set(map(str.casefold, levels))) == len(levels):
+    keys = [unicodedata.normalize("NFKC", level).casefold().rstrip(".") for level in levels]
+    if len(set(keys)) == len(levels):
         return ""
     spellings = defaultdict(list)
-    for level in levels:
-        spellings[level.casefold()].append(repr(level))
+    for key, level in zip(keys, levels, strict=True):
+        spellings[key].append(repr(level))
     return listing([" / ".join(group) for group in spellings.values() if len(group) > 1])
 
 

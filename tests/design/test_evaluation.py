@@ -16,6 +16,7 @@ def matrix(formula, data=DATA, **arguments):
     return sample.design.dense(sample.frame)
 
 
+@pytest.mark.filterwarnings("ignore:bs.*extrapolated")
 def test_expressions_are_rs(recorded):
     found = recorded("expressions")
     for case in found["cases"]:
@@ -106,3 +107,8 @@ def test_factor_insists_on_two_letter_cases():
     data = {"s": ["yes", "Yes", "no"]}
     with pytest.warns(RglmWarning, match="letter case"):
         assert prepare("~ factor(s)", data).design.levels["factor(s)"] == ("no", "yes", "Yes")
+
+
+def test_bs_warns_beyond_its_boundary():
+    with pytest.warns(RglmWarning, match="extrapolated where x is 20"):
+        prepare("~ bs(x)", DATA).design.frame({"x": [3, 20]})

@@ -16,7 +16,7 @@ from rglm.design.prepare import prepare
 MIXED = pd.DataFrame(
     {
         "n": [1, None, 3, 4, 5, 6, 7],
-        "text": ["b", "A ", None, " A", "b", "b", "A"],
+        "text": ["b", "A ", None, "\u200b A", "b", "b", "A"],
         "flag": [True, False, True, False, None, True, True],
         "level": pd.Categorical(["lo", "hi", "lo", "hi", "lo", None, "hi"], ["unused", "lo", "hi"]),
         "day": pd.to_datetime([f"1970-01-0{day}" for day in range(1, 8)]),
@@ -74,6 +74,8 @@ def test_numbers_and_times(column):
         (["01/02/2020", "03/04/2020"], "dates stored as text"),
         ([f"p{n}" for n in range(40)], "identifier"),
         (["yes", "Yes", "no"], "'yes' / 'Yes'"),
+        (["past", "past.", "never"], "'past' / 'past.'"),
+        (["past", "ｐａｓｔ", "never"], "'past' / 'ｐａｓｔ'"),
         ([[1], [2]], "containers"),
     ],
 )
