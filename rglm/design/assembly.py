@@ -163,7 +163,7 @@ def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str] = 
             continue
         node = evaluated.terms.variables[label]
         if value.origin == "text":
-            check_text(label, value.levels, people)
+            check_text(label, value.levels, people, evaluated.variables[label].factor().levels)
         elif not (isinstance(node, Call) and node.function in ("factor", "ordered") and node.arguments[1:]):
             warn_of_two_cases(label, value.levels)
     outcome = frame.response

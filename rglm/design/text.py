@@ -24,9 +24,14 @@ _FEWEST_IDENTIFIERS = 20
 _LABELS_EXAMINED = 1000
 
 
-def check_text(name: str, levels: tuple[str, ...], people: float) -> None:
-    """Refuse a text predictor, with these observed `levels`, that is not a set of categories."""
-    check_not_numbers(name, levels, advise_factor=True)
+def check_text(name: str, levels: tuple[str, ...], people: float, in_table: tuple[str, ...]) -> None:
+    """Refuse a text predictor, with these observed `levels`, that is not a set of categories.
+
+    The value that made numbers into text may be in a row that was left out, so it is sought `in_table`.
+    """
+    if _disguised(_spread(levels)):
+        check_not_numbers(name, in_table, advise_factor=True)
+        check_not_numbers(name, levels, advise_factor=True)
     if len(levels) >= _FEWEST_IDENTIFIERS and len(levels) > people / 2:
         raise RglmError(
             f"{name} looks like an identifier or free text: it has {len(levels):,} different values "
@@ -38,7 +43,7 @@ def check_text(name: str, levels: tuple[str, ...], people: float) -> None:
 
 def check_not_numbers(name: str, levels: tuple[str, ...], *, advise_factor: bool = False) -> None:
     """Refuse numbers or dates that are stored as text."""
-    kind = _disguised(levels[:: len(levels) // _LABELS_EXAMINED + 1])
+    kind = _disguised(_spread(levels))
     if kind is None:
         return
     pattern = _DATE if kind == "dates" else _NUMBER
@@ -74,6 +79,10 @@ def warn_of_two_cases(name: str, levels: tuple[str, ...]) -> None:
             f"{name} has levels that differ only in {_SLIPS}, and they are kept apart: {twins}. Give them "
             "one spelling if they are one category; if not, list them in factor(..., levels = c(...))."
         )
+
+
+def _spread(levels: tuple[str, ...]) -> tuple[str, ...]:
+    return levels[:: len(levels) // _LABELS_EXAMINED + 1]
 
 
 @lru_cache(maxsize=64)

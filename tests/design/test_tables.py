@@ -95,6 +95,7 @@ def test_labels_with_digits_are_categories(labels):
         ("y;age\n1;2\n", "sep=';'"),
         ("Study,,\ny,age,z\n1,2,3\n", "skiprows="),
         ("Study\ny,age,z\n1,2,3\n", "skiprows="),
+        ("y,age\n,-\n1,20\n0,30\n", "along with '-'"),
         ("y,Age\n1,2\n", "case-sensitive"),
         ("y,age (years)\n1,2\n", "`age (years)`"),
     ],
