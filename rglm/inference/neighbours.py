@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from rglm.inference.anova_table import wald_columns
 from rglm.inference.nesting import nest
 from rglm.inference.scope import Term, with_added
 from rglm.protocols import Fitted, Model
-
-AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -54,20 +52,20 @@ def deletions(model: Model, terms: Iterable[Term], test: str | None) -> list[Nei
 
 
 def additions(
-    model: Model, terms: Iterable[Term], upper: Terms, test: str | None, data: Any
+    model: Model, terms: Iterable[Term], upper: Terms, test: str | None, data: Any, parent: Model
 ) -> list[Neighbour]:
-    """The new variables must be complete on the model's rows; see `missing_from`."""
-    base = _with_known_theta(model)
+    """Refits of `parent`, a model of the same rows, in which the new variables must be complete."""
+    base, known = _with_theta_of(model, parent), _with_theta_of(model, model)
 
     def neighbour(term: Term) -> Neighbour:
         larger = base.refit(with_added(model.design.formula, [term], upper), data=data)
         gained, likelihood = larger.estimates.basis.rank - model.estimates.basis.rank, larger.likelihood
         if likelihood is None or test == "Wald":
-            return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(base, larger)))
+            return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(known, larger)))
         if not likelihood.penalised and test != "Rao":
             return Neighbour(gained, cast(Fitted, larger).deviance - cast(Fitted, model).deviance)
         # A penalty depends on the columns, so the smaller model is fitted again under the larger's.
-        theta, fall = likelihood.under(_back_to(base, larger))
+        theta, fall = likelihood.under(_back_to(known, larger))
         return Neighbour(gained, -fall, likelihood.score_statistic(theta) if test == "Rao" else np.nan)
 
     return model.rows.source.each(neighbour, list(terms), "Adding terms")
@@ -82,11 +80,11 @@ def _back_to(smaller: Model, larger: Model) -> Floats:
     return nest(smaller, larger, (1, 2)).constraints()
 
 
-def _with_known_theta(model: AnyModel) -> AnyModel:
+def _with_theta_of(model: Model, parent: Model) -> Model:
     """As in R, a negative binomial's neighbours keep its θ, so that their deviances are on its scale."""
     if model.family.estimated_theta is None:
-        return model
-    return cast(AnyModel, replace(cast(Any, model), family=replace(model.family, estimated_theta=None)))
+        return parent
+    return cast(Model, replace(cast(Any, parent), family=replace(model.family, estimated_theta=None)))
 
 
 def missing_from(model: Model, terms: Collection[Term], upper: Terms, data: Any) -> dict[str, int]:
@@ -123,7 +121,7 @@ def scaled_rises(model: Model, neighbours: list[Neighbour]) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         if family.density is not None and family.variance.means == (-inf, inf):
             return np.asarray(nobs(model) * np.log1p(rises / cast(Fitted, model).deviance))
-        return rises / cast(Likelihood, model.likelihood).dispersion
+        return np.asarray(rises / cast(Likelihood, model.likelihood).dispersion)
 
 
 def criterion(model: Fitted, k: float) -> float:

@@ -63,7 +63,7 @@ def drop1(model: Model, scope: Scope | None = None, *, test: str | None = None, 
     y ~ smoking + hyperlipidemia
                    Df Deviance    AIC    LRT  Pr(>Chi)
     <none>              515.94 521.94
-    smoking         1   529.04 533.04 13.104 0.0002947 ***
+    smoking         1   529.17 533.17 13.233 0.0002751 ***
     hyperlipidemia  1   537.88 541.88 21.946 2.804e-06 ***
     ...
     """
@@ -119,7 +119,7 @@ def add1(
         rows = f"{model.rows.source.size:,} rows"
         warn(f"{missing_values(missing)}, so every fit in this table uses the {rows} that are complete.")
         heading += f"\nOn the {rows} that are complete for every term"
-    columns = comparison(model, additions(model, terms, upper, chosen, data), chosen, k)
+    columns = comparison(model, additions(model, terms, upper, chosen, data, model), chosen, k)
     return anova_table(heading, ["<none>", *terms.values()], columns)
 
 
@@ -174,6 +174,7 @@ def step(
     if direction != "backward":
         _require_complete(model, upper, data)
 
+    # Every refit is the first model's, which still owns the columns of the terms that have gone.
     current, before = model, inf
     for taken in range(steps + 1):
         formula, aic = current.design.formula, criterion(current, k)
@@ -187,11 +188,11 @@ def step(
         # to have raised it. As in R, the search ends there.
         if taken == steps or aic >= before + _LEAST_GAIN or not (drops or adds):
             break
-        term = _best_move(current, drops, adds, upper, chosen, k, data, trace=bool(trace))
+        term = _best_move(model, current, drops, adds, upper, chosen, k, data, trace=bool(trace))
         if term is None:
             break
         moved = without(formula, term) if term in drops else with_added(formula, [term], upper)
-        current, before = current.refit(moved, data=data), aic
+        current, before = model.refit(moved, data=data), aic
     for remark in current.remarks:
         if remark not in model.remarks:
             warn(remark)
@@ -199,6 +200,7 @@ def step(
 
 
 def _best_move(
+    first: Model,
     model: Model,
     drops: Mapping[Term, str],
     adds: Mapping[Term, str],
@@ -213,7 +215,7 @@ def _best_move(
     neighbours = deletions(model, drops, test)
     if idle := [term for term, neighbour in zip(drops, neighbours, strict=True) if not neighbour.gained]:
         return idle[-1]
-    neighbours += additions(model, adds, upper, test, data)
+    neighbours += additions(model, adds, upper, test, data, first)
     columns = comparison(model, neighbours, test, k)
     terms = [None, *drops, *adds]
     rows = [0, *(row for row, neighbour in enumerate(neighbours, 1) if neighbour.gained)]
@@ -233,6 +235,8 @@ def _best_move(
 def _choose(model: Model, test: str | None, k: float) -> str | None:
     if not isinstance(k, Real) or not 0 <= float(k) < inf:
         raise RglmError(f"k is the penalty for each parameter, such as 2 or log(nobs(m)), not {k!r}.")
+    if test is None and model.likelihood is not None and model.likelihood.penalised:
+        return "LRT"  # There is no AIC to show instead.
     return choose_test(model, False if test in (None, "none") else test)
 
 
@@ -272,7 +276,9 @@ def _require_complete(model: Model, upper: Terms, data: Any) -> None:
         condition = complete_rows(model, missing)
         if isinstance(subset := model.call.arguments.get("subset"), str):
             condition = f"({subset}) & {condition}"
+        remedy = f"Start from the rows that are complete: update(m, subset={condition!r})"
+        if not isinstance(subset, str | None):
+            remedy = "Leave those rows out of the model's subset too, and fit it again."
         raise RglmError(
-            f"{missing_values(missing)}, and AICs can only be compared on the same rows. "
-            f"Start from the rows that are complete: update(m, subset={condition!r})"
+            f"{missing_values(missing)}, and AICs can only be compared on the same rows. {remedy}"
         )

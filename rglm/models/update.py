@@ -86,12 +86,14 @@ def _data_of(model: Model, arguments: Mapping[str, Any]) -> Any:
     sample = model.sample
     if model.rows.source.resident is None:
         return sample.data
-    if sample.used is None:
+    # A fit keeps what came of these arguments, but not the columns that they name.
+    looked_up = any(isinstance(arguments.get(name), str) for name in ("subset", "cluster", "id"))
+    if sample.used is None and not looked_up:
         return sample.as_table()
     if sample.data is None:
         raise RglmError(
-            f"The model used {sample.frame.size:,} of its table's {len(sample.table_index):,} rows, and a "
-            "saved model does not keep the others. Pass that table as data=."
+            "A saved model keeps only the rows and columns of its fit, and this needs the rest of its table. "
+            "Pass that table as data=."
         )
     if change := _change_in_table(sample, {**model.call.arguments, "env": arguments.get("env")}):
         raise RglmError(
@@ -109,8 +111,9 @@ def _change_in_table(sample: Sample, arguments: Mapping[str, Any]) -> str | None
         if name in columns:
             formula = Formula(formula.response, Binary("-", formula.right, Name(name)))
     shared = {name: arguments[name] for name in ROW_ARGUMENTS if name in arguments}
+    shared.setdefault("cluster", arguments.get("id"))
     try:
-        now = prepare(formula, sample.data, **{"cluster": arguments.get("id")} | shared)
+        now = prepare(formula, sample.data, **shared)
     except RglmError as error:
         return f"the model's own call now fails ({str(error).rstrip('.')})"
     if not now.table_index.equals(sample.table_index):
@@ -120,6 +123,8 @@ def _change_in_table(sample: Sample, arguments: Mapping[str, Any]) -> str | None
     edited = [
         name for name, value in sample.frame.columns.items() if not _equal(value, now.frame.columns.get(name))
     ]
+    if not all(_equal(codes, now.frame.groups.get(role)) for role, codes in sample.frame.groups.items()):
+        return "its rows fall into other clusters or strata"
     if edited:
         return f"{listing(edited)} no longer {'have' if edited[1:] else 'has'} the same values"
     return None if now.design.same_state(sample.design) else "its levels, knots or breaks would differ"

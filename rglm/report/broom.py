@@ -1,6 +1,6 @@
 """A fit as plain tables with the same columns for every kind of model, after R's broom."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -31,12 +31,12 @@ def tidy(
     >>> tidy(m, conf_int=True, exponentiate=True)[["term", "estimate", "conf_low", "conf_high"]].round(2)
               term  estimate  conf_low  conf_high
     0  (Intercept)      0.34      0.24       0.47
-    1      smoking      2.08      1.38       3.16
+    1      smoking      2.08      1.38       3.15
     """
     require(model, None, "tidy")
     check_level(conf_level)
     names = ("estimate", "std_error", "statistic", "p_value")
-    columns = dict(zip(names, coefficient_table(model).to_numpy().T, strict=True))
+    columns: dict[str, Any] = dict(zip(names, coefficient_table(model).to_numpy().T, strict=True))
     if conf_int:
         columns["conf_low"], columns["conf_high"] = confint(model, level=conf_level).to_numpy().T
     if exponentiate:

@@ -242,3 +242,14 @@ def test_an_aliased_term_has_no_degrees_of_freedom(simulated):
         table = Anova(m, test_statistic=statistic)
         assert table.Df.tolist() == [0, 0, 0, 2]
         assert table["Pr(>Chisq)"].isna().tolist() == [True, True, True, False]
+
+
+def test_a_dropped_term_comes_back_as_it_was_fitted(births, capsys):
+    m = glm("low ~ age + ftv + ptl + smoke", binomial, births)
+    step(m, direction="both")
+    before = capsys.readouterr().out
+    births["ftv"] = births.low + births.age / 10
+    for model in (m, pickle.loads(pickle.dumps(m))):
+        step(model, direction="both")
+        assert capsys.readouterr().out == before
+    assert "+ ftv" in before

@@ -134,3 +134,12 @@ def test_text_and_row_labels_survive(births):
     again = update(update(glm("low ~ race", binomial, data), "~ . + age"), "~ . + lwt", weights=weights)
     direct = glm("low ~ race + age + lwt", binomial, data, weights="w")
     assert_series_equal(again.fitted_values, direct.fitted_values)
+
+
+def test_edited_clusters_do_not_reach_it(births):
+    m = glm("low ~ age + smoke", binomial, births, cluster="site")
+    before = update(m, "~ . - age")
+    births["site"] //= 2
+    assert_same_fit(update(m, "~ . - age"), before)
+    with pytest.raises(RglmError, match="other clusters"):
+        update(m, vcov="HC1")
