@@ -208,6 +208,8 @@ def _cut(call: Invocation) -> Value:
     right, closed = call.flag("right", True), call.flag("include.lowest")
     levels = _interval_labels(breaks, call.whole("dig.lab", range(1, 18), 3), right, closed)
     places = np.searchsorted(breaks, numbers, side="left" if right else "right")
+    if call.state.open_ends:
+        places = places.clip(1, len(levels))
     codes = np.array([-1, *range(len(levels)), -1], dtype=code_type(len(levels)))[places]
     if closed:
         codes[numbers == breaks[0 if right else -1]] = 0 if right else len(levels) - 1

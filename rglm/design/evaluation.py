@@ -50,6 +50,7 @@ class Scope:
             raise RglmError(f"env must be a dict of names and values, not a {type(env).__name__}.")
         self.table = table
         self.state = State(memory.learned)
+        self.state.open_ends = memory.open_ends
         self.columns: dict[str, Value] = {}
         self._kinds = memory.kinds
         self._offered = env or {}

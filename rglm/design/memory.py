@@ -31,12 +31,14 @@ class Memory:
 
     `env` holds those of the user's constants and functions that the formula names. `unrepeatable` are
     calls of such functions whose answer for a row turned out to depend on the other rows.
+    With `open_ends`, the outer intervals of `cut` take in the values beyond them.
     """
 
     learned: Learned = field(default_factory=dict)
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     env: Mapping[str, Value | Callable[..., Any]] = field(default_factory=dict)
     unrepeatable: frozenset[Node] = frozenset()
+    open_ends: bool = False
 
     def without(self, columns: Collection[str]) -> "Memory":
         """Forget what was learned from these columns."""

@@ -28,6 +28,7 @@ class State:
     def __init__(self, learned: Learned | None = None, counts: Floats | None = None) -> None:
         self.learned = dict(learned or {})
         self.counts = counts
+        self.open_ends = False
 
     def summary(
         self, statistic: Callable[..., tuple[Item, ...]], operand: Operand, *settings: Hashable
