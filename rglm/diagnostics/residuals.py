@@ -61,7 +61,7 @@ _TYPES: dict[str, Callable[[Misfit], Floats]] = {
 }
 
 
-def residuals(model: Model, type: str = "deviance") -> Any:
+def residuals(model: Model, type: str | None = None) -> Any:
     """Each row's residual.
 
     Parameters
@@ -69,6 +69,7 @@ def residuals(model: Model, type: str = "deviance") -> Any:
     type
         "deviance", "pearson", "working" (on the link scale) or "response" (observed less fitted).
         "partial" gives a DataFrame: the working residual plus each term's share of the linear predictor.
+        The default is "deviance", but "pearson" for `geeglm`, as in geepack.
 
     Examples
     --------
@@ -77,8 +78,13 @@ def residuals(model: Model, type: str = "deviance") -> Any:
     (537.88, 537.88)
     """
     require(require(model, "rows", "residuals"), "own rows", "residuals")
+    type = getattr(model, "default_residuals", "deviance") if type is None else type
     require_choice("type", type, _TYPES)
     values = model.rows.per_row(lambda block: _TYPES[type](Misfit.of(model, block)))
+    if hasattr(model, "survey") and type in ("deviance", "pearson"):
+        # As in the survey package, the first has weights that average 1 and the second has none.
+        weights = np.asarray(model.rows.frame.weights)
+        values /= np.sqrt(weights.mean() if type == "deviance" else weights)
     if type != "partial":
         return model.sample.per_row(values)
     effects = TermEffects.of(model)

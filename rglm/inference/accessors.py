@@ -105,7 +105,7 @@ def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted]
     values = [-2 * fit + penalty(model) * fit.df for fit, model in zip(fits, models, strict=True)]
     if len(models) == 1:
         return values[0]
-    if len(counts := {nobs(model) for model in models}) > 1:
+    if len(counts := {model.rows.outcome.count for model in models}) > 1:
         warn(
             f"The models use different numbers of rows ({', '.join(map(str, sorted(counts)))}), so their "
             f"{name}s cannot be compared. Fit them all to the rows that are complete for the largest."
@@ -114,7 +114,7 @@ def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted]
 
 
 def nobs(model: Model) -> int:
-    """The number of rows used; with `freq`, of people.
+    """The number of rows used; with `freq`, of people. For `clogit` it is the cases, as in survival.
 
     Examples
     --------
@@ -122,7 +122,8 @@ def nobs(model: Model) -> int:
     429
     """
     require(model, None, "nobs")
-    return model.rows.outcome.count
+    outcome = model.rows.outcome
+    return round(outcome.total) if model.design.formula.strata else outcome.count
 
 
 def df_residual(model: Model) -> float:

@@ -27,6 +27,7 @@ _ROUNDING = 1e-13
 # Old information is kept while each step with it cuts the decrement by this factor.
 _GOOD_CONTRACTION = 0.02
 _MOST_HALVINGS = 30
+_NEAR_EDGE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[G
     """
     rows, maximum, sizes = fit.rows, fit.maximum, cluster_sizes(fit.rows)
     theta, bread = maximum.theta, np.zeros_like(maximum.covariance)
+    if maximum.on_boundary:  # Unlike that maximum, the solution may lie inside.
+        theta = (theta + maximum.neutral) / 2
     free = np.s_[:, :] if maximum.separation is None else np.ix_(*[maximum.separation.free] * 2)
 
     def refresh(equations: Exchangeable) -> None:
@@ -137,9 +140,24 @@ def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[G
         theta, previous = _valid_step(fit, theta, length * bread @ score), decrement
     refresh(equations)
     solution = replace(
-        maximum, theta=theta, covariance=bread, iterations=max(iteration, 1), converged=converged
+        maximum,
+        theta=theta,
+        covariance=bread,
+        iterations=max(iteration, 1),
+        converged=converged and not _on_edge(equations),
+        on_boundary=False,
     )
     return replace(fit, maximum=solution), equations
+
+
+def _on_edge(equations: Exchangeable) -> bool:
+    """Whether the search only stopped because a mean reached the end of its range."""
+    scores = equations.scores
+    return any(
+        np.abs(equations.rows.per_row(scores.predictor) - edge).min() < _NEAR_EDGE
+        for _, edge in scores.family.edges
+        if isfinite(edge)
+    )
 
 
 def _valid_step(fit: GlmFit, theta: Floats, step: Floats) -> Floats:

@@ -112,7 +112,8 @@ def _wald_columns(model: Model, tests: list[Test]) -> dict[str, list[float]]:
 
 
 def _f_columns(model: Model, falls: list[float], dfs: list[int], kind: str) -> dict[str, Any]:
-    require(model, "rows", 'Anova(test_statistic="F")')
+    if "rows" in model.refusals:
+        raise RglmError('This model has no residuals for an F test. Use test_statistic="LR".')
     pearson, df_residual = (
         residual_totals(model.rows, model.family, model.predictor).pearson,
         model.df_residual,

@@ -174,9 +174,8 @@ class Scores:
 class _Leverages:
     """Gives one person's leverage in each row of a block, and refuses a leverage of 1."""
 
-    def __init__(self, rows: Rows, scores: Scores, remedy: str = _LEVERAGE_REMEDY) -> None:
+    def __init__(self, rows: Rows, scores: Scores) -> None:
         self._variances, self._scores = rows.encoder.quadratic_form(scores.bread), scores
-        self._remedy = remedy
 
     def __call__(self, block: Block, information: Floats) -> Floats:
         leverages = information * self._variances(block.x)
@@ -188,15 +187,20 @@ class _Leverages:
             raise RglmError(
                 "Robust errors are not available: some rows have leverage 1, so that their residuals are "
                 "zero whatever their outcome. They alone determine "
-                f"{_determined(self._scores, basis, moves)}. " + self._remedy
+                f"{_determined(self._scores, basis, moves)}. " + _LEVERAGE_REMEDY
             )
         return leverages
 
 
-def refuse_full_leverage(rows: Rows, scores: Scores) -> None:
-    """For a model that has robust errors only."""
-    leverages_of = _Leverages(rows, scores, "Merge or drop levels that have one row.")
-    rows.total(lambda block: leverages_of(block, scores(block)[1]).sum())
+def lone_row_directions(rows: Rows, scores: Scores) -> Floats | None:
+    """As columns, the directions of θ that a single row determines, if any: they are `unassessed`."""
+    variances = rows.encoder.quadratic_form(scores.bread)
+    found = []
+    for block in rows.blocks():
+        people = 1 if block.frame.freq is None else block.frame.freq
+        if (alone := scores(block)[1] * variances(block.x) / people > 1 - _WHOLE).any():
+            found.append(scores.bread @ block.x.dense()[:, alone] / np.sqrt(variances(block.x)[alone]))
+    return np.hstack(found) if found else None
 
 
 def _determined(scores: Scores, basis: Basis, moves: Floats) -> str:
@@ -298,9 +302,9 @@ def unassessed_remark(estimates: Estimates) -> str | None:
     lacking = ~estimates.assessed(estimates.basis.unit_contrasts(np.arange(len(estimates.names))))
     names = [name for name, found in zip(estimates.names, lacking, strict=True) if found]
     return (
-        f"There is no standard error for {listing(names)}: with one of the clusters left out, there is "
-        "nothing to estimate it from, so the spread between clusters cannot show its error. The other "
-        "errors stand. Draw no conclusion on a group that is a single cluster."
+        f"There is no standard error for {listing(names)}: with one row or cluster left out, there is "
+        "nothing to estimate it from, so the spread between them cannot show its error. The other "
+        "errors stand. Draw no conclusion on a group that is a single row or cluster, or merge levels."
     )
 
 

@@ -23,6 +23,7 @@ from rglm.fitting.progress import Progress
 from rglm.fitting.source import MemorySource
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Formula
+from rglm.inference.accessors import nobs
 from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
@@ -140,8 +141,7 @@ class ConditionalLogit(FitFields, Methods):
 
     @property
     def df_null(self) -> int:
-        """As in a Cox model, each case counts as one observation."""
-        return round(self.rows.outcome.total)
+        return nobs(self)
 
     @property
     def df_residual(self) -> int:

@@ -27,7 +27,7 @@ from rglm.inference.sandwich import (
     Robust,
     Scores,
     jackknife,
-    refuse_full_leverage,
+    lone_row_directions,
     refuse_single_cluster,
 )
 from rglm.models.fields import FitFields
@@ -118,15 +118,15 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, family: Family, control: 
     fit, scores = independent.fit, Scores.of(independent)
     sizes = cluster_sizes(fit.rows)
     refuse_single_cluster(len(sizes))
-    refuse_full_leverage(fit.rows, scores)
     equations: Exchangeable | None = None
     if call.arguments["corstr"] == "exchangeable":
-        if not fit.maximum.on_boundary:
-            fit, equations = solve_exchangeable(fit, scores, control)
-        if equations is None or not (fit.maximum.converged or fit.maximum.iterations == control.maxit):
+        fit, equations = solve_exchangeable(fit, scores, control)
+        if not (fit.maximum.converged or fit.maximum.iterations == control.maxit):
             raise RglmError(
-                f"No solution was found for {sample.design.formula.formula} with an exchangeable correlation "
-                f'and link {family.link.name}. Use corstr="independence" or, for risk ratios, family=poisson.'
+                f"With an exchangeable correlation and link {family.link.name}, no solution was found for "
+                f"{sample.design.formula.formula} that keeps every mean within its range. Use "
+                'corstr="independence" or, for a 0/1 outcome, family=poisson for risk ratios and '
+                "family=gaussian for risk differences."
             )
     bread = fit.maximum.covariance
     if len(sizes) < ENOUGH_CLUSTERS and call.arguments["vcov"] is None:
@@ -135,7 +135,11 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, family: Family, control: 
         )
     else:
         meat = cluster_products(fit.rows, equations.score if equations else lambda b: scores(b)[0], sizes)
-        errors = Robust(bread @ meat @ bread, f"robust (GEE) standard errors ({len(sizes):,} clusters)")
+        errors = Robust(
+            bread @ meat @ bread,
+            f"robust (GEE) standard errors ({len(sizes):,} clusters)",
+            unassessed=lone_row_directions(fit.rows, scores),
+        )
     return GEE(call, sample, family, fit, errors, equations.correlation if equations else 0.0)
 
 
@@ -149,6 +153,8 @@ class GEE(FitFields, Methods):
     fit: GlmFit
     errors: Robust
     correlation: float
+
+    default_residuals = "pearson"
 
     @property
     def refusals(self) -> Mapping[Offer, str]:

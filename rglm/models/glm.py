@@ -218,10 +218,6 @@ class GLM(FitFields, Methods):
         return self.rows.outcome.count - self.rows.encoder.basis.rank
 
     @property
-    def df_null(self) -> int:
-        return self.rows.outcome.count - self.design.intercept
-
-    @property
     def deviance(self) -> float:
         return self._totals.deviance
 

@@ -20,7 +20,7 @@ from rglm.inference.selection import add1, drop1, step
 from rglm.inference.standardise import standardize
 from rglm.inference.trend import trend_test
 from rglm.models.update import update
-from rglm.protocols import Model
+from rglm.protocols import Model, require
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.decision_boundary import decision_boundary
@@ -101,6 +101,15 @@ class Methods:
     @property
     def formula(self: Model) -> str:
         return str(self.design.formula.formula)
+
+    @property
+    def null_deviance(self) -> Any:
+        """As for `deviance`."""
+        require(self, "deviance", "null_deviance")
+
+    @property
+    def df_null(self: Model) -> int:
+        return self.rows.outcome.count - self.design.intercept
 
     @property
     def aic(self: Any) -> float:

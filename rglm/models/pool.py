@@ -70,14 +70,14 @@ def pool(models: Iterable[Model]) -> "Pooled":
     return model
 
 
-def _pool(fits: Sequence[Model], refitted: bool = False) -> "Pooled":
+def _pool(fits: Sequence[Model]) -> "Pooled":
     first = fits[0]
     alike = [
         fit if fit.design.same_state(first.design) else _like(first, fit, k) for k, fit in enumerate(fits, 1)
     ]
     for number, fit in enumerate(alike, 1):
         check_estimates(first, fit, number)
-    return Pooled(tuple(alike), refitted or any(new is not old for new, old in zip(alike, fits, strict=True)))
+    return Pooled(tuple(alike), tuple(fits))
 
 
 def _like(first: Model, other: Model, number: int) -> Model:
@@ -85,11 +85,13 @@ def _like(first: Model, other: Model, number: int) -> Model:
     sample = other.sample
     try:
         columns = ValueTable(sample.frame.columns, sample.frame.size)
-        frame = replace(first.design, arguments={}).frame(columns, response=True)
+        # Outer breaks that were learned are the first imputation's extremes, which others may exceed.
+        memory = replace(first.design.memory, open_ends=True)
+        frame = replace(first.design, arguments={}, memory=memory).frame(columns, response=True)
     except RglmError as error:
         raise RglmError(
-            f"Fit {number} cannot be given the levels and breaks of fit 1, so the two cannot be pooled. "
-            f"Merge rare levels, or write breaks that cover every imputation. {error}"
+            f"Fit {number} cannot be given the levels of fit 1, so the two cannot be pooled. Merge rare "
+            f"levels. {error}"
         ) from None
     frame = replace(sample.frame, variables=frame.variables, response=frame.response)
     recoded: Model = replace(cast(Any, other), sample=replace(sample, design=first.design, frame=frame))
@@ -98,10 +100,13 @@ def _like(first: Model, other: Model, number: int) -> Model:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled(Methods):
-    """The single fits are `imputations`. `sample` and `rows` are the first one's, with mean totals."""
+    """The single fits are `imputations`, which were `given` before they got the first one's knots.
+
+    `sample` and `rows` are the first one's, with mean totals.
+    """
 
     imputations: tuple[Model, ...]
-    refitted: bool
+    given: tuple[Model, ...]
 
     @property
     def sample(self) -> Sample:
@@ -143,6 +148,14 @@ class Pooled(Methods):
         return all(cast(Any, fit).converged for fit in self.imputations)
 
     @property
+    def iter(self) -> int:
+        return int(max(cast(Any, fit).iter for fit in self.imputations))
+
+    @property
+    def df_null(self) -> int:
+        return int(min(cast(Any, fit).df_null for fit in self.imputations))
+
+    @property
     def df_residual(self) -> float:
         """That of complete data."""
         return min(fit.df_residual for fit in self.imputations)
@@ -167,7 +180,7 @@ class Pooled(Methods):
     @property
     def remarks(self) -> tuple[str, ...]:
         single = (remark for fit in self.imputations for remark in fit.remarks)
-        return (*[_REFITTED] * self.refitted, *dict.fromkeys(single))
+        return (*[_REFITTED] * (self.imputations != self.given), *dict.fromkeys(single))
 
     def describe(self) -> list[str]:
         contrasts = self.estimates.of_coefficients()
@@ -181,7 +194,7 @@ class Pooled(Methods):
 
     def map(self, change: Callable[[Any], Model]) -> "Pooled":
         """The pool of each single fit, changed in the same way."""
-        return _pool([change(fit) for fit in self.imputations], self.refitted)
+        return _pool([change(fit) for fit in self.given])
 
     def refit(
         self,
@@ -192,4 +205,6 @@ class Pooled(Methods):
         columns: NewColumns | None = None,
     ) -> "Pooled":
         assert not columns or callable(columns), "values from one imputation do not serve the others"
-        return self.map(lambda fit: fit.refit(formula, data=data, where=where, columns=columns))
+        return _pool(
+            [fit.refit(formula, data=data, where=where, columns=columns) for fit in self.imputations]
+        )

@@ -43,6 +43,7 @@ def _settings(fit: Model) -> dict[str, object]:
         "formulas": str(formula.with_terms(formula.terms)),
         "events": fit.rows.outcome.event,
         "factors": listing(fit.design.levels, 100),
+        "survey designs": str(fit.call.arguments.get("design") or ""),
         "robust errors": fit.estimates.robust and "robust",
         # Arrays may rightly differ from one imputation to the next.
         **{key: value if isinstance(value, str | None) else "an array" for key, value in arguments.items()},

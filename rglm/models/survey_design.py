@@ -92,7 +92,7 @@ def svydesign(
     ----------
     ids
         The primary sampling units, or "~1" if rows were sampled one by one. Of several stages
-        ("~district + school") the first gives the variance.
+        ("~district + school") the first gives the variance, and there can be no `fpc`.
     strata
         The strata in which those units were sampled.
     weights
@@ -119,6 +119,12 @@ def svydesign(
         raise RglmError("The data has no rows.")
     stages = _stages(scope, "ids", ids)
     stratum = _first_stage(scope, "strata", strata, len(stages))
+    if fpc is not None and len(stages) > 1:
+        raise RglmError(
+            f"With an fpc the later stages of sampling ({listing([part.text for part in stages[1:]])}) add "
+            "variance, and rglm uses the first stage alone. Give weights and leave fpc out, which is "
+            "conservative."
+        )
     population = _first_stage(scope, "fpc", fpc, 1)
     weight = _first_stage(scope, "weights", weights, 1)
 
@@ -141,7 +147,7 @@ def svydesign(
 
     if weight is not None:
         row_weights = _weights(weight)
-    elif population is not None and len(stages) < 2:
+    elif population is not None:
         row_weights = 1 / fractions[row_strata]
     else:
         warn('No weights were given, so every row counts equally. If that is meant, write weights="~1".')
@@ -178,7 +184,7 @@ def _first_stage(scope: Scope, role: str, given: Any, most: int) -> Operand | No
     if len(operands) > max(most, 1):
         remedy = {
             "strata": 'For their combinations, write strata="~interaction(a, b)".',
-            "fpc": "The variance comes from the first stage alone. Leave fpc out, which is conservative.",
+            "fpc": "Give that of the first stage alone.",
             "weights": "Give the final weight alone.",
         }
         raise RglmError(

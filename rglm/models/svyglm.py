@@ -25,7 +25,7 @@ from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
 from rglm.formula.syntax import Formula
 from rglm.inference.clusters import cluster_totals
-from rglm.inference.sandwich import Robust, Scores, refuse_full_leverage
+from rglm.inference.sandwich import Robust, Scores, lone_row_directions
 from rglm.models.fields import FitFields
 from rglm.models.glm import choose_family, fit_model, refuse_strata
 from rglm.models.methods import Methods
@@ -125,9 +125,9 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, control: Control) -> "Sur
         )
     weighted = fit_model(call, sample, outcome, family, control)
     scores = Scores.of(weighted)
-    refuse_full_leverage(weighted.rows, scores)
     meat = _covariance_of_scores(weighted.rows, scores, survey, survey.units[sample.positions])
-    return SurveyGLM(call, sample, family, weighted.fit, scores.bread @ meat @ scores.bread, design_df)
+    covariance, unassessed = scores.bread @ meat @ scores.bread, lone_row_directions(weighted.rows, scores)
+    return SurveyGLM(call, sample, family, weighted.fit, covariance, unassessed, design_df)
 
 
 def _covariance_of_scores(rows: Rows, scores: Scores, survey: SurveyDesign, units: Ints) -> Floats:
@@ -158,6 +158,7 @@ class SurveyGLM(FitFields, Methods):
     family: Family
     fit: GlmFit
     covariance: Floats
+    unassessed: Floats | None
     df_design: int
 
     @property
@@ -181,7 +182,7 @@ class SurveyGLM(FitFields, Methods):
     def estimates(self) -> Estimates:
         description = f"design-based standard errors (t on {self.df_residual:,} df)"
         plain = self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis)
-        return Robust(self.covariance, description, self.df_residual).applied_to(plain)
+        return Robust(self.covariance, description, self.df_residual, self.unassessed).applied_to(plain)
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:

@@ -18,11 +18,18 @@ def test_matches_survival(recorded, study, number):
     assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
     assert_allclose(vcov(m), case["vcov"], rtol=1e-7)
     assert_allclose([-m.null_deviance / 2, logLik(m)], case["loglik"], rtol=1e-11)
+    assert_allclose([m.nobs(), m.BIC()], [case["nobs"], case["BIC"]])
 
 
 def test_profile_limits_match_survival(recorded, study):
     m = clogit("y ~ x + smoke + strata(set)", study)
     assert_allclose(confint(m).loc["smoke"], recorded("designs")["clogit_limits"], rtol=1e-6)
+
+
+def test_criteria_warn_when_only_controls_were_lost(study):
+    study["z"] = study.age.mask((study.y == 0) & (study.x > 1))
+    with pytest.warns(RglmWarning, match="different numbers of rows"):
+        clogit("y ~ x + strata(set)", study).AIC(clogit("y ~ z + strata(set)", study))
 
 
 def test_pairs_give_mcnemars_odds_ratio():

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,7 @@ def assert_same(a, b):
     assert_allclose(vcov(a), vcov(b), rtol=1e-6)
 
 
-def test_every_reader_gives_the_same_numbers(fit):
+def test_every_reader_gives_the_same_numbers(fit, kind, study):
     m = fit()
     rows = tidy(m, conf_int=True).set_index("term")
     assert list(rows.index) == list(coef(m).index) == list(vcov(m).columns) == list(confint(m).index)
@@ -102,8 +103,11 @@ def test_every_reader_gives_the_same_numbers(fit):
     assert_allclose(rows[["estimate", "std_error", "statistic", "p_value"]], summary(m).coefficients)
     assert_allclose(lincom(m, {"x": 1})[["conf_low", "conf_high"]], confint_default(m, "x"))
     assert (confint(m, level=0.9).iloc[:, 0] > rows.conf_low).all()
-    assert glance(m).nobs.item() == nobs(m) == 360
+    matched = kind.endswith("clogit")
+    assert glance(m).nobs.item() == nobs(m) == (study.y.sum() if matched else 360)
+    assert m.df_null == nobs(m) - (not matched)
     assert m.converged
+    assert m.iter > 0
 
 
 def test_it_prints_in_a_terminal_and_a_notebook(fit):
@@ -152,7 +156,7 @@ def test_shifting_and_rescaling_a_column_only_rescales_its_estimate(fit):
 
 def test_missing_values_are_left_out_and_counted(fit):
     m = fit("g + gap")
-    assert nobs(m) == 320
+    assert m.rows.outcome.count == 320
     assert "40 observations deleted" in str(summary(m))
     assert_same(m, fit("g + gap", subset="!is.na(gap)"))
     with pytest.raises(RglmError, match="40 of gap"):
@@ -186,7 +190,7 @@ def test_what_it_cannot_give_is_refused_with_the_reason(fit, kind):
     assert ("deviance" in m.refusals) == (kind in ("geeglm", "svyglm") or kind not in SINGLE)
     assert ("rows" in m.refusals) == kind.endswith("clogit")
     calls = [(getattr(rglm, name), needs) for name, needs in NEEDS.items()]
-    calls += [(lambda m: m.aic, {"deviance"}), (lambda m: m.deviance, {"deviance"})]
+    calls += [(attrgetter(field), {"deviance"}) for field in ("aic", "deviance", "null_deviance")]
     calls += [(lambda m: rglm.standardize(m, "smoke"), {"rows"})]
     if not kind.endswith("glm_nb"):
         calls += [(rglm.roc, {"rows", "own rows"}), (rglm.risk_differences, {"rows"})]

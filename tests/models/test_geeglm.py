@@ -1,3 +1,6 @@
+import warnings
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -65,6 +68,41 @@ def test_separation_is_reported(study, corstr):
     assert_allclose(confint(m).iloc[:2], confint(rest), rtol=0.02)
 
 
+def test_a_level_of_one_row_has_no_error_and_leaves_the_others(recorded, study):
+    case = recorded("designs")["single_row"]["geeglm"]
+    with pytest.warns(RglmWarning, match=r"no standard error for I\(w == max\(w\)\)TRUE:"):
+        m = geeglm(case["formula"], gaussian, study, id="ward", corstr="exchangeable")
+    assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
+    assert_allclose(np.diag(vcov(m)), [*np.diag(case["vcov"])[:2], np.nan], rtol=1e-6)
+
+
+def test_residuals_are_pearsons_as_in_geepack(recorded, study):
+    m = geeglm("y ~ x + smoke", binomial, study, id="ward")
+    assert_allclose(m.residuals()[:5], recorded("designs")["residuals"]["geeglm"], rtol=1e-7)
+
+
+def test_a_solution_is_found_where_the_independent_fit_is_on_the_boundary():
+    family, solved = binomial(link="log"), 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, cluster = rng.normal(size=120), np.repeat(np.arange(30), 4)
+        y = rng.uniform(size=120) < np.exp(0.4 * x - 1 + rng.normal(0, 0.5, 30)[cluster])
+        data = {"x": x, "y": y, "id": cluster}
+        with warnings.catch_warnings(action="ignore", category=RglmWarning):
+            if "boundary" not in str(glm("y ~ x", family, data)):
+                continue
+        with suppress(RglmError):
+            m = geeglm("y ~ x", family, data, id="id", corstr="exchangeable")
+            mu = fitted(m).to_numpy()
+            spread = np.sqrt(mu * (1 - mu))
+            weighted = ((y - mu) / spread).reshape(30, 4) @ np.linalg.inv(
+                np.where(np.eye(4), 1, m.correlation)
+            )
+            assert_allclose(np.array([mu, mu * x]) / spread @ weighted.ravel(), 0, atol=1e-5)
+            solved += 1
+    assert solved >= 3
+
+
 def test_refusals(study):
     with pytest.raises(RglmError, match="'independence', 'exchangeable'"):
         geeglm("y ~ x", binomial, study, id="ward", corstr="ar1")
@@ -72,5 +110,5 @@ def test_refusals(study):
         geeglm("y ~ x", binomial, study, id="site", subset="site == 1")
     with pytest.raises(RglmError, match="must lie between"):
         geeglm("I(one %% 2) ~ 1", binomial, study, id="one", corstr="exchangeable")
-    with pytest.raises(RglmError, match="leverage 1"):
-        geeglm("level ~ I(w == max(w))", gaussian, study, id="ward")
+    with pytest.raises(RglmError, match="no solution was found"):
+        geeglm("I(x > 0) ~ x", binomial(link="identity"), study, id="ward", corstr="exchangeable")

@@ -79,10 +79,29 @@ def test_other_knots_and_centres_are_refitted_with_the_first(imputed, term):
     assert_allclose(vcov(m), vcov(pool(by_hand)), rtol=1e-7)
 
 
-def test_other_breaks_are_refitted_with_the_first(imputed):
-    m = logistic("y ~ cut(x, quantile(x, c(0, 0.3, 0.6, 1)), include.lowest = TRUE)", imputed)
-    breaks = [float(value) for value in imputed[0].x.quantile([0, 0.3, 0.6, 1])]
-    assert_allclose(coef(m), coef(logistic(f"y ~ cut(x, {breaks}, include.lowest = TRUE)", imputed)))
+@pytest.mark.parametrize("term", ["cut(x, quantile(x, seq(0, 1, 1/3)), include.lowest = TRUE)", "cut(x, 3)"])
+def test_other_breaks_become_the_first_fits_with_open_ends(imputed, term):
+    tables = [part.assign(x=part.x * (1 + k / 10)) for k, part in enumerate(imputed)]
+    x = tables[0].x
+    inner = x.quantile([1 / 3, 2 / 3]) if "quantile" in term else np.linspace(x.min(), x.max(), 4)[1:3]
+    found = logistic(f"y ~ smoke + {term}", tables)
+    expected = logistic(f"y ~ smoke + cut(x, c(-Inf, {', '.join(map(str, inner))}, Inf))", tables)
+    numbers = ["n", "estimate", "conf_low", "p_term"]
+    for table in (lambda m: odds_ratios(m, crude=True), risk_ratios):
+        assert_allclose(*(table(m).to_frame()[numbers] for m in (found, expected)))
+
+
+def test_a_refitted_pool_can_be_updated(imputed):
+    m = pool(glm("y ~ ns(x, 3) + smoke", binomial, part, subset="age > 35") for part in imputed)
+    direct = pool(glm("y ~ ns(x, 3) + smoke + g", binomial, part, subset="age > 35") for part in imputed)
+    assert_allclose(vcov(update(m, ". ~ . + g")), vcov(direct))
+    assert "refitted" not in str(update(m, ". ~ smoke"))
+
+
+def test_different_survey_designs_are_refused(imputed):
+    other = svyglm("level ~ x + g", svydesign("~ward", weights="~w", data=imputed[1]))
+    with pytest.raises(RglmError, match="different survey designs"):
+        pool([FITS["svyglm"](imputed[0]), other])
 
 
 def test_crude_columns_are_pooled_too(imputed):
@@ -105,9 +124,11 @@ def test_imputations_may_be_subsets_of_a_long_table(imputed):
 
 
 def test_poisson_risk_ratios_pool_robust_fits(imputed):
-    table = risk_ratios(pool(glm("y ~ x", poisson, part) for part in imputed)).to_frame()
-    robust = pool(glm("y ~ x", poisson, part, vcov="HC0") for part in imputed)
-    assert_allclose(table.conf_low, tidy(robust, conf_int=True, exponentiate=True).conf_low[1:])
+    table = risk_ratios(
+        pool(glm("y ~ scale(x) + smoke", poisson, part) for part in imputed), include="smoke"
+    ).to_frame()
+    robust = pool(glm("y ~ scale(x) + smoke", poisson, part, vcov="HC0") for part in imputed)
+    assert_allclose(table.conf_low[1:], tidy(robust, conf_int=True, exponentiate=True).conf_low[2:])
 
 
 @pytest.mark.parametrize("kind", ["clogit", "svyglm"])
@@ -133,7 +154,7 @@ def test_few_clusters_bound_the_degrees_of_freedom(imputed):
         (lambda part: glm("y ~ x + g", binomial, part, contrasts={"g": "contr.sum"}), "contrasts"),
         (lambda part: glm("y ~ x + g", binomial, part[:200]), "different sizes"),
         (lambda part: glm("y ~ x + g", binomial, part.assign(x=part.gap)), "imputation 0"),
-        (lambda part: glm("y ~ x + g", binomial, part.replace("b", "d")), "levels and breaks"),
+        (lambda part: glm("y ~ x + g", binomial, part.replace("b", "d")), "the levels of fit 1"),
     ],
 )
 def test_different_models_are_refused(imputed, other, message):

@@ -22,6 +22,20 @@ def test_matches_survey(recorded, study, number):
     assert_allclose(anova(m).loc[case["last"], "Pr(>F)"], case["p_last"], rtol=1e-6)
 
 
+def test_a_level_of_one_row_has_no_error_and_leaves_the_others(recorded, study):
+    case = recorded("designs")["single_row"]["svyglm"]
+    with pytest.warns(RglmWarning, match=r"no standard error for I\(w == max\(w\)\)TRUE:"):
+        m = svyglm(case["formula"], svydesign(data=study, **FULL))
+    assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
+    assert_allclose(confint(m), [*case["confint"][:2], [np.nan, np.nan]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["deviance", "pearson"])
+def test_residuals_match_survey(recorded, study, kind):
+    m = svyglm("y ~ x + smoke", svydesign(data=study, **FULL), family=binomial)
+    assert_allclose(m.residuals(kind)[:5], recorded("designs")["residuals"][kind], rtol=1e-7)
+
+
 def test_a_zero_weight_and_a_subgroup_are_domains(study):
     design = svydesign(data=study, **FULL)
     domain = svyglm("y ~ x", design, family=binomial, subset="g == 'a'")
@@ -93,6 +107,7 @@ def test_a_lone_unit_that_is_its_whole_stratum_is_certain(study):
         ({"fpc": "~age"}, "same throughout a stratum"),
         ({"fpc": "~I(population - 2)"}, "where 4 and 4 units were sampled"),
         ({"ids": "~psu + one", "fpc": "~population + age"}, "first stage"),
+        ({"ids": "~psu + one", "fpc": "~population"}, "first stage"),
         ({"ids": "~pus"}, "psu"),
     ],
 )

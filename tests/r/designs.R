@@ -29,7 +29,7 @@ exact <- function(formula, data = d, ...) {
 }
 matched <- function(formula, subset = "TRUE") {
   fit <- exact(as.formula(formula), d[eval(str2lang(subset), d), ])
-  c(list(formula = formula, subset = subset, loglik = fit$loglik), estimates(fit))
+  c(list(formula = formula, subset = subset, loglik = fit$loglik, nobs = nobs(fit), BIC = BIC(fit)), estimates(fit))
 }
 matched_limits <- function() {
   whole <- exact(y ~ x + smoke + strata(set))
@@ -67,6 +67,12 @@ surveyed <- function(formula, family, design, subset = "TRUE", link = NULL, lone
 full <- list(ids = "~psu", strata = "~stratum", weights = "~w", nest = TRUE)
 rows <- list(ids = "~1", strata = "~stratum", weights = "~w")
 lone <- modifyList(full, list(ids = "~lone"))
+
+# A level that one row alone has.
+single <- "level ~ x + I(w == max(w))"
+weighted_fit <- svyglm(y ~ x + smoke, svydesign(~psu, strata = ~stratum, weights = ~w, nest = TRUE, data = d),
+                       family = quasibinomial, control = list(epsilon = 1e-14))
+clustered_fit <- geeglm(y ~ x + smoke, binomial, by_ward, id = ward, control = geese.control(epsilon = 1e-13))
 
 holes <- transform(d[c("y", "case", "x", "age", "smoke", "g", "level")], x = d$gap, g = factor(replace(g, sample(n, 50), NA)))
 filled <- lapply(mice::complete(mice(holes, m = 6, seed = 1, printFlag = FALSE), "all"), function(part) part[c("x", "g")])
@@ -122,6 +128,11 @@ record("designs", list(
     surveyed("y ~ gap + g", "quasibinomial", lone, "age > 55", lonely = "adjust"),
     surveyed("y ~ x + g", "quasibinomial", lone, lonely = "certainty"),
     surveyed("cbind(events, trials - events) ~ x + g", "quasibinomial", full)
+  ),
+  single_row = list(geeglm = gee(single, "gaussian"), svyglm = surveyed(single, "gaussian", full)),
+  residuals = list(
+    deviance = unname(residuals(weighted_fit)[1:5]), pearson = unname(residuals(weighted_fit, "pearson")[1:5]),
+    geeglm = c(residuals(clustered_fit))[order(order(d$ward))][1:5]
   ),
   imputations = unname(filled),
   pool = list(
