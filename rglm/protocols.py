@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 from numpy import ndarray
 from pandas import Series
 
-from rglm.design.sample import NewColumns, Sample
+from rglm.design.sample import Sample
 from rglm.design.specification import Design
 from rglm.errors import RglmError
 from rglm.families.family import Family
@@ -90,14 +90,7 @@ class Model(Protocol):
     def describe(self) -> list[str]:
         """The lines of its summary that follow the coefficients."""
 
-    def refit(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: tuple[str, str] | None = None,
-        columns: NewColumns | None = None,
-    ) -> Self:
+    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> Self:
         """The same kind of fit of another formula, without warnings; see `Sample.derive`."""
 
 

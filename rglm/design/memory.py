@@ -1,6 +1,6 @@
 """What a formula remembers of the fit's table, and how the columns of another table are made to match it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -19,7 +19,7 @@ from rglm.design.factors import (
 from rglm.design.summaries import Learned
 from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, suggestion
-from rglm.formula.syntax import Node, names_in
+from rglm.formula.syntax import Node
 
 # A column's kind: a factor without rows, or None for numbers.
 Kind: TypeAlias = Factor | None
@@ -39,14 +39,6 @@ class Memory:
     env: Mapping[str, Value | Callable[..., Any]] = field(default_factory=dict)
     unrepeatable: frozenset[Node] = frozenset()
     open_ends: bool = False
-
-    def without(self, columns: Collection[str]) -> "Memory":
-        """Forget what was learned from these columns."""
-        if not columns:
-            return self
-        learned = {key: found for key, found in self.learned.items() if not {*names_in(key[1])} & {*columns}}
-        kinds = {name: kind for name, kind in self.kinds.items() if name not in columns}
-        return replace(self, learned=learned, kinds=kinds)
 
 
 _NO_ROWS = np.empty(0, dtype=np.int8)

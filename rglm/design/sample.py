@@ -1,9 +1,9 @@
 """The rows of a fit: its own copy of the columns that it uses, and where they came from."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,10 +25,7 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
 from rglm.formula.terms import Terms, expand, has_dot
 
-__all__ = ["Census", "NewColumns", "Sample", "expand_on"]
-
-# Columns that are computed from the data come as a function, since each imputation has its own values.
-NewColumns: TypeAlias = Mapping[str, Value] | Callable[["Sample"], Mapping[str, Value]]
+__all__ = ["Census", "Sample", "expand_on"]
 
 
 def expand_on(formula: Formula, table: Table) -> Terms:
@@ -44,8 +41,8 @@ class Sample:
     """A design with the rows that it was made from.
 
     `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
-    the frame's rows, and those that per-row results cover; None means all. `computed` names the columns
-    that did not come from that table. `data` and `env` are the user's own objects, and are not pickled.
+    the frame's rows, and those that per-row results cover; None means all. `data` and `env` are the
+    user's own objects, and are not pickled.
     """
 
     design: Design
@@ -56,7 +53,6 @@ class Sample:
     used: Ints | None
     reported: Ints | None
     offset_argument: Floats | None
-    computed: frozenset[str] = field(default_factory=frozenset)
     data: Any = None
     env: Mapping[str, Any] | None = None
 
@@ -118,28 +114,18 @@ class Sample:
             check_new_rows(scope, [operand])
         return Keeper(None, self.frame.size)(operand.value)
 
-    def derive(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: tuple[str, str] | None = None,
-        columns: "NewColumns | None" = None,
-    ) -> "Sample":
+    def derive(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "Sample":
         """Another formula on the same rows, with the same weights, offset argument, groups and state.
 
         Rows that lack a new column are dropped and counted. `where` keeps the rows in which a column has
-        one level, and `columns` adds or replaces columns. A factor that is left with a single level keeps
-        the others too, so that it is aliased rather than refused.
+        one level. A factor that is left with a single level keeps the others too, so that it is aliased
+        rather than refused.
         """
-        columns = columns(self) if callable(columns) else columns or {}
-        design, table = self.design, self._rows(data, columns)
-        scope = Scope(table, design.memory.without(columns), self.env)
+        design, table = self.design, self._rows(data)
+        scope = Scope(table, design.memory, self.env)
         scope.state.counts = self.frame.freq
-        known = {node: part for node, part in self._operands().items() if not columns.keys() & part.sources}
-        self._learn_from_all_rows(
-            scope, table, terms := expand_on(formula, table), {*columns, *self.computed}
-        )
+        known = self._operands()
+        self._learn_from_all_rows(scope, table, terms := expand_on(formula, table))
         arguments = self._arguments()
         if where is not None:
             arguments["subset"] = _subgroup(scope, *where)
@@ -149,7 +135,7 @@ class Sample:
         choice = evaluated.choose()
         refuse_empty(choice.census, arguments.get("subset"))
         keep = Keeper(choice.used, table.size)
-        frame = keep_rows(evaluated, keep, {**self.frame.columns, **columns})
+        frame = keep_rows(evaluated, keep, self.frame.columns)
         groups = {role: _compact(codes, choice.used) for role, codes in self.frame.groups.items()}
         frame = replace(frame, groups={**groups, **frame.groups})
         inherited = [label for label, node in terms.variables.items() if node in known]
@@ -169,7 +155,6 @@ class Sample:
             used=used,
             reported=reported,
             offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
-            computed=self.computed.union(columns),
             data=self.data if data is None else data,
         )
 
@@ -177,14 +162,12 @@ class Sample:
         """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
         return self._rows(None)
 
-    def _learn_from_all_rows(self, scope: Scope, table: UsedRows, terms: Terms, computed: set[str]) -> None:
+    def _learn_from_all_rows(self, scope: Scope, table: UsedRows, terms: Terms) -> None:
         """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
         new = [
             node
             for label, node in terms.variables.items()
-            if label not in self.frame.variables
-            and not isinstance(node, Name)
-            and computed.isdisjoint(names_in(node))
+            if label not in self.frame.variables and not isinstance(node, Name)
         ]
         freq = self.design.arguments.get("freq")
         if not new or (freq is None and self.frame.freq is not None) or (whole := table.whole()) is None:
@@ -198,11 +181,10 @@ class Sample:
             key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
         }
 
-    def _rows(self, data: Any, columns: Mapping[str, Value] | None = None) -> UsedRows:
-        owned = self.frame.columns
+    def _rows(self, data: Any) -> UsedRows:
         return UsedRows(
-            {**owned, **(columns or {})},
-            {name: value for name, value in owned.items() if name not in self.computed},
+            self.frame.columns,
+            self.frame.columns,
             self.table_index,
             self.used,
             self.data if data is None else data,

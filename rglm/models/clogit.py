@@ -9,7 +9,7 @@ import numpy as np
 
 from rglm.console import format_number, format_p_values
 from rglm.design.prepare import prepare
-from rglm.design.sample import NewColumns, Sample
+from rglm.design.sample import Sample
 from rglm.errors import RglmError, listing, warn
 from rglm.families.family import Family, binomial, quasibinomial
 from rglm.fitting.conditional_fit import ConditionalFit, fit_conditional
@@ -193,12 +193,7 @@ class ConditionalLogit(FitFields, Methods):
         ]
 
     def refit(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: tuple[str, str] | None = None,
-        columns: NewColumns | None = None,
+        self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None
     ) -> "ConditionalLogit":
-        sample = self.sample.derive(formula, data=data, where=where, columns=columns)
+        sample = self.sample.derive(formula, data=data, where=where)
         return _fit(self.call, sample, self.rows.outcome, Control())

@@ -12,7 +12,7 @@ import pandas as pd
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
 from rglm.design.prepare import ROW_ARGUMENTS, prepare
-from rglm.design.sample import NewColumns, Sample
+from rglm.design.sample import Sample
 from rglm.design.specification import Design
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.families.family import Family, binomial, find_family, gaussian
@@ -303,15 +303,8 @@ class GLM(FitFields, Methods):
         lines = {"Theta": theta, "Std. Err.": error, "2 x log-likelihood": f"{2 * self.log_likelihood:.3f}"}
         return ["", *(f"{label:>19}:  {text}" for label, text in lines.items())]
 
-    def refit(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: tuple[str, str] | None = None,
-        columns: NewColumns | None = None,
-    ) -> "GLM":
-        sample = self.sample.derive(formula, data=data, where=where, columns=columns)
+    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GLM":
+        sample = self.sample.derive(formula, data=data, where=where)
         outcome = self.rows.outcome
         if sample.frame.size != self.sample.frame.size or formula.response != self.design.formula.response:
             outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=outcome)

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from rglm.design.sample import NewColumns, Sample
+from rglm.design.sample import Sample
 from rglm.design.tables import ValueTable
 from rglm.errors import RglmError, listing, warn
 from rglm.families.family import Family
@@ -196,15 +196,5 @@ class Pooled(Methods):
         """The pool of each single fit, changed in the same way."""
         return _pool([change(fit) for fit in self.given])
 
-    def refit(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: tuple[str, str] | None = None,
-        columns: NewColumns | None = None,
-    ) -> "Pooled":
-        assert not columns or callable(columns), "values from one imputation do not serve the others"
-        return _pool(
-            [fit.refit(formula, data=data, where=where, columns=columns) for fit in self.imputations]
-        )
+    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "Pooled":
+        return _pool([fit.refit(formula, data=data, where=where) for fit in self.imputations])

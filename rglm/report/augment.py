@@ -91,7 +91,7 @@ def _model_rows(sample: Sample) -> pd.DataFrame:
 
 
 def _data_rows(sample: Sample, data: Any) -> pd.DataFrame:
-    witnesses = {name: value for name, value in sample.frame.columns.items() if name not in sample.computed}
+    witnesses = sample.frame.columns
     rows = UsedRows({}, witnesses, sample.table_index, sample.used, data, given=False)
     try:
         # Reading a column checks the rows' labels and values against the fit's.
