@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files, with their labels."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,8 @@ _READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+# A key to the codes at the end of a variable's label, as in "race, 1=white, 2=black".
+_KEY = re.compile(r"(^|[,;:] *| +\(?)\d+ ?= ?[^=]+?[,;] *\d+ ?=.*")
 
 
 def read_labelled(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -56,9 +59,10 @@ def read_labelled(path: str | os.PathLike[str]) -> pd.DataFrame:
             column = frame[name] = column.infer_objects() if column.notna().any() else column.astype(float)
         if name in value_labels:
             frame[name] = _labelled(column, value_labels[name], about.missing_ranges.get(name, []))
-    frame.attrs["variable_labels"] = {
-        name: label.strip() for name, label in about.column_names_to_labels.items() if label and label.strip()
-    }
+    labels = {name: (label or "").strip() for name, label in about.column_names_to_labels.items()}
+    # A Categorical has no codes left for a key to explain.
+    labels |= {name: _KEY.sub("", labels[name]) for name in frame.select_dtypes("category")}
+    frame.attrs["variable_labels"] = {name: label for name, label in labels.items() if label}
     return frame
 
 

@@ -24,7 +24,7 @@ from rglm.report.tables.style import Style
 from rglm.report.tables.table import Axis
 
 _SIZE, _LINE, _ROW_PADDING, _INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 8.5, 11.0, 4.0, 9.0, 14.0, 10.0, 190.0
-_LABEL_CHARACTERS, _HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS = 40, 22, 14
+_LABEL_CHARACTERS, _HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS, _CAPTION_CHARACTERS = 40, 22, 14, 50
 # Okabe and Ito's colours, for readers with colour blindness; the shapes serve in black and white.
 _COLOURS = ["#1b2a38", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 _MARKERS = "soD^vPX"
@@ -87,7 +87,8 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
     headings += [_heading([grid.columns[place] for place in found], axis) for found in places.values()]
     bands = [_band(grid, row, list(places.values())) for row in grid.rows]
     ticks = ticks_for([values for band in bands for _, values in band.points], axis.null)
-    text = "".join([grid.title, axis.title, numbers.MINUS, *models, *(cell.text for cell in grid.cells())])
+    caption = [line for part in axis.title.splitlines() for line in _wrapped(part, _CAPTION_CHARACTERS)]
+    text = "".join([grid.title, *caption, numbers.MINUS, *models, *(cell.text for cell in grid.cells())])
     sheet = _Sheet(
         JournalFigure(), families_for(text, ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"])
     )
@@ -99,7 +100,7 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
             widths[column] = max([widths[column], *(indent + sheet.measure(line) for line in lines)])
     tick_labels = [numbers.quantity(tick, style) for tick in ticks]
     plot_width = max(
-        _PLOT_WIDTH, 1.5 * len(ticks) * max(map(sheet.measure, tick_labels)), sheet.measure(axis.title)
+        _PLOT_WIDTH, 1.5 * len(ticks) * max(map(sheet.measure, tick_labels)), *map(sheet.measure, caption)
     )
     overhang = max(map(sheet.measure, tick_labels)) / 2
     plot_column = 1 + list(places).index(("estimate", ""))
@@ -114,7 +115,8 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
     *tops, bottom = accumulate((band.lines * _LINE + _ROW_PADDING for band in bands), initial=body_top)
     legend_columns = min(len(models), max(1, int(right / (max(map(sheet.measure, models)) + 45))))
     legend_height = 1.3 * _LINE * math.ceil(len(models) / legend_columns) + 4 if len(models) > 1 else 0
-    sheet.figure.set_size_inches((right + _MARGIN) / 72, (bottom + 32 + legend_height + _MARGIN) / 72)
+    height = bottom + 21 + len(caption) * _LINE + legend_height + _MARGIN
+    sheet.figure.set_size_inches((right + _MARGIN) / 72, height / 72)
 
     sheet.write(title, _MARGIN, _MARGIN, bold=True)
     for lines, left in zip(headings, lefts, strict=True):
@@ -122,7 +124,8 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
     _shade_variables(sheet, bands, [*tops, bottom], right)
     corners = sheet.points().transform([(plot_left, bottom), (plot_left + plot_width, body_top)])
     axes = sheet.figure.add_axes((*corners[0], *(corners[1] - corners[0])), ylim=(bottom, body_top))
-    _dress(axes, axis, dict(zip(ticks, tick_labels, strict=True)), sheet.font())
+    _dress(axes, axis.null, dict(zip(ticks, tick_labels, strict=True)), sheet.font())
+    axes.set_xlabel("\n".join(caption), fontproperties=sheet.font(), parse_math=False)
     looks: list[dict[str, Any]] = [
         {"color": colour, "marker": marker, "markersize": 4.5, "linewidth": 1.1}
         for _, colour, marker in zip(models, cycle(_COLOURS), cycle(_MARKERS))
@@ -187,12 +190,7 @@ def _band(grid: Grid, row: Row, places: list[list[int]]) -> _Band:
 
 
 def _is_reference(values: Interval) -> bool:
-    return (
-        values is not None
-        and values.estimate in (0, 1)
-        and math.isnan(values.low)
-        and math.isnan(values.high)
-    )
+    return values.estimate in (0, 1) and math.isnan(values.low) and math.isnan(values.high)
 
 
 def _shade_variables(sheet: _Sheet, bands: list[_Band], edges: list[float], right: float) -> None:
@@ -207,14 +205,13 @@ def _shade_variables(sheet: _Sheet, bands: list[_Band], edges: list[float], righ
         sheet.figure.add_artist(tint)
 
 
-def _dress(axes: Axes, axis: Axis, ticks: dict[float, str], font: FontProperties) -> None:
-    axes.set_xscale("log" if axis.null else "linear")
+def _dress(axes: Axes, null: float, ticks: dict[float, str], font: FontProperties) -> None:
+    axes.set_xscale("log" if null else "linear")
     axes.set_xticks(list(ticks), list(ticks.values()), fontproperties=font)
     axes.set(xlim=(min(ticks), max(ticks)), yticks=[], facecolor="none")
     axes.minorticks_off()
-    axes.set_xlabel(axis.title, fontproperties=font, parse_math=False)
     axes.spines[["left", "right", "top"]].set_visible(False)
-    axes.axvline(axis.null, color="0.4", linewidth=0.7, linestyle=(0, (3, 2)), zorder=1)
+    axes.axvline(null, color="0.4", linewidth=0.7, linestyle=(0, (3, 2)), zorder=1)
 
 
 def _plot(axes: Axes, values: Interval, y: float, look: dict[str, Any]) -> None:

@@ -71,3 +71,14 @@ def test_unreadable_files_are_explained(tmp_path, name, said):
     (tmp_path / "a.dta").write_text("not Stata")
     with pytest.raises(RglmError, match=said):
         read_labelled(tmp_path / name)
+
+
+def test_a_key_to_the_codes_is_dropped_only_where_the_codes_are(tmp_path):
+    frame = pd.DataFrame({"sex": [1, 2], "race": [1, 2], "rural": [0, 1]})
+    keys = {"sex": "1=male, 2=female", "race": "Race (1 = white; 2 = black)", "rural": "1=rural, 0=urban"}
+    values = {"sex": {1: "Male", 2: "Female"}, "race": {1: "White", 2: "Black"}}
+    pyreadstat.write_dta(frame, tmp_path / "a.dta", column_labels=keys, variable_value_labels=values)
+    assert read_labelled(tmp_path / "a.dta").attrs["variable_labels"] == {
+        "race": "Race",
+        "rural": keys["rural"],
+    }

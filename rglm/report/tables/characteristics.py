@@ -70,7 +70,7 @@ def summarise_numbers(values: Floats, groups: Groups, *, median: bool, tested: b
                 if median
                 else values[everyone]
             )
-            name = f"Design-based Wald test of equal mean{' ranks' if median else 's'}"
+            name = f"Design-based {'rank-sum' if median else 'Wald'} test"
             test = name, _design_based_p(scores[:, None], everyone, groups, groups.survey)
         elif median:
             test = group_tests.rank_sum(values[everyone], groups.codes[everyone])
@@ -98,7 +98,7 @@ def summarise_levels(factor: Factor, groups: Groups, *, tested: bool) -> Summary
     elif tested and len(present) > 1 and groups.survey is not None:
         indicators = factor.codes[members[0], None] == np.flatnonzero(counts[0])[1:]
         p_value = _design_based_p(indicators.astype(float), members[0], groups, groups.survey)
-        test = "Design-based Wald test of equal proportions", p_value
+        test = "Design-based Wald test", p_value
     covariances = np.array([np.diag(share) - np.outer(share, share) for share in present])
     return Summary(
         {"n": counts, "percent": 100 * shares},

@@ -40,8 +40,9 @@ def _taking(
 def _table(measure: Measure, request: Request) -> Table:
     analyses = [measure.analysis(model, request.ci) for model in request.models]
     series = find_series(analyses, request, measure.null)
-    axis = Axis(measure.heading(request.level, in_full=True), measure.heading(request.level), measure.null)
-    return Table(Layout(series, measure, request).grid(), as_frame(series), request.style, axis)
+    layout, title = Layout(series, measure, request), measure.heading(request.level, in_full=True)
+    axis = Axis(f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null)
+    return Table(layout.grid(), as_frame(series), request.style, axis)
 
 
 @_taking(read_request)

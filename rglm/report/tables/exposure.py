@@ -1,6 +1,7 @@
 """A variable as a reader sees it: one heading, and the values at which the table compares it."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,15 +12,17 @@ from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.values import Factor, Value
 from rglm.inference.variables import Variable
+from rglm.report.tables.wording import YES_NO
 
 Kind: TypeAlias = Literal["levels", "values", "slope"]
 
 
 class Point(NamedTuple):
-    """A level's label or a number, and how it is written."""
+    """A level's label or a number, and how it is written. `outside` numbers lie beyond the data."""
 
     value: str | float
     text: str
+    outside: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Exposure:
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
     effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
-    trend.
+    trend, and `yes_no` ones are 0 and 1 in the numbers but No and Yes on the page.
     """
 
     name: str
@@ -45,6 +48,16 @@ class Exposure:
     strata: tuple[Point, ...]
     probes: tuple[str | float, ...]
     graded: bool = False
+    yes_no: bool = False
+
+    @property
+    def identity(self) -> tuple[str, Kind, str]:
+        """Several models share rows only where they have the same reference or step."""
+        return self.name, self.kind, self.points[-1 if self.kind == "slope" else self.reference].text
+
+    def worded(self, text: str) -> str:
+        """A point's text as it stands on the page."""
+        return YES_NO[text] if self.yes_no else text
 
     @property
     def others(self) -> list[Point]:
@@ -76,3 +89,7 @@ class Plan(NamedTuple):
 
     exposure: Exposure
     modifiers: tuple[Exposure, ...]
+
+    @property
+    def strata(self) -> int:
+        return prod(len(modifier.strata) for modifier in self.modifiers)

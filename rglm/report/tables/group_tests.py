@@ -79,7 +79,7 @@ def _fisher(counts: Ints) -> tuple[str, float]:
         return "Fisher's exact test", float(chances[factorials >= observed].sum() / chances.sum())
     factorials = _tables(counts, np.random.default_rng(0))
     assert factorials is not None
-    name = f"Fisher's exact test, from {_SIMULATED_TABLES} simulated tables"
+    name = f"Fisher's exact test, from {_SIMULATED_TABLES:,} simulated tables"
     return name, (1 + np.count_nonzero(factorials >= observed)) / (1 + _SIMULATED_TABLES)
 
 

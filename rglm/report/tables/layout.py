@@ -61,12 +61,12 @@ class Layout:
         rows = tuple(
             Row((Cell(slot.label), *(cell(slot) for _, cell in sources)), slot.indent) for slot in self._slots
         )
-        short = [("CI", "confidence interval"), *self.measure.abbreviations]
+        short = self.measure.abbreviations
         if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
             short.append((numbers.NOT_ESTIMABLE, "not estimable"))
-        remarks = [footnotes.abbreviations(short), *self._outcomes[:1] * self._shares_outcome]
-        if self._is_compact:
-            remarks.append(self._compared())
+        remarks = [*footnotes.abbreviations(short), *self._notes.remarks]
+        if self.comparison:
+            remarks.append(f"Exposure: {self.comparison}.")
         columns = (first, *(column for column, _ in sources))
         return Grid(self.request.title, columns, rows, tuple(remarks), self.request.style.marks)
 
@@ -81,11 +81,16 @@ class Layout:
         first = self._panels[0]
         return bool(self.request.by) and len(shapes) == len(first.by) == 1 and len(first.exposure.points) == 2
 
-    def _compared(self) -> str:
+    @property
+    def comparison(self) -> str:
+        """What every row compares, if the rows are subgroups and so do not say."""
         exposure = self._panels[0].exposure
+        if not self._is_compact:
+            return ""
+        if exposure.kind == "slope":
+            return _with_step(exposure)
         other, reference = exposure.others[0].text, exposure.points[exposure.reference].text
-        contrast = other if exposure.kind == "slope" else f"{other} vs {reference}"
-        return f"Exposure: {exposure.heading}, {contrast}."
+        return f"{exposure.heading}, {exposure.worded(other)} vs {exposure.worded(reference)}"
 
     @cached_property
     def _slots(self) -> list[_Slot]:
@@ -99,46 +104,41 @@ class Layout:
             heading = _with_step(exposure)
             if self._is_compact:
                 block = root.child(panel.by[0].heading, panel.by[0].name)
-                slot = block.child(panel.stratum[0])
+                slot = block.child(panel.by[0].worded(panel.stratum[0]))
             elif panel.by:
                 modifiers = " and ".join(modifier.heading for modifier in panel.by)
-                block = root.child(f"{heading}, by {modifiers}", (exposure.name, exposure.kind))
+                block = root.child(f"{heading}, by {modifiers}", exposure.identity)
                 held = zip(panel.by, panel.stratum, strict=True)
-                slot = block.child("; ".join(f"{modifier.heading}: {text}" for modifier, text in held))
+                slot = block.child(
+                    "; ".join(f"{modifier.heading}: {modifier.worded(text)}" for modifier, text in held)
+                )
             else:
-                block = slot = root.child(heading, (exposure.name, exposure.kind))
+                block = slot = root.child(heading, exposure.identity)
             block.blocks[number] = slot.terms[number] = panel
             for line in panel.lines:
                 if not (self._is_compact or exposure.kind == "slope"):
-                    slot.child(line.level).lines[number] = panel, line
+                    slot.child(exposure.worded(line.level)).lines[number] = panel, line
                 elif not line.reference:
                     slot.lines[number] = panel, line
         return root.descendants()
 
     @cached_property
-    def _outcomes(self) -> list[str]:
-        return [footnotes.outcome(series, self.request) for series in self.series]
-
-    @property
-    def _shares_outcome(self) -> bool:
-        return len(set(self._outcomes)) == 1
+    def _notes(self) -> footnotes.Notes:
+        return footnotes.of_models(self.series, self.request)
 
     @cached_property
     def _shares_counts(self) -> bool:
         def agree(slot: _Slot) -> bool:
             return len({repr(line.counts) for _, line in slot.lines.values()}) < 2
 
-        return self._shares_outcome and all(map(agree, self._slots))
+        return self._notes.same_people and all(map(agree, self._slots))
 
     def _columns(self) -> list[_Source]:
         style, everyone = self.request.style, range(len(self.series))
         estimate = self.measure.heading(self.request.level)
         sources = self._count_columns(everyone, Cell(), "") if self._shares_counts else []
         for number, series in enumerate(self.series):
-            notes = [footnotes.adjustment(series, self.request)]
-            if not self._shares_outcome and not series.crude:
-                notes.insert(0, self._outcomes[number])
-            marks = (" ".join(notes),)
+            marks = self._notes.columns[number]
             if self.request.models[1:]:
                 size = "" if series.crude else f" (n = {numbers.count(series.total.n, style)})"
                 spanner, heading = Cell(series.name + size, marks), Cell(estimate)
@@ -156,7 +156,8 @@ class Layout:
         return [(column, cell) for column, cell in sources if any(cell(slot).text for slot in self._slots)]
 
     def _count_columns(self, numbers_of_series: range, spanner: Cell, model: str) -> list[_Source]:
-        counting, style = self.series[numbers_of_series[0]].analysis.counting, self.request.style
+        first, style = self.series[numbers_of_series[0]], self.request.style
+        counting, total = first.analysis.counting, first.total.n
         size = style.count_heading
         heading = (
             "Cases/controls"
@@ -181,7 +182,10 @@ class Layout:
 
         def cell(of_reference: bool, slot: _Slot) -> Cell:
             for panel, line in (slot.lines[number] for number in numbers_of_series if number in slot.lines):
-                return Cell(text((panel.lines[panel.exposure.reference] if of_reference else line).counts))
+                counts = (panel.lines[panel.exposure.reference] if of_reference else line).counts
+                # A slope has no group of its own, and the footnote counts everyone.
+                is_everyone = not panel.by and panel.exposure.kind == "slope" and counts.n == total
+                return Cell("" if is_everyone else text(counts))
             return Cell()
 
         exposure = self._panels[0].exposure
@@ -191,7 +195,9 @@ class Layout:
         above, after = (spanner, f", {heading}") if spanner.text else (Cell(heading), "")
         return [
             (
-                Column(Cell(f"{exposure.heading}: {point.text}{after}"), above, "count", model),
+                Column(
+                    Cell(f"{exposure.heading}: {exposure.worded(point.text)}{after}"), above, "count", model
+                ),
                 partial(cell, of_reference),
             )
             for point, of_reference in groups

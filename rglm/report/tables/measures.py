@@ -48,7 +48,7 @@ class Measure:
 
     @property
     def abbreviations(self) -> list[tuple[str, str]]:
-        return [(self.short, self.name.lower())] if self.short else []
+        return [(self.short, self.name.lower())] if self.short and self.short != "OR" else []
 
     def heading(self, level: float, *, in_full: bool = False) -> str:
         name = self.name if in_full else self.short or self.name

@@ -73,7 +73,7 @@ def p_value(p: float, style: Style, level: float = 0.95) -> str:
 
 
 def _digits_to_keep_side(value: float, threshold: float, digits: int) -> int:
-    while digits < 10 and (round(value, digits) - threshold) * (value - threshold) <= 0 < abs(
+    while digits < _MOST_DIGITS and (round(value, digits) - threshold) * (value - threshold) <= 0 < abs(
         value - threshold
     ):
         digits += 1
@@ -96,24 +96,29 @@ def interval(values: Interval, null: float, digits: int, style: Style, *, signed
     """'2.79 (1.31-6.19)'. `null` is 1 for a ratio and 0 for a difference."""
     if all(map(math.isnan, values)):
         return NOT_ESTIMABLE
-    digits = next((d for d in range(digits, _MOST_DIGITS) if _is_faithful(values, null, d)), _MOST_DIGITS)
+    limits = [limit for limit in values[1:] if math.isfinite(limit)]
+    apart = next((d for d in range(digits, _MOST_DIGITS) if _are_apart(limits, null, d)), _MOST_DIGITS)
+    estimate_digits, *limit_digits = (
+        apart,
+        *(_digits_to_keep_side(limit, null, apart) for limit in values[1:]),
+    )
+    if values.high - values.low < 10.0 ** (1 - digits):  # A narrow interval reads best with even digits.
+        estimate_digits = limit_digits[0] = limit_digits[1] = max(limit_digits)
+    write = _ratio if null else fixed
     estimate, low, high = (
-        _ratio(value, digits, style) if null else fixed(value, digits, style) for value in values
+        write(*pair, style) for pair in zip(values, [estimate_digits, *limit_digits], strict=True)
     )
     if math.isnan(values.low) and math.isnan(values.high):
         return f"{estimate} ({NOT_ESTIMABLE})"
     return f"{estimate} ({span(low, high, style, signed=signed)})"
 
 
-def _is_faithful(values: Interval, null: float, digits: int) -> bool:
-    """Whether rounding keeps the limits off the null value, and leaves room for the estimate between them."""
-    limits: Sequence[float] = [limit for limit in values[1:] if math.isfinite(limit)]
-    if any(round(limit, digits) == null != limit for limit in limits):
-        return False
+def _are_apart(limits: Sequence[float], null: float, digits: int) -> bool:
+    """Whether rounding leaves room for the estimate between the limits."""
     # A tiny ratio gets its own significant figures, and limits that coincide cannot be told apart.
-    if len(limits) < 2 or math.isclose(*limits, rel_tol=1e-12) or (null and values.high < 0.01):
+    if len(limits) < 2 or math.isclose(*limits, rel_tol=1e-12) or (null and limits[1] < 0.01):
         return True
-    return round(values.high, digits) - round(values.low, digits) > 1.5 * 10.0**-digits
+    return round(limits[1], digits) - round(limits[0], digits) > (1.5 if null else 4.5) * 10.0**-digits
 
 
 def _ratio(value: float, digits: int, style: Style) -> str:

@@ -66,6 +66,10 @@ def read_request(
             f"names must give its own heading to each of {len(models)} models, not {list(headings)}. "
             "The crude column names itself."
         )
+    if crude and "Crude" in headings:
+        raise RglmError(
+            "crude=True adds a column named Crude. Give the model another name, or leave crude out."
+        )
     steps = mapping_argument("per", per, '{"age": 10}')
     for name, step in steps.items():
         if not isinstance(step, Real) or not isfinite(step) or step == 0:

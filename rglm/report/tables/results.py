@@ -14,8 +14,6 @@ from rglm.report.tables.counts import Counting
 from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.grid import Interval
 
-UNKNOWN = Interval(nan, nan, nan)
-
 
 class Counts(NamedTuple):
     n: float = nan
@@ -30,6 +28,10 @@ class Comparison(NamedTuple):
     p_values: list[float]
     p_term: float
     failure: str = ""
+
+    @classmethod
+    def failed(cls, lines: int, reason: str) -> "Comparison":
+        return cls([Interval(nan, nan, nan)] * lines, [nan] * lines, nan, reason)
 
 
 class Line(NamedTuple):

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from math import nan, prod
+from math import nan
 
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.tables import open_table
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.terms import Terms
 from rglm.inference.trend import Trend, trend
@@ -18,7 +19,7 @@ from rglm.report.tables.counts import count
 from rglm.report.tables.exposure import Exposure, Plan
 from rglm.report.tables.grid import Interval
 from rglm.report.tables.request import Request
-from rglm.report.tables.results import UNKNOWN, Analysis, Comparison, Counts, Line, Panel, Series
+from rglm.report.tables.results import Analysis, Comparison, Counts, Line, Panel, Series
 from rglm.report.tables.subgroups import Grouping, crude_terms, grouping_of
 from rglm.report.tables.variables import VariableReader
 
@@ -64,11 +65,14 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
 
 
 def _identity(plan: Plan) -> tuple[object, ...]:
-    return tuple((exposure.name, exposure.points) for exposure in (plan.exposure, *plan.modifiers))
+    return plan.exposure.identity, *(modifier.name for modifier in plan.modifiers)
 
 
 def _check_names(request: Request, exposures: list[Exposure]) -> None:
     known = {key for exposure in exposures for key in exposure.keys}
+    data = request.models[0].sample.data if request.data is None else request.data
+    if data is not None:
+        request.wording.warn_of_misspellings(known, open_table(data).names)
     names = dict.fromkeys(exposure.name for exposure in exposures)
     for argument in ("include", "reference", "per", "at"):
         for key in getattr(request, argument):
@@ -99,7 +103,7 @@ class _Finder:
                 other for other in self.exposures if other is not exposure and beside & set(other.variables)
             ]
             plans.append(Plan(exposure, () if self.analysis.standardised else tuple(modifiers)))
-        lines = sum(len(plan.exposure.points) * prod(len(m.strata) for m in plan.modifiers) for plan in plans)
+        lines = sum(len(plan.exposure.points) * plan.strata for plan in plans)
         if lines > _MOST_LINES:
             raise RglmError(f"The table would have {lines:,} rows. Choose its variables with include=.")
         return plans
@@ -180,16 +184,7 @@ class _Finder:
         except RglmError as error:
             reason = str(error).partition(". ")[0].rstrip(".")
             return [
-                [
-                    (
-                        Comparison(
-                            [UNKNOWN] * len(exposure.others), [nan] * len(exposure.others), nan, reason
-                        ),
-                        None,
-                    )
-                ]
-                * prod(len(modifier.strata) for modifier in modifiers)
-                for exposure, modifiers in plans
+                [(Comparison.failed(len(plan.exposure.others), reason), None)] * plan.strata for plan in plans
             ]
 
     def _compare(self, model: Model, plans: list[Plan]) -> list[list[Comparison]]:

@@ -26,7 +26,7 @@ _WRITERS = {
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    """What a table's estimates measure, in full and in short. `null` is 1 for ratios, 0 for differences."""
+    """What a table's estimates measure, in full (on one line or two) and in short. `null` is 1 or 0."""
 
     title: str
     heading: str

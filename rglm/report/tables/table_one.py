@@ -1,8 +1,6 @@
 """Table 1: who was studied."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,27 +18,17 @@ from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Node
-from rglm.report.tables import footnotes, numbers
-from rglm.report.tables.characteristics import Groups, Summary, Survey, summarise_levels, summarise_numbers
-from rglm.report.tables.grid import Cell, Column, Grid, Row
+from rglm.report.tables import numbers
+from rglm.report.tables.characteristics import Groups, Survey, summarise_levels, summarise_numbers
+from rglm.report.tables.grid import Grid
 from rglm.report.tables.style import Style, chosen_style
 from rglm.report.tables.table import Table
-from rglm.report.tables.wording import Wording, keys_of, names_argument, plain_name
+from rglm.report.tables.table_one_layout import Characteristic, Layout
+from rglm.report.tables.wording import YES_NO, Wording, keys_of, names_argument, plain_name
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 1000
 _STATISTICS = ["n", "percent", "mean", "sd", "median", "q1", "q3"]
-
-
-@dataclass(frozen=True)
-class _Characteristic:
-    """`levels` is None for a number."""
-
-    name: str
-    heading: str
-    levels: list[str] | None
-    median: bool
-    summary: Summary
 
 
 def table_one(
@@ -58,8 +46,8 @@ def table_one(
 ) -> Table:
     """Describe the people studied, overall and by group.
 
-    Numbers are shown as mean (SD), and categories and 0/1 columns as n (column %). Each variable uses
-    all of its known values, and has a row that counts the missing ones.
+    Numbers are shown as mean (SD). Categories, 0/1 columns and codes that `levels` names are shown as
+    n (column %). Each variable uses all of its known values, and has a row that counts the missing ones.
 
     Parameters
     ----------
@@ -101,6 +89,7 @@ def table_one(
             f"table_one describes variables one at a time, so {formula!r} must list some, joined by +. "
             "For the combinations of two, write interaction(a, b)."
         )
+    wording.warn_of_misspellings([*map(plain_name, terms.variables.values())], table.names)
     medians = _medians(names_argument("median", median), list(terms.variables.values()))
     groups, names = _groups(scope, terms.response, design, wording)
     characteristics = [
@@ -109,33 +98,20 @@ def table_one(
     ]
     sizes = [int(rows.sum()) for rows in groups.members(np.ones(table.size, dtype=bool))]
     grouping = "" if terms.response is None else wording.heading(terms.response, table.labels)
-    smd, tests = smd and groups.count > 1, tests and groups.count > 1
-    columns = _columns(grouping, names, sizes, chosen, smd=smd, tests=tests)
-    rows = tuple(row for each in characteristics for row in _rows(each, chosen, smd=smd, tests=tests))
-    remarks = _remarks(characteristics, smd=smd, weighted=design is not None)
+    layout = Layout(characteristics, chosen, smd and groups.count > 1)
+    is_yes_no = terms.response is not None and wording.is_yes_no(terms.response, names[1:])
+    columns = layout.columns(
+        grouping, [YES_NO.get(name, name) if is_yes_no else name for name in names], sizes
+    )
+    remarks = layout.remarks()
+    if design is not None:
+        remarks.append("Counts are unweighted; all other statistics use the survey weights.")
     if left_out := table.size - sizes[0]:
         reasons = [f"no value of {grouping}"] * bool(grouping) + ["no weight"] * (design is not None)
         verb = "is" if left_out == 1 else "are"
         remarks.append(f"{numbers.count(left_out, chosen)} with {' or '.join(reasons)} {verb} excluded.")
-    grid = Grid("" if title is None else str(title), columns, rows, tuple(remarks), chosen.marks)
+    grid = Grid("" if title is None else str(title), columns, layout.rows(), tuple(remarks), chosen.marks)
     return Table(grid, _frame(characteristics, names), chosen)
-
-
-def _columns(
-    grouping: str, names: list[str], sizes: list[int], style: Style, *, smd: bool, tests: bool
-) -> tuple[Column, ...]:
-    columns = [Column(Cell("Characteristic"), role="label")]
-    for place, (name, size) in enumerate(zip(names, sizes, strict=True)):
-        unbroken = f"(n = {numbers.count(size, style)})".replace(" ", "\N{NO-BREAK SPACE}")
-        columns.append(Column(Cell(f"{name} {unbroken}"), Cell(grouping if place else "")))
-    if smd:
-        pairs = ", averaged over all pairs of groups" if len(names) > 3 else ""
-        columns.append(
-            Column(Cell("SMD", (f"The absolute difference in pooled standard deviations{pairs}.",)))
-        )
-    if tests:
-        columns.append(Column(Cell(style.p_heading)))
-    return tuple(columns)
 
 
 def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:
@@ -179,127 +155,33 @@ def _groups(
 
 def _characteristic(
     scope: Scope, node: Node, groups: Groups, wording: Wording, *, median: bool, tested: bool
-) -> _Characteristic:
-    operand, name, heading = (
-        _evaluated(scope, node),
-        plain_name(node),
-        wording.heading(node, scope.table.labels),
-    )
-    value = operand.value
-    if isinstance(value, np.ndarray) and (
-        median or np.isnan(value).all() or ((value != 0) & (value != 1) & ~np.isnan(value)).any()
+) -> Characteristic:
+    operand, name = _evaluated(scope, node), plain_name(node)
+    heading, value = wording.heading(node, scope.table.labels), operand.value
+    if not isinstance(value, np.ndarray) or (
+        not median and (wording.names_levels(node) or ((value == 0) | (value == 1) | np.isnan(value)).all())
     ):
-        return _Characteristic(
-            name, heading, None, median, summarise_numbers(value, groups, median=median, tested=tested)
-        )
-    factor = without_unused(operand.factor())
-    if median:
-        raise RglmError(
-            f"median names {name}, which holds categories ({listing(factor.levels)}). Leave it out of median."
-        )
-    if len(factor.levels) > _MOST_LEVELS:
-        raise RglmError(
-            f"{name} has {len(factor.levels):,} levels, too many for a table. Merge them, or leave it out."
-        )
-    if not factor.levels:
-        return _Characteristic(
-            name,
-            heading,
-            None,
-            False,
-            summarise_numbers(np.full(len(factor.codes), np.nan), groups, median=False, tested=False),
-        )
-    return _Characteristic(
-        name,
-        heading,
-        wording.level_names(node, factor.levels),
-        False,
-        summarise_levels(factor, groups, tested=tested),
+        factor = without_unused(operand.factor())
+        if median:
+            raise RglmError(
+                f"median names {name}, which holds categories ({listing(factor.levels)}). Leave it out."
+            )
+        if len(factor.levels) > _MOST_LEVELS:
+            raise RglmError(
+                f"{name} has {len(factor.levels):,} levels, too many to show. Merge them, or leave it out."
+            )
+        if factor.levels:
+            levels, yes_no = wording.level_names(node, factor.levels), wording.is_yes_no(node, factor.levels)
+            return Characteristic(
+                name, heading, summarise_levels(factor, groups, tested=tested), False, levels, yes_no
+            )
+        value = np.full(len(factor.codes), np.nan)
+    return Characteristic(
+        name, heading, summarise_numbers(value, groups, median=median, tested=tested), median
     )
 
 
-def _rows(characteristic: _Characteristic, style: Style, *, smd: bool, tests: bool) -> list[Row]:
-    summary, levels = characteristic.summary, characteristic.levels
-    statistics = summary.statistics
-    name, p_value = summary.test or ("", math.nan)
-    comparisons = [Cell("" if math.isnan(summary.smd) else numbers.standardised(summary.smd, style))] * smd
-    comparisons += [
-        Cell() if math.isnan(p_value) else Cell(numbers.p_value(p_value, style), (f"{name}.",))
-    ] * tests
-
-    def indented(label: str, texts: list[str]) -> Row:
-        return Row(tuple(map(Cell, [label, *texts, *[""] * len(comparisons)])), 1)
-
-    if levels is None:
-        kind = "median (IQR)" if characteristic.median else "mean (SD)"
-        texts, below = _numeric_texts(characteristic, style), []
-    else:
-        kind, texts = f"{style.count_heading} (%)", [""] * len(summary.missing)
-        below = [
-            indented(
-                level,
-                [
-                    numbers.count(n, style)
-                    + (f" ({numbers.percent(percent / 100, style)})" if not math.isnan(percent) else "")
-                    for n, percent in zip(counts, percents, strict=True)
-                ],
-            )
-            for level, counts, percents in zip(
-                levels, statistics["n"].T.tolist(), statistics["percent"].T.tolist(), strict=True
-            )
-        ]
-    if summary.missing[0]:
-        below.append(indented("Missing", [numbers.count(n, style) for n in summary.missing]))
-    return [Row((Cell(f"{characteristic.heading}, {kind}"), *map(Cell, texts), *comparisons)), *below]
-
-
-def _numeric_texts(characteristic: _Characteristic, style: Style) -> list[str]:
-    """One decimal, or as many as show two figures of a small spread."""
-    columns = {name: values[:, 0].tolist() for name, values in characteristic.summary.statistics.items()}
-    spread = columns["q3"][0] - columns["q1"][0] if characteristic.median else columns["sd"][0]
-    digits = min(max(1, numbers.decimals_for(spread, 2)), 12)
-    texts = {
-        name: [numbers.fixed(value, digits, style) for value in values] for name, values in columns.items()
-    }
-    if characteristic.median:
-        signed = any(value < 0 for value in columns["q1"])
-        centres = texts["median"]
-        spreads = [
-            numbers.span(low, high, style, signed=signed)
-            for low, high in zip(texts["q1"], texts["q3"], strict=True)
-        ]
-    else:
-        centres, spreads = texts["mean"], texts["sd"]
-    return [
-        f"{centre} ({spread})" if n else ""
-        for n, centre, spread in zip(columns["n"], centres, spreads, strict=True)
-    ]
-
-
-def _remarks(characteristics: list[_Characteristic], *, smd: bool, weighted: bool) -> list[str]:
-    numeric = [each for each in characteristics if each.levels is None]
-    short = [
-        pair
-        for pair, is_used in [
-            (("IQR", "interquartile range"), any(each.median for each in numeric)),
-            (
-                (numbers.NOT_ESTIMABLE, "not estimable"),
-                any((each.summary.statistics["n"] == 1).any() and not each.median for each in numeric),
-            ),
-            (("SD", "standard deviation"), any(not each.median for each in numeric)),
-            (("SMD", "standardised mean difference"), smd),
-        ]
-        if is_used
-    ]
-    remarks = [footnotes.abbreviations(short)] if short else []
-    if any(each.levels and each.summary.missing[0] for each in characteristics):
-        remarks.append("Percentages are of those with a known value.")
-    if weighted:
-        remarks.append("Counts are unweighted; all other statistics use the survey weights.")
-    return remarks
-
-
-def _frame(characteristics: list[_Characteristic], groups: list[str]) -> pd.DataFrame:
+def _frame(characteristics: list[Characteristic], groups: list[str]) -> pd.DataFrame:
     records = []
     for each in characteristics:
         summary = each.summary

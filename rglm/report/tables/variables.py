@@ -12,7 +12,7 @@ from rglm.arrays import Floats
 from rglm.design.factors import label_number, number_label
 from rglm.design.frame import Frame
 from rglm.design.values import Columns, Factor
-from rglm.errors import RglmError, listing
+from rglm.errors import RglmError, listing, warn
 from rglm.formula.syntax import Call, Name, Node, walk
 from rglm.inference.variables import Variable, repeated_row
 from rglm.protocols import Model
@@ -128,10 +128,9 @@ class VariableReader:
         heading = look_up(
             wording.labels, handle.variables, wording.heading(handle.node, self.model.sample.labels)
         )
-        columns = {name for label in handle.variables for name in self.model.design.sources[label]}
-        name = columns.pop() if len(columns) == 1 else plain_name(handle.node)
+        names = (plain_name(handle.node), str(heading), handle.keys)
         setting = (handle.variables, handle.target, handle.direct)
-        return Exposure(name, str(heading), handle.keys, *setting, kind, points, reference, strata, probes)
+        return Exposure(*names, *setting, kind, points, reference, strata, probes)
 
     def _levels(self, handle: _Handle, levels: Sequence[str]) -> Exposure:
         name = plain_name(handle.node)
@@ -150,7 +149,8 @@ class VariableReader:
                 f"Use one of {listing([*map(repr, levels)], 12)}."
             )
         points = tuple(map(Point, levels, texts))
-        return self._exposure(handle, "levels", points, levels.index(reference), points, tuple(levels))
+        exposure = self._exposure(handle, "levels", points, levels.index(reference), points, tuple(levels))
+        return replace(exposure, yes_no=self.request.wording.is_yes_no(handle.node, levels))
 
     def _numeric(self, handle: _Handle, extent: Extent, *, linear: bool) -> Exposure:
         name, request = plain_name(handle.node), self.request
@@ -168,12 +168,17 @@ class VariableReader:
                 f"{name} is numeric, so it has no reference level. Write factor({name}) in the formula for a "
                 f"row for each value, or compare values with at={{{name!r}: [{reference}, ...]}}."
             )
+        if request.wording.names_levels(handle.node):
+            warn(
+                f"levels names values of {name}, but the model takes it as a number, so they are not shown. "
+                f"For a row for each, refit with factor({name})."
+            )
         is_slope = linear and (step is not None or asked is None or len(asked) == 1)
         needs_values = not is_slope or any(
             len(term) > 1 and handle.target in term for term in self.model.design.formula.terms
         )
         values = list(asked or (self._default_values(handle, extent) if needs_values else ()))
-        strata = self._points(handle, values, exact=asked is not None)
+        strata = self._points(handle, values, extent, exact=asked is not None)
         if is_slope:
             step = 1 / handle.slope if step is None else step
             points = (Point(0.0, ""), Point(step * handle.slope, self._unit(handle, step)))
@@ -189,7 +194,7 @@ class VariableReader:
         return self._exposure(
             handle,
             kind="values",
-            points=self._points(handle, values, exact=asked is not None),
+            points=self._points(handle, values, extent, exact=asked is not None),
             reference=values.index(reference),
             strata=strata,
             probes=(0.0, 1.0) if linear else self._probes(handle, extent),
@@ -218,7 +223,9 @@ class VariableReader:
         spread = np.linspace(extent.low, extent.high, _PROBES).tolist()
         return tuple(sorted({*self._quantiles(handle, np.linspace(0, 1, _PROBES).tolist()), *spread}))
 
-    def _points(self, handle: _Handle, values: list[float], *, exact: bool) -> tuple[Point, ...]:
+    def _points(
+        self, handle: _Handle, values: list[float], extent: Extent, *, exact: bool
+    ) -> tuple[Point, ...]:
         digits = (
             15 if exact else max((numbers.decimals_for(value, 3) for value in values if value), default=0)
         )
@@ -226,7 +233,11 @@ class VariableReader:
             digits += 1
         style = self.request.style
         return tuple(
-            Point(handle.origin + handle.slope * value, numbers.quantity(round(value, digits), style))
+            Point(
+                handle.origin + handle.slope * value,
+                numbers.quantity(round(value, digits), style),
+                exact and not extent.low <= value <= extent.high,
+            )
             for value in values
         )
 

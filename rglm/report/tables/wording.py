@@ -1,17 +1,25 @@
 """The names that a table gives to variables and levels."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rglm.design.columns import level_label
-from rglm.errors import RglmError, listing
+from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Call, Name, Node, names_in, unbracket
 
 _LOGICAL_WORDS = {"FALSE": "No", "TRUE": "Yes"}
 _SAME_TRUTH = {"0": "FALSE", "1": "TRUE", "FALSE": "0", "TRUE": "1"}
-_CATEGORISERS = ("factor", "as.factor", "ordered", "relevel", "C", "cut")
+YES_NO = {"0": "No", "1": "Yes"}
+# Functions that change how a column is coded, and not what it says.
+_CODINGS = ("I", "factor", "as.factor", "ordered", "relevel", "C", "cut", "as.numeric", "as.integer")
+_SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
+_TOKEN = re.compile(r'"(?:\\.|[^"])*"|`[^`]*`|[\w.]+\(?|[<>=!]=')
+_SPACED = re.compile(r" *([^\w ]) *")
+# Labels of things with two kinds, of which neither is a yes.
+_NO_QUESTION = re.compile(r"^(sex|gender)\b|\b(arm|group)$", re.IGNORECASE)
 
 
 def mapping_argument(argument: str, given: Any, example: str) -> Mapping[Any, Any]:
@@ -31,31 +39,41 @@ def names_argument(argument: str, given: Any) -> tuple[str, ...]:
 def plain_name(node: Node) -> str:
     """What a reader calls an expression: `race` for factor(race), and `age > 65` for I(age > 65)."""
     node = unbracket(node)
-    while isinstance(node, Call) and node.function in (*_CATEGORISERS, "I") and node.arguments:
+    while isinstance(node, Call) and node.function in _CODINGS and node.arguments:
         node = unbracket(next((part for part in node.arguments if part.name == "x"), node.arguments[0]).value)
     return node.name if isinstance(node, Name) else deparse(node)
 
 
+def _own_keys(node: Node) -> tuple[str, str]:
+    return deparse(node), plain_name(node)
+
+
 def keys_of(node: Node) -> tuple[str, ...]:
-    """The names by which an argument may refer to an expression, the most exact first."""
+    """The names by which an argument may choose an expression, the most exact first."""
     columns = names_in(node)
-    return tuple(dict.fromkeys([deparse(node), plain_name(node), *(columns if len(columns) == 1 else ())]))
+    return tuple(dict.fromkeys([*_own_keys(node), *(columns if len(columns) == 1 else ())]))
 
 
 def look_up(given: Mapping[Any, Any], keys: Sequence[str], default: Any = None) -> Any:
-    return next((given[key] for key in keys if key in given), default)
+    """The entry for the first of the keys that has one. An expression may be spaced in any way."""
+    respaced = {_SPACED.sub(r"\1", str(key)): entry for key, entry in given.items()} | dict(given)
+    spellings = (spelling for key in keys for spelling in (key, _SPACED.sub(r"\1", key)))
+    return next((respaced[key] for key in spellings if key in respaced), default)
 
 
 def level_among(value: object, levels: Sequence[str]) -> str | None:
     """The level that a user's value names; 1 also names TRUE, and a level may be named as it is shown."""
     label = level_label(value)
-    shown = {word: level for level, word in _LOGICAL_WORDS.items()}
-    return next((name for name in (label, _SAME_TRUTH.get(label), shown.get(label)) if name in levels), None)
+    worded = [level for level, word in (_LOGICAL_WORDS | YES_NO).items() if word == label]
+    return next((name for name in (label, _SAME_TRUTH.get(label), *worded) if name in levels), None)
 
 
 @dataclass(frozen=True)
 class Wording:
-    """The user's `labels` and `levels`. They may name variables that this table does not show."""
+    """The user's `labels` and `levels`. They may name variables that this table does not show.
+
+    Those of a column are not those of an expression in it: Yes for `smoke == 0` is not Yes for smoking.
+    """
 
     labels: Mapping[str, Any]
     levels: Mapping[str, Any]
@@ -67,14 +85,45 @@ class Wording:
             mapping_argument("levels", levels, '{"race": {1: "White"}}'),
         )
 
+    def warn_of_misspellings(self, variables: Collection[str], columns: Collection[str]) -> None:
+        """Of keys that name no column, and resemble a variable that has no entry."""
+        for argument, given in (("labels", self.labels), ("levels", self.levels)):
+            lacking = [name for name in variables if name in columns and name not in given]
+            for key in given:
+                if str(key).isidentifier() and key not in columns and (hint := suggestion(key, lacking)):
+                    warn(f"{argument} names {key!r}, which is not a column of the data.{hint}")
+
+    def names_levels(self, node: Node) -> bool:
+        return bool(look_up(self.levels, _own_keys(node)))
+
     def heading(self, node: Node, from_file: Mapping[str, str]) -> str:
-        """The user's label, else the file's, else the plain name."""
-        name = plain_name(node)
-        return str(look_up(self.labels, keys_of(node), from_file.get(name, name)))
+        """The user's label, else the file's, else the plain name with its columns' labels in it."""
+        name, known = plain_name(node), {**from_file, **self.labels}
+        if (label := look_up(self.labels, _own_keys(node), from_file.get(name))) is not None:
+            return str(label)
+        columns = {column: str(known[column]) for column in names_in(node) if column in known}
+        words = _SIGNS | columns
+        return _TOKEN.sub(lambda token: words.get(token[0].strip("`"), token[0]), name) if columns else name
+
+    def is_yes_no(self, node: Node, levels: Sequence[str]) -> bool:
+        """Whether the user has named a 0/1 variable and not its levels, so that 1 reads as Yes."""
+        label = look_up(self.labels, _own_keys(node))
+        is_question = label is not None and not _NO_QUESTION.search(str(label))
+        return is_question and set(levels) <= set(YES_NO) and not self.names_levels(node)
+
+    def level_name(self, node: Node, level: str) -> str:
+        """The name of one level, where the others are not known."""
+        given = look_up(self.levels, _own_keys(node))
+        names = (
+            [text for value, text in given.items() if level_among(value, [level])]
+            if isinstance(given, Mapping)
+            else []
+        )
+        return str(names[0]) if names else _LOGICAL_WORDS.get(level, level)
 
     def level_names(self, node: Node, levels: Sequence[str]) -> list[str]:
         name = plain_name(node)
-        given = mapping_argument(f"levels[{name!r}]", look_up(self.levels, keys_of(node)), '{1: "White"}')
+        given = mapping_argument(f"levels[{name!r}]", look_up(self.levels, _own_keys(node)), '{1: "White"}')
         renamed = {level_among(value, levels): str(text) for value, text in given.items()}
         if given and renamed.keys() == {None}:
             raise RglmError(

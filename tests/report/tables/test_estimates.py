@@ -190,6 +190,57 @@ def test_labels_come_from_the_file_unless_they_are_given():
     assert all(part in text for part in ["Smoked", "Race", "  Never", "Outcome: Small baby (59 of 189"])
 
 
+def test_the_names_of_a_column_are_not_passed_off_as_those_of_an_expression():
+    table = odds_ratios(
+        fit("I(bwt < 2500) ~ I(smoke == 0) + I(race == 2) + I(age>25)"),
+        labels={"smoke": "Smoking", "bwt": "Weight", "age>25": "Older"},
+        levels={"race": {1: "White", 2: "Black"}, "smoke": {0: "Never", 1: "Ever"}},
+    )
+    labels = [row.cells[0].text for row in table.grid.rows]
+    assert labels == ["Smoking = 0", "No", "Yes", "race == 2", "No", "Yes", "Older", "No", "Yes"]
+    assert compared(table).term.tolist() == ["smoke == 0", "race == 2", "age > 25"]
+    assert "Outcome: Weight < 2500 (59 of 189" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("label", "shown"), [(None, "1"), ("Smoking", "Yes"), ("Sex", "1"), ("Study arm", "1")]
+)
+def test_a_labelled_indicator_reads_as_yes_and_keeps_its_code_in_the_numbers(label, shown):
+    table = odds_ratios(fit("low ~ smoke"), labels={"smoke": label} if label else None)
+    assert table.grid.rows[2].cells[0].text == shown
+    assert table.to_frame().level.tolist() == ["0", "1"]
+
+
+def test_models_with_different_references_do_not_share_crude_rows():
+    models = fit("low ~ factor(race)"), fit("low ~ factor(race)", subset="race != 1")
+    rows = odds_ratios(*models, crude=True).grid.rows
+    assert [row.cells[2].text[:4] for row in rows] == ["", "1 [R", "2.33", "1.89", "", "1 [R", "0.81"]
+    models = fit("low ~ factor(race)"), fit("low ~ factor(race)", subset="race != 2")
+    assert odds_ratios(*models, crude=True).to_frame().query("model == 'Crude'").level.tolist() == ["1", "3"]
+
+
+def test_footnotes_say_each_thing_once():
+    table = odds_ratios(fit("low ~ smoke"), fit("low ~ smoke + age"), crude=True, include="smoke")
+    assert [text for _, text in table.grid.notes()] == [
+        "Outcome: low = 1 (59 of 189; no rows excluded). Profile-likelihood intervals.",
+        "Unadjusted.",
+        "Likelihood-ratio test.",
+        "Adjusted for age.",
+    ]
+
+
+def test_values_beyond_the_data_are_marked():
+    rows = odds_ratios(fit("low ~ ns(lwt, 2)"), at={"lwt": [120, 200, 400]}).grid.rows
+    assert [bool(row.cells[1].notes) for row in rows[1:]] == [False, False, True]
+
+
+def test_names_that_would_be_lost_give_a_warning():
+    with pytest.warns(RglmWarning, match="Did you mean 'smoke'"):
+        odds_ratios(fit("low ~ smoke + lwt"), labels={"smok": "Smoking", "bwt": "Weight"})
+    with pytest.warns(RglmWarning, match=r"factor\(race\)"):
+        odds_ratios(fit("low ~ race"), levels={"race": {1: "White"}})
+
+
 def test_rates_show_person_time_and_warn_of_overdispersion():
     generator = np.random.default_rng(3)
     data = pd.DataFrame({"x": np.arange(400) % 2, "years": 2.5})

@@ -75,3 +75,15 @@ def test_without_groups_everyone_is_described():
 def test_bad_requests_are_refused(formula, options, said):
     with pytest.raises(RglmError, match=said):
         table_one(formula, BIRTHS, **options)
+
+
+def test_codes_with_names_are_categories_and_only_an_unusual_test_is_marked():
+    table = table_one(
+        "low ~ race + smoke + ht",
+        load_data("birthwt"),
+        levels={"race": {1: "White", 2: "Black", 3: "Other"}},
+        labels={"low": "Small", "smoke": "Smoking"},
+        tests=True,
+    )
+    assert [row.cells[0].text for row in table.grid.rows if row.cells[-1].notes] == ["ht, No. (%)"]
+    assert all(part in str(table) for part in ["  White", "96 (50.8)", "Yes (n = 59)", "  Yes"])

@@ -16,6 +16,7 @@ from rglm.report.tables.writers.plain import marked, note_lines, width
 _PLAIN, _BOLD, _SMALL = Font("Arial", 10), Font("Arial", 10, b=True), Font("Arial", 9)
 _LIGHT, _HEAVY = Side("thin"), Side("medium")
 _LINE_HEIGHT = 13
+_WIDEST = 50  # In characters. Longer labels wrap.
 
 
 def render(grid: Grid) -> bytes:
@@ -63,7 +64,7 @@ def _widths(grid: Grid) -> list[float]:
         body = max(
             width(marked(grid, row.cells[place])) + (0 if place else 2 * row.indent) for row in grid.rows
         )
-        widths.append(2 + max(body, 1.1 * width(marked(grid, column.heading))))
+        widths.append(2 + max(min(body, _WIDEST), 1.1 * width(marked(grid, column.heading))))
     for spanner, places in grid.spans():
         needed = 2 + 1.1 * width(marked(grid, spanner))
         widths[places[-1]] += max(0, needed - sum(widths[place] for place in places))
@@ -75,7 +76,9 @@ def _put(sheet: Worksheet, line: int, place: int, text: str, font: Font, indent:
     if text:
         cell.data_type = "s"  # openpyxl would store "=1+1" as a formula.
     cell.number_format, cell.font = "@", font
-    cell.alignment = Alignment(horizontal="left", indent=indent)
+    cell.alignment = Alignment(
+        horizontal="left", vertical="top", indent=indent, wrap_text=width(text) > _WIDEST - 2 * indent
+    )
 
 
 def _put_across(sheet: Worksheet, line: int, text: str, font: Font, widths: list[float]) -> None:

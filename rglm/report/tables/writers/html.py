@@ -6,6 +6,7 @@ from rglm.report.tables.grid import Cell, Grid
 
 _CELL = "padding:0.2em 0.7em;text-align:left;background:none;"
 _HEAVY, _LIGHT = "2px solid currentColor", "1px solid currentColor"
+_LONGEST_UNBROKEN_HEADING = 24
 
 
 def render(grid: Grid) -> str:
@@ -52,10 +53,15 @@ def _headings(grid: Grid) -> list[str]:
         for spanner, places in grid.spans()
     )
     headings = "".join(
-        f'<th scope="col" style="{_CELL}vertical-align:bottom">{_marked(grid, column.heading)}</th>'
+        f'<th scope="col" style="{_CELL}vertical-align:bottom;white-space:{_wrap(column.heading)}">'
+        f"{_marked(grid, column.heading)}</th>"
         for column in grid.columns
     )
     return [f"<tr>{cells}</tr>" for cells in (spanners, headings) if cells]
+
+
+def _wrap(heading: Cell) -> str:
+    return "normal" if len(heading.text) > _LONGEST_UNBROKEN_HEADING else "nowrap"
 
 
 def _marked(grid: Grid, cell: Cell) -> str:

@@ -10,7 +10,7 @@ MARGIN = 60.0
 PADDING = 4.0
 _UPRIGHT, _SIDEWAYS = 475.0, 672.0
 _CHOICES = [(_UPRIGHT, 10), (_UPRIGHT, 9), (_SIDEWAYS, 10), (_SIDEWAYS, 9), (_SIDEWAYS, 8)]
-_SHORTEST_WRAPPED_LABEL = 12.0  # In ems.
+_SHORTEST_WRAPPED_LABEL, _ORDINARY_LABEL = 12.0, 14.0  # In ems.
 _LONGEST_UNBROKEN_HEADING = 9  # In characters.
 
 
@@ -31,12 +31,15 @@ def fit(grid: Grid) -> Page:
         (_SIDEWAYS, int(2 * (_SIDEWAYS - min(padding, _SIDEWAYS / 2)) / sum(least)) / 2),
     )
     spare = (room - padding) / size - sum(least)
-    # Labels have the first claim on spare room, then headings; what is left spreads the columns out.
+    # Labels of ordinary length have the first claim on spare room, then headings, then longer labels.
+    whole_label, natural[0] = natural[0], max(least[0], min(natural[0], _ORDINARY_LABEL))
     least[0] += (given := min(spare, natural[0] - least[0]))
     spare -= given
     wanted = [most - fewest for fewest, most in zip(least, natural, strict=True)]
     share = min(1.0, spare / sum(wanted)) if sum(wanted) > 0 else 0.0
-    extra = (spare - share * sum(wanted)) / len(least)
+    spare -= share * sum(wanted)
+    least[0] += (given := min(spare, whole_label - natural[0]))
+    extra = (spare - given) / len(least)
     widths = [
         (ems + share * more + extra) * size + 2 * PADDING for ems, more in zip(least, wanted, strict=True)
     ]
