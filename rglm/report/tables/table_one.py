@@ -129,7 +129,7 @@ def _evaluated(scope: Scope, node: Node) -> Operand:
     operand = scope.variable(node)
     check_new_rows(scope, [operand])
     if isinstance(operand.value, Factor) and operand.value.origin == "text":
-        check_text(operand.text, operand.value.levels, scope.table.size)
+        check_text(operand.text, operand.value.levels, scope.table.size, operand.value.levels)
     return operand
 
 

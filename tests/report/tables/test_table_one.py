@@ -87,3 +87,8 @@ def test_codes_with_names_are_categories_and_only_an_unusual_test_is_marked():
     )
     assert [row.cells[0].text for row in table.grid.rows if row.cells[-1].notes] == ["ht, No. (%)"]
     assert all(part in str(table) for part in ["  White", "96 (50.8)", "Yes (n = 59)", "  Yes"])
+
+
+def test_text_columns_are_categories():
+    table = table_one("arm ~ site", {"arm": ["a", "a", "b", "b"], "site": ["x", "y", "y", "y"]})
+    assert table.to_frame().query("group == 'Overall'").n.tolist() == [1, 3]

@@ -39,6 +39,8 @@ def render(grid: Grid) -> bytes:
     for line, row in enumerate(grid.rows, heading + 1):
         for place, cell in enumerate(row.cells):
             _put(sheet, line, place, marked(grid, cell), _PLAIN, indent=0 if place else row.indent)
+        if (size := width(row.cells[0].text) + 2 * row.indent) > _WIDEST:
+            sheet.row_dimensions[line].height = 2 + _LINE_HEIGHT * math.ceil(size / _WIDEST)
     bottom = heading + len(grid.rows)
     for line, note in enumerate(note_lines(grid), bottom + 1):
         _put_across(sheet, line, note, _SMALL, widths)
