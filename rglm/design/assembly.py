@@ -18,10 +18,10 @@ from rglm.design.memory import kind_of
 from rglm.design.operands import Operand
 from rglm.design.rows import Choice, choose_rows
 from rglm.design.specification import Design, on_levels, total_offset
-from rglm.design.text import check_not_numbers, check_text, warn_of_two_cases
+from rglm.design.text import check_no_marks, check_not_numbers, check_text, warn_of_two_cases
 from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, suggestion
-from rglm.formula.syntax import Call, Node
+from rglm.formula.syntax import Call, Name, Node, Text, walk
 from rglm.formula.terms import Terms
 
 Kept = TypeVar("Kept", bound=Value)
@@ -158,6 +158,11 @@ def group_codes(identifiers: list[Value]) -> Ints:
 def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str] = ()) -> None:
     """Refuse text that is not a set of categories, other than in `trusted` variables."""
     people = frame.size if frame.freq is None else float(frame.freq.sum())
+    if isinstance(frame.response, Columns):  # A row for each hospital, with its events and non-events.
+        people = max(people, float(frame.response.values.sum()))
+    for operand in (evaluated.response, *evaluated.variables.values()):
+        if operand is not None and not isinstance(operand.node, Name):
+            _check_compared_text(operand, frame)
     for label, value in frame.variables.items():
         if not isinstance(value, Factor) or label in trusted:
             continue
@@ -170,6 +175,17 @@ def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str] = 
     # Which two labels name an event is for the family to say.
     if evaluated.response and isinstance(outcome, Factor) and outcome.origin == "text" and outcome.levels[2:]:
         check_not_numbers(evaluated.response.text, outcome.levels)
+
+
+def _check_compared_text(operand: Operand, frame: Frame) -> None:
+    """`status == "dead"` would count a "." as alive, and nothing in the results would show it."""
+    if isinstance(operand.value, Factor) and operand.value.origin != "logical":
+        return
+    for name in operand.sources:
+        if isinstance(column := frame.columns[name], Factor) and column.origin == "text":
+            named = {node.value for node in walk(operand.node) if isinstance(node, Text)}
+            unnamed = [level for level in column.levels if level not in named]
+            check_no_marks(name, unnamed, "make the column a Categorical")
 
 
 def with_fitted_levels(frame: Frame, levels: Mapping[str, tuple[str, ...]]) -> Frame:

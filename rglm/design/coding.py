@@ -75,6 +75,8 @@ def _factors_in_full(terms: Terms, factors: Container[str]) -> Iterator[set[str]
     Hastie, Statistical Models in S, chapter 2). Without an intercept, the first factor stands in for it.
     """
     holders: defaultdict[str, int] = defaultdict(int)  # bit i: the i-th term holds this variable
+    if terms.dropped:
+        holders[terms.dropped] = 1 << len(terms.terms)
     lacks_intercept = not (terms.intercept or terms.strata)
     for index, term in enumerate(terms.terms):
         own = [label for label in term if label in factors]

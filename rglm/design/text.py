@@ -3,23 +3,34 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 from rglm.errors import RglmError, listing, warn
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)? ?[%$€£)]?")
-# "<5" and "10 mg" make sound labels, until there are too many of them to be anything but measurements.
-_MEASUREMENT = re.compile(rf"[<>≤≥~]?=? ?{_NUMBER.pattern} ?[^\d\s]{{0,8}}")
+# "<5", "10 mg", "08:30" and "120/80" make sound labels, until there are too many of them to be anything but
+# measurements. Ordinals, stages and serotypes ("12th", "2b", "19F") are labels however many there are.
+_MEASUREMENT = re.compile(
+    r"(?!\d+(?:st|nd|rd|th|[a-eA-Z])$)"
+    rf"(?:[<>≤≥~]?=? ?{_NUMBER.pattern}|\d{{1,3}}[:/]\d{{2,3}}(?::\d\d)?) ?[^\d\s]{{0,8}}"
+)
 _MANY_MEASUREMENTS = 15
+_DECIMAL = re.compile(r"[<>≤≥]?=? ?-?\d*[.,]\d+")
+_MANY_DECIMALS = 6
+# ICD-9's supplementary codes show that the "410.1" beside them is a code too.
+_ICD_9 = re.compile(r"[VE]\d\d[\d.]*")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
-    rf"|{_MONTH} \d{{1,2}},? \d{{4}})"
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
     r"(?:[ T]\d{1,2}:\d\d.*)?",
     re.IGNORECASE,
 )
 _MISSING_MARK = re.compile(r"[-–—.?*]+|\.[a-z]|#.+|<na>|n[./]?a\.?|nan|nat|null", re.IGNORECASE)
-_SLIPS = "letter case, width or a final stop"
+# What Stata, SAS, Excel and astype(str) write for a missing value. "NA", "None" and "-" may be real labels.
+_NEVER_A_LABEL = re.compile(r"\.[a-z]?|\?|nan|NaN|NaT|<NA>|#(?:N/A|NULL!|VALUE!|DIV/0!|REF!|NUM!|NAME\?)")
+_SLIPS = "letter case, spacing or punctuation"
 _FEWEST_IDENTIFIERS = 20
 _LABELS_EXAMINED = 1000
 
@@ -39,6 +50,16 @@ def check_text(name: str, levels: tuple[str, ...], people: float, in_table: tupl
             f"factor({name}) to give each value a coefficient."
         )
     check_one_case(name, levels)
+    check_no_marks(name, levels, f"write factor({name})")
+
+
+def check_no_marks(name: str, levels: Iterable[str], insist: str) -> None:
+    """Refuse marks for a missing value, which would be taken for a category."""
+    if marks := [level for level in levels if len(level) < 8 and _NEVER_A_LABEL.fullmatch(level)]:
+        raise RglmError(
+            f"{name} has the label {_quoted(marks)}, which usually marks a missing value. Read the file "
+            f"again with na_values={marks!r}, or replace it with None; if it is a real category, {insist}."
+        )
 
 
 def check_not_numbers(name: str, levels: tuple[str, ...], *, advise_factor: bool = False) -> None:
@@ -54,6 +75,8 @@ def check_not_numbers(name: str, levels: tuple[str, ...], *, advise_factor: bool
         remedy = "Convert it with pd.to_datetime, stating the format"
     elif commas:
         remedy = "Read the file again with decimal=',' or thousands=',', whichever the comma means"
+    elif len(others) > len(levels) / 2:
+        remedy = "Take out the units or other signs, and convert it with pd.to_numeric"
     elif others:
         remedy = "Correct those, or read the file again with na_values= if they mean missing"
     else:
@@ -92,18 +115,28 @@ def _disguised(levels: tuple[str, ...]) -> str | None:
         return "dates"
     if meant and all(_NUMBER.fullmatch(level) for level in meant):
         return "numbers"
-    measurements = sum(bool(_MEASUREMENT.fullmatch(level)) for level in meant)
-    return "numbers" if measurements >= _MANY_MEASUREMENTS and measurements > len(meant) / 2 else None
+    if any(map(_ICD_9.fullmatch, meant)):
+        return None
+    measurements = [level for level in meant if _MEASUREMENT.fullmatch(level)]
+    decimals = [level for level in measurements if _DECIMAL.fullmatch(level)]
+    many = len(measurements) >= _MANY_MEASUREMENTS or len(decimals) >= _MANY_DECIMALS
+    return "numbers" if many and len(measurements) > len(meant) / 2 else None
 
 
 def _case_twins(levels: tuple[str, ...]) -> str:
-    keys = [unicodedata.normalize("NFKC", level).casefold().rstrip(".") for level in levels]
+    keys = [_plain(level) for level in levels]
     if len(set(keys)) == len(levels):
         return ""
     spellings = defaultdict(list)
     for key, level in zip(keys, levels, strict=True):
         spellings[key].append(repr(level))
     return listing([" / ".join(group) for group in spellings.values() if len(group) > 1])
+
+
+def _plain(label: str) -> str:
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", label).replace("’", "'").replace("–", "-")
+    return " ".join(label.casefold().split()).rstrip(".")
 
 
 def _quoted(labels: tuple[str, ...] | list[str], most: int = 6) -> str:

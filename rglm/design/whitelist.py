@@ -37,7 +37,8 @@ def parameters_of(call: Call) -> tuple[str, ...]:
         if argument.name is None:
             continue
         options = [name for name in declared if name == argument.name.replace("_", ".")]
-        options = options or [name for name in leading if name.startswith(argument.name)]
+        if not options and call.function != "ifelse":  # There y = 1 is a slip for y == 1, not short for yes.
+            options = [name for name in leading if name.startswith(argument.name)]
         if len(options) != 1 and (REST not in declared or not FUNCTIONS[call.function].named_rest):
             named = listing([name for name in declared if name != REST], 12)
             raise RglmError(

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from rglm.arrays import Bools, Floats
+from rglm.design.factors import label_number
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.values import Columns, Factor
@@ -105,14 +106,15 @@ def _meaning(node: Node, name: str, example: Frame, family: Family, named: bool)
         if response.origin == "logical":
             stated = isinstance(node, Binary) and node.operator not in ("&", "|")
             return Outcome(name, name if stated else f"{name} = TRUE", "TRUE")
-        if len(response.levels) > 2 and not family.models_proportions:
+        if not family.models_proportions and (len(response.levels) > 2 or _are_amounts(response.levels)):
             raise RglmError(
                 f"The outcome {name} holds labels ({listing([repr(level) for level in response.levels])}), "
                 f"and a {family.name} model needs numbers. Convert the column, or name an event and use "
                 f'family=binomial: {name} == "{response.levels[-1]}" ~ ...'
             )
         declared = response.origin == "declared"
-        level = choose_event(name, response.levels, declared=declared, ordered=response.ordered)
+        ordered = response.ordered or _states_order(node)
+        level = choose_event(name, response.levels, declared=declared, ordered=ordered)
         return Outcome(name, f"{name} = {level}", level)
     if isinstance(response, Columns) and len(response.values) > 1:
         if len(response.values) > 2 or not family.models_proportions:
@@ -122,6 +124,21 @@ def _meaning(node: Node, name: str, example: Frame, family: Family, named: bool)
             )
         return Outcome(name, _column_name(node, name, 0))
     return Outcome(name)
+
+
+def _are_amounts(levels: tuple[str, ...]) -> bool:
+    """Labels such as 10 and 20 must not become 0 and 1 in a model of means or counts."""
+    numbers = [label_number(level) for level in levels]
+    return not np.isnan(numbers).any() and not {*numbers} <= {0, 1}
+
+
+def _states_order(node: Node) -> bool:
+    """Whether the formula itself orders the levels, so that an alphabetical order is no accident."""
+    return (
+        isinstance(node, Call)
+        and node.function in ("factor", "relevel", "cut")
+        and any(part.name in (None, "levels", "labels", "ref", "breaks") for part in node.arguments[1:])
+    )
 
 
 def _column_name(node: Node, name: str, column: int) -> str:
@@ -179,10 +196,12 @@ def _check_range(node: Node, name: str, sums: dict[object, _Found | None], famil
     below, above = sums.get("below"), sums.get("above")
     if family.models_proportions and (found := below + above if below and above else below or above):
         subject = name if isinstance(node, Name) else f"({name})"
+        # Either of 1 and 2 may be the event; a 9 or a -99 is not.
+        ways = " or ".join(f"{subject} == {code} ~ ..." for code in (1, 2)[: 1 + (2 in found.values)])
         raise RglmError(
             f"The outcome {name} has values outside 0 to 1 ({found}). If they are codes for missing, make "
-            f"them missing. Otherwise name the event, as in {subject} == {max(found.values):g} ~ ..., or "
-            "give counts as cbind(events, others) ~ ..."
+            f"them missing. Otherwise name the event, as in {ways}, or give counts as "
+            "cbind(events, others) ~ ..."
         )
     if below:
         fault = "negative" if family.variance.closed else "zero or negative"

@@ -34,6 +34,7 @@ class Terms:
     `variables` maps the label of each variable that is in some term to its expression, and `removed`
     holds those that were only subtracted (as in R, a row that lacks one is still dropped). A term is a
     tuple of labels. `offsets` and `strata` are the arguments of those calls, which are not terms.
+    `dropped` is the outcome's label if it was also a term, which still counts when factors are coded.
     `cautions` are warnings for whoever fits the model to raise.
     """
 
@@ -45,6 +46,7 @@ class Terms:
     intercept: bool
     offsets: tuple[Node, ...]
     strata: tuple[Node, ...]
+    dropped: str | None
     cautions: tuple[str, ...]
 
     @property
@@ -96,7 +98,8 @@ def _expand(formula: Formula) -> Terms:
     # Within a term, variables are in the order of their first mention in the formula.
     place = {label: -1 if label == outcome else index for index, label in enumerate(found)}
     terms = [tuple(sorted((f.expr for f in term.factors), key=place.__getitem__)) for term in expansion.terms]
-    if (outcome,) in terms:
+    dropped = outcome if (outcome,) in terms else None
+    if dropped:
         cautions.append(f"The outcome {outcome} is also among the terms, and was dropped from them.")
         terms = [term for term in terms if term != (outcome,)]
     offsets = {label: node for label, node in found.items() if _is_call(node, "offset")}
@@ -115,6 +118,7 @@ def _expand(formula: Formula) -> Terms:
         intercept=expansion.intercept is not False,
         offsets=tuple(_offset_of(call) for label, call in offsets.items() if label in alone),
         strata=tuple(node for label, call in strata.items() if label in alone for node in _strata_of(call)),
+        dropped=dropped,
         cautions=tuple(cautions),
     )
 

@@ -18,6 +18,13 @@ def labelled(event, other, **categorical):
         ("Yes", "no", {}),
         ("Y", "N", {}),
         ("1", "0", {}),
+        ("1.0", "0.0", {}),
+        ("Cases", "Controls", {}),
+        ("1. Yes", "0. No", {}),
+        ("1. Yes", "2. No", {"ordered": False}),
+        ("[1] dead", "[0] alive", {}),
+        ("Yes (1)", "No (5)", {}),
+        ("Yes, diagnosed", "No, never", {}),
         ("case", "control", {}),
         ("Positive", "negative", {"ordered": False}),
         ("case", "control", {"ordered": False}),
@@ -39,6 +46,12 @@ def test_the_event_is_read_from_labels_or_order_and_printed(event, other, catego
         ("Dead", "alive", {"ordered": False}),
         ("yes", "no", {"categories": ["yes", "no"]}),
         ("case", "control", {"ordered": True}),
+        ("1. Yes", "2. No", {"ordered": True}),
+        ("0. Yes", "1. No", {}),
+        ("2: dead", "1: alive", {}),
+        ("Disease", "No disease", {"ordered": True}),
+        ("Pos", "Neg", {"categories": ["Pos", "Neg"]}),
+        ("non-survivor", "survivor", {}),
     ],
 )
 def test_an_event_in_doubt_is_refused_with_the_way_to_name_it(event, other, categorical):
@@ -58,6 +71,8 @@ def test_an_event_in_doubt_is_refused_with_the_way_to_name_it(event, other, cate
         ("I(ptl - 1)", poisson, "negative values"),
         ("ptl", Gamma, "zero or negative"),
         ("factor(race)", poisson, "holds labels"),
+        ("ordered(10 * low + 10)", poisson, "holds labels"),
+        ("I(low + 9 * (age > 40))", binomial, r"\) == 1 ~ \.\.\., or give"),
         ("low", None, "no family"),
         ("I(low + 1)", None, "no family"),
     ],
@@ -65,6 +80,34 @@ def test_an_event_in_doubt_is_refused_with_the_way_to_name_it(event, other, cate
 def test_what_a_family_cannot_model_is_refused(outcome, family, message):
     with pytest.raises(RglmError, match=message):
         glm(f"{outcome} ~ smoke", family, BIRTHS)
+
+
+@pytest.mark.parametrize(
+    "outcome", ["factor(y, levels = c('alive', 'dead'))", "relevel(y, 'alive')", "cut(low, c(-1, 0, 1))"]
+)
+def test_an_order_stated_in_the_formula_is_a_choice(outcome):
+    model = glm(f"{outcome} ~ smoke", binomial, labelled("dead", "alive"))
+    np.testing.assert_allclose(coef(model), coef(glm("low ~ smoke", binomial, BIRTHS)))
+
+
+@pytest.mark.parametrize(
+    ("event", "other", "stray"), [(1, 0, "unknown"), ("Yes", "No", "."), ("y", "n", "z")]
+)
+def test_a_third_value_gets_a_subset_that_can_be_pasted(event, other, stray):
+    data = labelled(event, other).astype({"y": object})
+    data.loc[data.age > 34, "y"] = stray
+    with pytest.raises(RglmError, match=f'y == "{event}" ~') as caught:
+        glm("y ~ smoke", binomial, data)
+    model = glm("y ~ smoke", binomial, data, subset=str(caught.value).split("subset='")[1].split("'")[0])
+    np.testing.assert_allclose(coef(model), coef(glm("low ~ smoke", binomial, BIRTHS, subset="age <= 34")))
+
+
+@pytest.mark.parametrize("outcome", ["y", "y == 1", "y == '1'"])
+def test_a_mark_for_missing_is_never_counted_as_no_event(outcome):
+    data = labelled("1", "0")
+    data.loc[data.age > 34, "y"] = "."
+    with pytest.raises(RglmError, match=r"'\.'.*na_values"):
+        glm(f"{outcome} ~ smoke", binomial, data)
 
 
 @pytest.mark.parametrize(("family", "remedy"), [(binomial, "denominators"), (poisson, "offset")])
