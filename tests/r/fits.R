@@ -74,6 +74,8 @@ fit_case <- function(case, family, with_limits) {
     if (!any(term <= last)) return(fit$null.deviance)
     settled_fit(fit, x[, term <= last, drop = FALSE])$deviance
   })
+  # Without an intercept the null model can have an impossible mean, where R's infinite deviance may be NaN.
+  deviances[is.nan(deviances)] <- Inf
   summarised <- summary(fit)
   list(coefficients = coef(fit), errors = I(unname(sqrt(diag(vcov(summarised))))), deviance = fit$deviance,
        null_deviance = deviances[1], aic = fit$aic, dispersion = summarised$dispersion,
