@@ -23,6 +23,7 @@ class Python:
     call: Callable[[Any], Any]
     prepare: Callable[[pd.DataFrame], Any] = _unchanged
     answer: Callable[[Any], Any] = _unchanged
+    module: str = "rglm"  # imported before the clock starts
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,10 @@ def glum(workload: Workload, prepare: Callable[[pd.DataFrame], Any] = _unchanged
             robust=False,
             expected_information=workload.family == "Gamma",
         )
-        columns = data[workload.predictors]
-        if isinstance(data, pd.DataFrame):
-            data = data[workload.columns].dropna()
-            text = data.select_dtypes(exclude=["number", "category"])
-            columns = data[workload.predictors].astype(dict.fromkeys(text, "category"))
+        # glum 3.4 cannot read the categories of Polars 2.
+        data = (data if isinstance(data, pd.DataFrame) else data.to_pandas())[workload.columns].dropna()
+        text = data.select_dtypes(exclude=["number", "category"])
+        columns = data[workload.predictors].astype(dict.fromkeys(text, "category"))
         # glum is quicker from bare columns than from a formula, so only an interaction gets one.
         rows = {
             "X": data if workload.interaction else columns,
@@ -110,7 +110,7 @@ def glum(workload: Workload, prepare: Callable[[pd.DataFrame], Any] = _unchanged
         total = rows["sample_weight"].sum() if workload.weights else len(rows["y"])
         return [model.intercept_, model.coef_, errors * np.sqrt(1 - len(errors) / total)]
 
-    return Python(call, prepare, answer)
+    return Python(call, prepare, answer, "glum")
 
 
 def rustystats(workload: Workload) -> Python:
@@ -134,7 +134,7 @@ def rustystats(workload: Workload) -> Python:
         ).fit()
         return [model.params, model.bse()]
 
-    return Python(call, lambda data: to_polars(data[workload.columns]))
+    return Python(call, lambda data: to_polars(data[workload.columns]), module="rustystats")
 
 
 def statsmodels(workload: Workload) -> Python:
@@ -148,7 +148,7 @@ def statsmodels(workload: Workload) -> Python:
         ).fit()
         return [model.params, model.bse]
 
-    return Python(call)
+    return Python(call, module="statsmodels.formula.api")
 
 
 def _r_family(workload: Workload) -> str:

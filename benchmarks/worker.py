@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 import time
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def digest(answer: Any) -> list[float]:
 
 def measure(entrant: Python | Measured, data: pd.DataFrame, runs: int, check: bool) -> None:
     figures, result = [], None
+    if isinstance(entrant, Python):
+        import_module(entrant.module)
     gc.collect()
     reply(started=True)
     for _ in range(runs):
