@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from rglm.arrays import Floats, Ints
 from rglm.design import summaries
 from rglm.design.columns import level_label
 from rglm.design.contrasts import CONTRASTS
+from rglm.design.dates import Dates, as_dates, date_factor, date_labels, in_days, on_calendar, parse_dates
 from rglm.design.factors import (
     LARGEST_EXACT,
     by_level,
@@ -34,6 +36,8 @@ _LEAVE_OUT = "or leave those rows out with subset=."
 
 def _fitted_levels(call: Invocation, operand: Operand, *, observed: bool = False) -> tuple[Factor, int]:
     """The operand on the levels that it had in the fit, followed by any new ones; and how many it had."""
+    if isinstance(operand.value, Dates):
+        operand = operand._replace(value=date_factor(operand.value))
     factor = operand.factor()
     numeric = isinstance(operand.value, np.ndarray)
     if numeric and factor.levels and LARGEST_EXACT <= float(factor.levels[-1]) < np.inf:
@@ -203,10 +207,26 @@ def _interval_labels(breaks: Floats, digits: int, right: bool, closed: bool) -> 
     return tuple(labels)
 
 
+def _periods(call: Invocation, breaks: Floats, zone: Any) -> tuple[Floats, tuple[str, ...]]:
+    """The breaks on the column's calendar, and R's labels: the day on which each period starts."""
+    finite, breaks = np.isfinite(breaks), breaks.copy()
+    given = call["breaks"].value
+    if isinstance(given, Dates) and given.zone is None:
+        breaks[finite] = parse_dates(date_labels(as_dates(breaks[finite])), zone)
+    starts = np.full(len(breaks), "-Inf", dtype=object)
+    starts[finite] = date_labels(as_dates(breaks[finite], zone))
+    days = tuple(start[:10] for start in starts[:-1])
+    return breaks, days if len(set(days)) == len(days) else tuple(starts[:-1])
+
+
 def _cut(call: Invocation) -> Value:
     numbers, breaks = call.numbers("x"), _breaks(call)
-    right, closed = call.flag("right", True), call.flag("include.lowest")
-    levels = _interval_labels(breaks, call.whole("dig.lab", range(1, 18), 3), right, closed)
+    dates = call["x"].value
+    right, closed = call.flag("right", not isinstance(dates, Dates)), call.flag("include.lowest")
+    if isinstance(dates, Dates):
+        breaks, levels = _periods(call, breaks, dates.zone)
+    else:
+        levels = _interval_labels(breaks, call.whole("dig.lab", range(1, 18), 3), right, closed)
     places = np.searchsorted(breaks, numbers, side="left" if right else "right")
     if call.state.open_ends:
         places = places.clip(1, len(levels))
@@ -240,8 +260,27 @@ def _as_numeric(call: Invocation) -> Floats:
     return numbers
 
 
+def _as_date(call: Invocation) -> Value:
+    """The day of a time, or the one that a label spells."""
+    value = call["x"].value
+    if isinstance(value, Factor):
+        layout = call.labels("format")[0] if "format" in call else None
+        try:
+            days = by_level(value, parse_dates(value.levels, layout=layout), np.nan)
+        except ValueError as error:
+            raise call.error(f"the format cannot be read: {error}.") from None
+        remedy = 'Correct those values, or state their layout, as in format = "%d/%m/%Y".'
+        call.refuse(np.isnan(days) & (value.codes >= 0), call["x"], "finds no date", remedy)
+    elif isinstance(value, Dates):
+        days = in_days(on_calendar(value).to_numpy())
+    else:
+        raise call.error(f'{call["x"].text} holds numbers. Write a date in quotes, as "2020-12-31".')
+    return as_dates(np.floor(days))
+
+
 def _as_character(call: Invocation) -> Value:
-    factor = call["x"].factor()
+    value = call["x"].value
+    factor = date_factor(value) if isinstance(value, Dates) else call["x"].factor()
     return text_factor(factor.codes, factor.levels)
 
 
@@ -255,5 +294,6 @@ FUNCTIONS = {
     "cut": Function(_cut, "x breaks labels include.lowest right dig.lab ordered_result"),
     "as.numeric": Function(_as_numeric, "x"),
     "as.integer": Function(lambda call: np.trunc(_as_numeric(call)), "x"),
+    "as.Date": Function(_as_date, "x format"),
     "as.character": Function(_as_character, "x"),
 }

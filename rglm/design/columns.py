@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rglm.arrays import Floats, Ints
+from rglm.design.dates import Dates, as_dates, in_days
 from rglm.design.factors import (
     LARGEST_EXACT,
     LOGICAL_LEVELS,
@@ -62,7 +63,7 @@ def level_label(item: object) -> str:
 def to_pandas(value: Floats | Factor) -> Any:
     """A copy for a DataFrame: numbers, booleans or a Categorical."""
     if not isinstance(value, Factor):
-        return value.copy()
+        return np.array(value)
     if value.origin != "logical":
         return pd.Categorical.from_codes(value.codes.copy(), pd.Index(value.levels), ordered=value.ordered)
     missing = value.codes < 0
@@ -101,7 +102,7 @@ def _from_arrow_or_polars(column: Any, name: str) -> Any:
     if kind == nw.Boolean:
         return pd.arrays.BooleanArray(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
     if kind in (nw.Date, nw.Datetime, nw.Duration):
-        return series.to_numpy()
+        return in_days(series.to_numpy(), getattr(kind, "time_zone", None))
     if kind not in (nw.String, nw.Categorical, nw.Enum):
         return pd.Series(series.to_list(), dtype=object).to_numpy()
     if isinstance(kind, nw.Enum):
@@ -117,8 +118,10 @@ def _from_arrow_or_polars(column: Any, name: str) -> Any:
 
 
 def _read_array(array: Any, name: str) -> Floats | Factor:
-    if isinstance(array, Factor):
+    if isinstance(array, Factor | Dates):
         return array
+    if isinstance(array.dtype, pd.DatetimeTZDtype):
+        return in_days(array.tz_convert(None).to_numpy(), array.tz)
     if isinstance(array, pd.Categorical):
         return _declared(array.codes, array.categories.tolist(), ordered=bool(array.ordered))
     kind = array.dtype.kind
@@ -128,7 +131,7 @@ def _read_array(array: Any, name: str) -> Floats | Factor:
         if kind == "b":
             return logical(array)
         if kind in "mM":
-            return _days(array)
+            return in_days(array)
     elif isinstance(array.dtype, pd.ArrowDtype):
         import pyarrow
 
@@ -167,11 +170,12 @@ def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | F
         places = np.array([*map(intervals.index, distinct), -1])
         return _declared(places[codes], intervals, ordered=False)
     if held == "period":
-        numbers = _days(pd.PeriodIndex(distinct).to_timestamp().to_numpy())
+        numbers = in_days(pd.PeriodIndex(distinct).to_timestamp().to_numpy())
     elif held in _DATES:
-        numbers = _days(pd.to_datetime(distinct, utc=True).tz_localize(None).to_numpy())
+        times = pd.to_datetime(distinct, utc=True).tz_localize(None)
+        numbers = in_days(times.to_numpy(), getattr(distinct[0], "tzinfo", None))
     elif held in _DURATIONS:
-        numbers = _days(pd.to_timedelta(distinct).to_numpy())
+        numbers = in_days(pd.to_timedelta(distinct).to_numpy())
     elif held in _NUMBERS:
         numbers = distinct.astype(np.float64)
     elif held in ("complex", "time"):
@@ -181,7 +185,8 @@ def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | F
         )
     else:
         return _from_mixed(codes, distinct, name)
-    return np.append(numbers, np.nan)[codes]
+    by_row = np.append(numbers, np.nan)[codes]
+    return as_dates(by_row, numbers.zone) if isinstance(numbers, Dates) else by_row
 
 
 def _from_mixed(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Factor:
@@ -192,9 +197,3 @@ def _from_mixed(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Fact
         return text_factor(codes, labels)
     places = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
     return _from_distinct(places[codes], distinct[filled], name)
-
-
-def _days(times: NDArray[Any]) -> Floats:
-    """Dates as days since 1970, and durations as days."""
-    elapsed = times - np.datetime64(0, "D") if times.dtype.kind == "M" else times
-    return np.asarray(elapsed / np.timedelta64(1, "D"), dtype=np.float64)

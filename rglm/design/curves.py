@@ -1,5 +1,6 @@
 """Columns for curved effects: `poly`, `bs` and `ns`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,23 +22,45 @@ def _predictor(call: Invocation) -> Operand:
 
 
 def _poly(call: Invocation) -> Value:
-    if len(call.rest) > 1 or any(operand.per_row for operand in call.rest):
-        raise call.error("poly takes one variable and a degree. For two, write poly(x, 2) * poly(z, 2).")
-    if call.rest:
-        call.given = {**call.given, "degree": call.rest[0]}
-    degree, numbers = call.whole("degree", _DEGREES, 1), call.numbers("x")
+    """Of several variables, the products of their polynomials up to that degree in all."""
+    variables = [call["x"], *call.rest]
+    if len(call.rest) == 1 and not call.rest[0].per_row:
+        call.given = {**call.given, "degree": variables.pop()}
+    degree = call.whole("degree", _DEGREES, 1)
+    if len(variables) == 1:
+        return call.defined(side_by_side(_polynomials(call, call["x"], degree)), call["x"])
+    if not all(variable.per_row for variable in variables):
+        raise call.error("with several variables the degree must be named, as in poly(x, z, degree = 2).")
+    if math.comb(len(variables) + degree, degree) - 1 > _WIDTHS[-1]:
+        raise call.error(f"there would be more than {_WIDTHS[-1]:,} columns. Lower the degree.")
+    products: dict[tuple[int, ...], Floats] = {(): np.ones(1)}
+    for variable in variables:
+        own = [np.ones(1), *_polynomials(call, variable, degree)]
+        products = {
+            (*powers, power): product * column
+            for power, column in enumerate(own)
+            for powers, product in products.items()
+            if sum(powers) + power <= degree
+        }
+    del products[(0,) * len(variables)]
+    suffixes = tuple(".".join(map(str, powers)) for powers in products)
+    return call.defined(side_by_side(np.array(list(products.values())), suffixes), *variables)
+
+
+def _polynomials(call: Invocation, variable: Operand, degree: int) -> Floats:
+    numbers = variable.numbers(call.node)
     columns = np.empty((degree, len(numbers)))
     if call.flag("raw"):
         columns[0] = numbers
         for power in range(1, degree):
             columns[power] = columns[power - 1] * numbers
-    else:
-        steps = call.state.summary(summaries.recurrence, _predictor(call), degree)
-        previous, current = np.zeros(1), np.full(1, 1 / steps[0][0])
-        for place, (norm, centre) in enumerate(steps[:-1]):
-            columns[place] = ((numbers - centre) * current - norm * previous) / steps[place + 1][0]
-            previous, current = current, columns[place]
-    return call.defined(side_by_side(columns), call["x"])
+        return columns
+    steps = call.state.summary(summaries.recurrence, variable._replace(value=numbers), degree)
+    previous, current = np.zeros(1), np.full(1, 1 / steps[0][0])
+    for place, (norm, centre) in enumerate(steps[:-1]):
+        columns[place] = ((numbers - centre) * current - norm * previous) / steps[place + 1][0]
+        previous, current = current, columns[place]
+    return columns
 
 
 def _boundary(call: Invocation) -> tuple[float, float]:

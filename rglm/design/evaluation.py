@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rglm.design.columns import read_column, to_pandas
+from rglm.design.dates import Dates
 from rglm.design.factors import logical, text_factor, with_levels
 from rglm.design.functions import side_by_side
-from rglm.design.memory import Memory, conform, kind_of
+from rglm.design.memory import Memory, kind_of
 from rglm.design.operands import Invocation, Operand
 from rglm.design.operators import BINARY, UNARY
 from rglm.design.summaries import State
@@ -52,7 +53,7 @@ class Scope:
         self.state = State(memory.learned)
         self.state.open_ends = memory.open_ends
         self.columns: dict[str, Value] = {}
-        self._kinds = memory.kinds
+        self._fitted, self._kinds = memory, memory.kinds
         self._offered = env or {}
         self._env = dict(memory.env)
         self._unrepeatable = set(memory.unrepeatable)
@@ -63,7 +64,9 @@ class Scope:
             name: self._kinds[name] if name in self._kinds else kind_of(value)
             for name, value in columns.items()
         }
-        return Memory(self.state.learned, kinds, self._env, frozenset(self._unrepeatable))
+        zones = {name: value.zone for name, value in columns.items() if isinstance(value, Dates)}
+        zones |= {name: zone for name, zone in self._fitted.zones.items() if name in self._kinds}
+        return Memory(self.state.learned, kinds, self._env, frozenset(self._unrepeatable), zones=zones)
 
     def variable(self, node: Node) -> Operand:
         """An expression that must have a value for each row."""
@@ -114,7 +117,7 @@ class Scope:
                 return Operand(self._constant(name), node)
             if value is None:
                 value = self.table.read_beside(self._offered[name], name)
-            self.columns[name] = conform(name, value, self._kinds[name]) if name in self._kinds else value
+            self.columns[name] = self._fitted.conformed(name, value)
         return Operand(self.columns[name], node, True, (name,))
 
     def _is_column(self, offered: Any) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rglm.arrays import Floats
 from rglm.design import summaries
+from rglm.design.dates import Dates, as_dates
 from rglm.design.factors import LOGICAL_LEVELS, alphabetical, logical, with_levels
 from rglm.design.operands import Function, Invocation, Operand
 from rglm.design.operators import LONGEST_SEQUENCE, sequence
@@ -74,7 +75,9 @@ def _combine(call: Invocation) -> Value:
     )
     if isinstance(pieces[0], Factor):
         return Factor(joined, pieces[0].levels, "logical" if pieces[0].levels == LOGICAL_LEVELS else "text")
-    return joined
+    return (
+        as_dates(joined) if call.rest and all(isinstance(part.value, Dates) for part in call.rest) else joined
+    )
 
 
 def _ifelse(call: Invocation) -> Value:
@@ -170,10 +173,8 @@ def _quantile(call: Invocation) -> Value:
     probabilities = call.constants("probs") if "probs" in call else np.linspace(0, 1, 5)
     if (np.abs(probabilities - 0.5) > 0.5 + 1e-14).any():
         raise call.error("probs must lie between 0 and 1.")
-    if call.number("type", 7) != 7:
-        raise call.error("only R's default, type = 7, is available. Pass other quantiles with env=.")
-    wanted = tuple(probabilities.clip(0, 1).tolist())
-    return np.array(call.state.summary(summaries.quantiles, _summarised(call), wanted))
+    wanted, kind = tuple(probabilities.clip(0, 1).tolist()), call.whole("type", range(1, 10), 7)
+    return np.array(call.state.summary(summaries.quantiles, _summarised(call), wanted, None, kind))
 
 
 def _extreme(end: int, call: Invocation) -> Value:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rglm.design.dates import Dates, as_dates, spelt_dates
 from rglm.design.factors import (
     LOGICAL_LEVELS,
     label_number,
@@ -30,7 +31,8 @@ class Memory:
     """Everything that evaluating the formula on new rows needs, and no row.
 
     `env` holds those of the user's constants and functions that the formula names. `unrepeatable` are
-    calls of such functions whose answer for a row turned out to depend on the other rows.
+    calls of such functions whose answer for a row turned out to depend on the other rows. `zones` has an
+    entry for each column of dates.
     With `open_ends`, the outer intervals of `cut` take in the values beyond them.
     """
 
@@ -39,6 +41,21 @@ class Memory:
     env: Mapping[str, Value | Callable[..., Any]] = field(default_factory=dict)
     unrepeatable: frozenset[Node] = frozenset()
     open_ends: bool = False
+    zones: Mapping[str, Any] = field(default_factory=dict)
+
+    def conformed(self, name: str, value: Value) -> Value:
+        """A column as the kind that it was in the fit, if it was there."""
+        if name not in self.kinds:
+            return value
+        if name not in self.zones:
+            return conform(name, value, self.kinds[name])
+        zone = self.zones[name]
+        if isinstance(value, Factor) and (dates := spelt_dates(value, zone)) is not None:
+            return dates
+        days = conform(name, value, None)
+        if not isinstance(days, np.ndarray) or (isinstance(days, Dates) and days.zone == zone):
+            return days
+        return as_dates(days, zone)
 
 
 _NO_ROWS = np.empty(0, dtype=np.int8)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.design.dates import Dates, date_factor
 from rglm.design.factors import number_factor, observed_levels, spelt_numbers, without_unused
 from rglm.design.text import check_not_numbers
 from rglm.design.values import Columns, Factor, Value, length, missing_rows, surely_complete
@@ -51,7 +52,7 @@ class Operand(NamedTuple):
         """The value as numbers, for the expression or argument `user`. TRUE counts as 1."""
         value = self.value
         if isinstance(value, np.ndarray):
-            return value
+            return np.asarray(value)
         if isinstance(value, Factor) and value.origin == "logical":
             return spelt_numbers(value)
         need = f"{user if isinstance(user, str) else deparse(user)} needs numbers, but {self.text}"
@@ -84,7 +85,9 @@ class Operand(NamedTuple):
         if isinstance(self.value, Columns):
             return "out of range"
         part = self._replace(value=self.value[np.flatnonzero(rows)] if self.per_row else self.value)
-        levels = without_unused(part.factor()).levels
+        levels = (
+            date_factor(part.value) if isinstance(part.value, Dates) else without_unused(part.factor())
+        ).levels
         return listing([repr(level) for level in levels] if isinstance(self.value, Factor) else levels)
 
 

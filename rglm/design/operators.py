@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rglm.arrays import Floats
+from rglm.design.dates import Dates, date_labels, parse_dates, spelt_dates
 from rglm.design.factors import (
     LOGICAL_LEVELS,
     by_level,
@@ -19,6 +20,7 @@ from rglm.design.operands import Invocation, Operand
 from rglm.design.text import check_not_numbers, check_one_case
 from rglm.design.values import Columns, Factor, Value, missing_rows
 from rglm.errors import listing
+from rglm.formula.syntax import Binary, Name, Number, walk
 
 LONGEST_SEQUENCE = 100_000
 
@@ -39,10 +41,10 @@ def _has_labels(operand: Operand) -> bool:
 
 def _compare(operation: np.ufunc, call: Invocation) -> Value:
     call.common_length(*call.rest)
-    left, right = call.rest
     if operation in (np.equal, np.not_equal):
-        first, second = _identities(call, left, right)
+        first, second = _identities(call, *_dated(call))
     else:
+        left, right = _ordered_sides(call)
         first, second = _ranks(call, left, right), _ranks(call, right, left)
     return logical(operation(first, second), np.isnan(first) | np.isnan(second))
 
@@ -94,17 +96,50 @@ def _against_numbers(call: Invocation, operand: Operand, other: Operand) -> Floa
 
 
 def _constant_number(call: Invocation, label: str, other: Operand) -> float:
-    """Quoted text beside a numeric column: a number, a truth value or a date."""
+    """Quoted text beside numbers: a number, a truth value or a date."""
     if label.upper() in LOGICAL_LEVELS:
         return float(label.upper() == "TRUE")
-    if not np.isnan(number := label_number(label)):
-        return number
-    date = pd.to_datetime(label, format="ISO8601", errors="coerce", utc=True)
-    if pd.isna(date):
+    if np.isnan(number := label_number(label)):
+        # Arithmetic on dates gives plain days, which can still be compared with a date.
+        number = np.nan if isinstance(other.node, Name) else float(parse_dates([label])[0])
+    if np.isnan(number):
+        raise call.error(f'{other.text} holds numbers, but "{label}" is not one.')
+    return number
+
+
+def _dated(call: Invocation) -> list[Operand]:
+    """The sides of a comparison, with text read as dates where the other side holds dates."""
+    dated = next((side.value for side in call.rest if isinstance(side.value, Dates)), None)
+    return call.rest if dated is None else [_as_dates(call, side, dated.zone) for side in call.rest]
+
+
+def _as_dates(call: Invocation, side: Operand, zone: Any) -> Operand:
+    if isinstance(side.value, Dates):
+        if side.per_row or side.value.zone is not None:
+            return side
+        # A date without a zone, such as as.Date("2020-01-01"), begins at the column's own midnight.
+        return side._replace(value=parse_dates(date_labels(side.value), zone))
+    if not _has_labels(side):
+        if all(isinstance(node, Number | Binary) for node in walk(side.node)):
+            raise call.error(f'a date is compared with the number {side.text}. Write it as "2020-12-31".')
+        return side
+    if (dates := spelt_dates(side.factor(), zone)) is None:
         raise call.error(
-            f'{other.text} holds numbers or dates, but "{label}" is neither. Write a date as "2020-12-31".'
+            f'{side.text} is compared with a date, but is not written with the year first, as "2020-12-31". '
+            'Other layouts need as.Date(..., format = "%d/%m/%Y").'
         )
-    return date.timestamp() / 86_400
+    return side._replace(value=dates)
+
+
+def _ordered_sides(call: Invocation) -> list[Operand]:
+    """The sides of `<` and its kin. Text has an order only where both sides spell dates."""
+    if not all(_has_labels(side) and not side.factor().ordered for side in call.rest):
+        return _dated(call)
+    dates = [spelt_dates(side.factor()) for side in call.rest]
+    sides = [
+        side._replace(value=days) for side, days in zip(call.rest, dates, strict=True) if days is not None
+    ]
+    return sides if len(sides) == 2 else call.rest
 
 
 def _ranks(call: Invocation, operand: Operand, other: Operand) -> Floats:
@@ -127,7 +162,7 @@ def _among(call: Invocation) -> Value:
         raise call.error(f"{right.text} varies by row. List the values, as in c(1, 2), or use ==.")
     if isinstance(left.value, Factor) and missing_rows(right.value).all():
         return logical(missing_rows(left.value) & missing_rows(right.value).any())
-    values, wanted = _identities(call, left, right)
+    values, wanted = _identities(call, *_dated(call))
     return logical(np.isin(values, wanted) | (np.isnan(values) & np.isnan(wanted).any()))
 
 

@@ -97,7 +97,7 @@ class Design:
         for name, given in values.items():
             value = given if isinstance(given, Factor | Columns) else table.read_beside(given, name)
             if name in columns and name in self.memory.kinds:
-                columns[name] = conform(name, value, self.memory.kinds[name])
+                columns[name] = self.memory.conformed(name, value)
             elif isinstance(current := variables.get(name), Factor):
                 variables[name] = self._as_fitted(name, conform(name, value, current[:0]))
             else:

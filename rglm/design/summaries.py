@@ -20,6 +20,8 @@ from rglm.formula.syntax import Node
 Key: TypeAlias = tuple[str, Node, tuple[Hashable, ...]]
 Learned: TypeAlias = Mapping[Key, tuple[Any, ...]]
 Item = TypeVar("Item")
+# The continuous quantiles lie at rank n·p + a + b·p.
+_RANK_SHIFTS = {4: (0, 0), 5: (1 / 2, 0), 6: (0, 1), 8: (1 / 3, 1 / 3), 9: (3 / 8, 1 / 4)}
 
 
 class State:
@@ -86,8 +88,9 @@ def quantiles(
     counts: Floats | None,
     probabilities: tuple[float, ...],
     within: tuple[float, float] | None = None,
+    kind: int = 7,
 ) -> tuple[float, ...]:
-    """Quantiles by linear interpolation (R's type 7), of the values `within` two limits if given."""
+    """Quantiles of R's type `kind`, of the values `within` two limits if given."""
     if within is not None:
         numbers = operand.numbers("A summary")
         operand = operand._replace(
@@ -95,8 +98,7 @@ def quantiles(
         )
     numbers, counts = _usable(operand, counts)
     size = len(numbers) if counts is None else counts.sum()
-    # Ranks count from one, so that rounding falls as in R: a break must not slip past a tied value.
-    rank = 1 + (size - 1) * np.array(probabilities)
+    rank = _ranks(np.array(probabilities), size, kind)
     neighbours = np.array([np.floor(rank), np.ceil(rank)])
     if counts is None:
         low, high = np.sort(numbers)[neighbours.astype(np.intp) - 1]
@@ -105,6 +107,24 @@ def quantiles(
         low, high = numbers[order[np.searchsorted(np.cumsum(counts[order]), neighbours)]]
     share = rank - neighbours[0]
     return tuple(np.where(low == high, low, (1 - share) * low + share * high).tolist())
+
+
+def _ranks(probabilities: Floats, size: float, kind: int) -> Floats:
+    """Where each quantile lies among `size` sorted values, by Hyndman and Fan's (1996) nine definitions.
+
+    NumPy has them too, but takes counts for the first only. Ranks start at one, so that rounding falls as
+    in R: a break must not slip past a tied value.
+    """
+    if kind == 7:
+        return 1 + (size - 1) * probabilities
+    place = size * probabilities
+    if kind > 3:
+        start, slope = _RANK_SHIFTS[kind]
+        place = place + start + slope * probabilities
+    halves = np.rint(2 * place) / 2
+    place = np.where(np.abs(place - halves) < 1e-15 * np.maximum(place, 1), halves, place)
+    steps = {1: np.ceil(place), 2: (np.ceil(place) + np.floor(place) + 1) / 2, 3: np.rint(place)}
+    return np.asarray(steps.get(kind, place).clip(1, size))
 
 
 def recurrence(operand: Operand, counts: Floats | None, degree: int) -> tuple[tuple[float, float], ...]:

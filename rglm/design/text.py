@@ -80,7 +80,9 @@ def check_not_numbers(name: str, levels: tuple[str, ...], *, advise_factor: bool
     elif others:
         remedy = "Correct those, or read the file again with na_values= if they mean missing"
     else:
-        remedy = "Convert it with pd.to_numeric"
+        remedy = (
+            "Convert it with pd.to_numeric, or if blank cells hold spaces read it with skipinitialspace=True"
+        )
     cause = f", along with {_quoted(others)}" if 0 < len(others) < len(levels) else ""
     raise RglmError(
         f"{name} holds {kind} stored as text ({_quoted(commas or examples, 3)}){cause}. {remedy}"

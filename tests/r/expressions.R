@@ -11,7 +11,8 @@ new <- data.frame(x = c(5, 50, 95), packs = c(0, 3, 80), k = c(5, 5, 2))
 frozen <- c(
   "poly(x, 3)", "poly(x, degree = 1)", "poly(x, 2, raw = TRUE)", "ns(x, 1)", "ns(x, df = 4)", "ns(packs, 3)",
   "ns(x, 3, intercept = TRUE)", "ns(x, df = 3, Boundary.knots = c(30, 70))", "bs(x)", "bs(packs, df = 5)",
-  "bs(x, degree = 1, knots = c(40, 60))", "scale(x)", "scale(x, center = FALSE)", "scale(x, center = 50, scale = 10)", "factor(k)"
+  "bs(x, degree = 1, knots = c(40, 60))", "scale(x)", "scale(x, center = FALSE)", "scale(x, center = 50, scale = 10)", "factor(k)",
+  "poly(x, packs, degree = 2)", "poly(x, packs, k, degree = 2, raw = TRUE)"
 )
 others <- c(
   "round(z, 1)", "round(z, 2)", "round(z)", "round(x, -1)", "I(-x%%7)", "I(-x%/%7)", "log(x, 2)",
@@ -23,7 +24,8 @@ others <- c(
   "cut(x, seq(20, 80, length.out = 4), c('p', 'q', 'p'))", "factor(g, exclude = NULL)", "factor(k, exclude = 3)",
   "factor(k, labels = 'L')", "factor(k, c(5, 3, 2, 1))", "relevel(factor(g), 3)", "I(ordered(k) >= 3)",
   "interaction(k > 2, g, sep = ' ', drop = TRUE)", "cbind(x, root = sqrt(x))", "I(x - median(z, na.rm = TRUE))",
-  "I((x - min(x))/(max(x, 100) - mean(x))/sd(x))"
+  "I((x - min(x))/(max(x, 100) - mean(x))/sd(x))",
+  sprintf("I(x - quantile(x, %s, type = %d))", rep(c(0.01, 0.25, 0.375, 0.6, 1), each = 8), c(1:6, 8:9))
 )
 matrix_of <- function(terms, data, levels = NULL) {
   model.matrix(terms, model.frame(terms, data, na.action = na.pass, xlev = levels))[, -1, drop = FALSE]
