@@ -218,7 +218,9 @@ class Layout:
             return p_cell(found.p_value, footnotes.trend(found, analysis, request.style)) if found else Cell()
 
         def interaction(slot: _Slot) -> Cell:
-            return p_cell(slot.blocks[number].p_interaction) if number in slot.blocks else Cell()
+            if number not in slot.blocks or not slot.blocks[number].by:
+                return Cell()
+            return Cell(p_cell(slot.blocks[number].p_interaction).text or numbers.NOT_ESTIMABLE)
 
         product = (
             "that the standardised estimates are equal, in"

@@ -194,9 +194,15 @@ class _Finder:
         return conditional.compare(model, plans, self.analysis.method, level)
 
     def _modification_p(self, model: Model, plan: Plan, held: Sequence[Exposure] = ()) -> float:
-        if self.analysis.standardised:
-            return standardised.modification_p(model, plan.exposure, *plan.modifiers, ratio=bool(self.null))
-        return conditional.modification_p(model, plan, self.analysis.method, held)
+        """NaN where the products leave no valid test, as when they give a row leverage 1."""
+        try:
+            if self.analysis.standardised:
+                return standardised.modification_p(
+                    model, plan.exposure, *plan.modifiers, ratio=bool(self.null)
+                )
+            return conditional.modification_p(model, plan, self.analysis.method, held)
+        except RglmError:
+            return nan
 
     def _trend(self, model: Model, plan: Plan) -> Trend | None:
         exposure = plan.exposure

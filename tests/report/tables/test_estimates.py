@@ -96,6 +96,14 @@ def test_a_subgroup_without_events_is_explained():
     assert "cannot be fitted in this subgroup" in str(table)
 
 
+def test_a_subgroup_that_allows_no_robust_test_of_interaction_keeps_the_other_estimates():
+    table = odds_ratios(fit("low ~ smoke", vcov="HC0"), by="ftv")
+    alone = odds_ratios(fit("low ~ smoke", vcov="HC0", subset="ftv == 0"))
+    assert_allclose(compared(table)[NUMBERS][:1], compared(alone)[NUMBERS])
+    means = mean_differences(glm("bwt ~ smoke", gaussian, BIRTHS, vcov="HC0"), by="ftv")
+    assert means.grid.rows[0].cells[-1].text == "NE"
+
+
 def test_a_saved_model_finds_subgroups_in_data():
     model = fit(ADJUSTED)
     restored = pickle.loads(pickle.dumps(model))
