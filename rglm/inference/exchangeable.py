@@ -28,6 +28,8 @@ _ROUNDING = 1e-13
 _GOOD_CONTRACTION = 0.02
 _MOST_HALVINGS = 30
 _NEAR_EDGE = 1e-8
+# The equations also vanish far away, where the variances are this many times those under independence.
+_MOST_INFLATION = 1e9
 
 
 @dataclass(frozen=True)
@@ -118,11 +120,11 @@ def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[G
     theta, bread = maximum.theta, np.zeros_like(maximum.covariance)
     if maximum.on_boundary:  # Unlike that maximum, the solution may lie inside.
         theta = (theta + maximum.neutral) / 2
+    reference = maximum.objective.terrain.reference
     free = np.s_[:, :] if maximum.separation is None else np.ix_(*[maximum.separation.free] * 2)
 
     def refresh(equations: Exchangeable) -> None:
-        reference = maximum.objective.terrain.reference[free]
-        bread[free] = inverse(damped_cholesky(equations.information(sizes)[free], reference))
+        bread[free] = inverse(damped_cholesky(equations.information(sizes)[free], reference[free]))
 
     previous, length, converged = inf, 1.0, False
     for iteration in range(control.most_iterations + 1):
@@ -139,12 +141,13 @@ def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[G
         length = max(length / 2, 0.125) if decrement > previous else length
         theta, previous = _valid_step(fit, theta, length * bread @ score), decrement
     refresh(equations)
+    ran_off = np.vdot(bread, reference) > _MOST_INFLATION * np.vdot(maximum.covariance, reference)
     solution = replace(
         maximum,
         theta=theta,
         covariance=bread,
         iterations=max(iteration, 1),
-        converged=converged and not _on_edge(equations),
+        converged=converged and not ran_off and not _on_edge(equations),
         on_boundary=False,
     )
     return replace(fit, maximum=solution), equations
