@@ -98,7 +98,7 @@ def quantiles(
         )
     numbers, counts = _usable(operand, counts)
     size = len(numbers) if counts is None else counts.sum()
-    rank = _ranks(np.array(probabilities), size, kind)
+    rank = quantile_ranks(np.array(probabilities), size, kind)
     neighbours = np.array([np.floor(rank), np.ceil(rank)])
     if counts is None:
         low, high = np.sort(numbers)[neighbours.astype(np.intp) - 1]
@@ -109,7 +109,7 @@ def quantiles(
     return tuple(np.where(low == high, low, (1 - share) * low + share * high).tolist())
 
 
-def _ranks(probabilities: Floats, size: float, kind: int) -> Floats:
+def quantile_ranks(probabilities: Floats, size: float, kind: int) -> Floats:
     """Where each quantile lies among `size` sorted values, by Hyndman and Fan's (1996) nine definitions.
 
     NumPy has them too, but takes counts for the first only. Ranks start at one, so that rounding falls as

@@ -80,7 +80,7 @@ def _opposed(event: _Label, other: _Label) -> bool:
 
 
 def _says_event(level: str, other_level: str) -> bool:
-    """Whether the words, or else codes 1 and 0 in the labels, make `level` the event, and nothing disagrees."""
+    """Whether the words, or else codes 1 and 0, make `level` the event, and nothing disagrees."""
     event, other = _read(level), _read(other_level)
     if _opposed(event, other):
         return (event.code, other.code) != ("0", "1")

@@ -35,7 +35,8 @@ class _Found:
 
     def __str__(self) -> str:
         values = listing([f"{value:g}" for value in sorted(self.values)])
-        return f"{'such as ' * (len(self.values) == _SHOWN)}{values}, in {self.rows:,} row{'s' * (self.rows > 1)}"
+        such_as = "such as " * (len(self.values) == _SHOWN)
+        return f"{such_as}{values}, in {self.rows:,} row{'s' * (self.rows > 1)}"
 
 
 def _find(values: Floats, where: Bools) -> _Found | None:
@@ -52,7 +53,7 @@ def read_outcome(
 ) -> Outcome:
     """The outcome as `family` models it. `named` is False where the user left the family out.
 
-    `like` is the outcome as read from more of the same rows: its event stands, and its warnings are not repeated.
+    `like` is the outcome as read from more of the same rows: its event stands, and it has warned already.
     """
     node = design.formula.response
     if node is None:
