@@ -1,0 +1,217 @@
+"""What a first look at one partition finds, in a form that adds over partitions.
+
+Levels are not merged by hand. Each partition gives a witness, a row of the table, for every level that it
+has. The in-memory code then reads the witnesses as one small table, and so orders and checks the levels
+just as it would in the whole.
+"""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Ints
+from rglm.design import summaries
+from rglm.design.assembly import Evaluated
+from rglm.design.evaluation import Scope
+from rglm.design.operands import Operand
+from rglm.design.rows import Census
+from rglm.design.values import Factor, Value, missing_rows
+from rglm.errors import RglmError, listing
+from rglm.fitting.outcome import multiply
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import Name
+from rglm.partitioned.piece import Piece, Tally, stack
+from rglm.partitioned.reading import Borrower, Clusters, Reading, names_of
+from rglm.partitioned.table import headers_of
+
+OF_LEVELS = (summaries.levels, summaries.observed)
+_MOST_WITNESSES = 500_000
+_FIRST_ROWS = 4096
+# The sample for starting values holds at most this many numbers, and about one row in `_SAMPLED`.
+_SAMPLE_NUMBERS = 2**22
+_SAMPLED = 16
+_LEAST_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Rows of the table, and for each the fact that it shows: (where, the variable, a level)."""
+
+    rows: pd.DataFrame
+    facts: tuple[tuple[str, str, str | None], ...]
+
+    def __post_init__(self) -> None:
+        if len(self.facts) > _MOST_WITNESSES:
+            name = pd.Series([fact[1] for fact in self.facts]).mode()[0]
+            raise RglmError(
+                f"{name} looks like an identifier or free text: it has too many different values to be a "
+                "factor in a Dask table. Leave it out, or make a column with fewer values from it."
+            )
+
+    def __add__(self, other: "Witnesses") -> "Witnesses":
+        known = set(self.facts)
+        new = [place for place, fact in enumerate(other.facts) if fact not in known]
+        # One more row than is needed brings the other side's categories along.
+        rows = stack([self.rows, other.rows.take([*new, 0])]).iloc[:-1]
+        return Witnesses(rows, (*self.facts, *(other.facts[place] for place in new)))
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`failure` is a partition's error, which may only mean that it needs what other partitions know."""
+
+    witnesses: Witnesses
+    tally: Tally
+    failure: RglmError | None = None
+    census: Census | None = None
+    sample: tuple[pd.DataFrame, ...] = ()
+    clusters: Clusters | None = None
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(
+            self.witnesses + other.witnesses,
+            self.tally + other.tally,
+            self.failure or other.failure,
+            self.census and other.census and _both(self.census, other.census),
+            self.sample + other.sample,
+            self.clusters + other.clusters
+            if self.clusters and other.clusters
+            else self.clusters or other.clusters,
+        )
+
+
+def _both(a: Census, b: Census) -> Census:
+    people = a.people and b.people and _both(a.people, b.people)
+    return replace(a.then(b), total=a.total + b.total, people=people)
+
+
+def examine(reading: Reading, piece: Piece) -> Findings:
+    """The findings in a piece that has rows."""
+    rows, facts = piece.rows[headers_of(piece.schema, reading.names)], _Facts()
+    tally = Tally.of(rows, piece.repeats)
+    scope = Scope(piece, reading.memory)
+    scope.state = _Watchful(reading, facts)
+    facts.places["table", "", None] = 0
+    # Clusters may be as many as rows, and need no order.
+    cluster = reading.arguments.get("cluster")
+    for name in names_of(n for n in reading.nodes if n is not cluster or not isinstance(n, Name)):
+        if (value := piece.read(name)) is not None:
+            facts.note("table", name, value)
+    try:
+        evaluated = reading.evaluate(scope)
+        used, _, census = evaluated.choose(fail=reading.fail)
+    except RglmError as error:
+        if piece.lacked:
+            raise
+        for node in reading.nodes:  # The other expressions may still have levels to report.
+            with suppress(RglmError):
+                scope.argument("A variable", node)
+        return Findings(facts.witnesses(rows), tally, _located(error, piece))
+    refuse_unrepeatable(scope)
+    keep, clusters = Borrower(used, piece.size), None
+    if piece.repeats is not None:
+        census = _repeated_census(evaluated, piece)
+    if not keep.size:
+        return Findings(facts.witnesses(rows), tally, None, census)
+    facts.places["used", "", None] = 0 if used is None else int(used[0])
+    values = {part.text: part.value for part in evaluated.needed} | scope.columns
+    for name, value in values.items():
+        if isinstance(value, Factor) and (name in facts.names or name not in scope.columns):
+            facts.note("used", name, keep(value), used)
+    if cluster is not None:
+        clusters = Clusters.of(keep(evaluated.groups["cluster"][0].value))
+    return Findings(facts.witnesses(rows), tally, None, census, (_sample(rows, piece, used),), clusters)
+
+
+def refuse_unrepeatable(scope: Scope) -> None:
+    if calls := scope.memory({}).unrepeatable:
+        raise RglmError(
+            f"{listing([*map(deparse, calls)])} gives each row a value that depends on the other rows, so it "
+            "cannot be applied to one partition at a time. Make a column of it, or write it with mean(), "
+            "sd() or quantile()."
+        )
+
+
+def _located(error: RglmError, piece: Piece) -> RglmError:
+    if piece.among == 1:
+        return error
+    return RglmError(f"{error} (Found in one partition of the table; others may have more.)")
+
+
+def _repeated_census(evaluated: Evaluated, piece: Piece) -> Census:
+    """The census of the rows that patterns stand for, which is that of people if repeats are the freq."""
+    freq = evaluated.arguments.get("freq")
+    given = None if freq is None else freq.numbers("freq")
+
+    def counted(counts: Any) -> Census:
+        operand = Operand(counts, Name("freq") if freq is None else freq.node, True)
+        census = replace(evaluated, arguments={**evaluated.arguments, "freq": operand}).choose().census
+        assert census.people is not None
+        return census.people
+
+    if given is None:
+        return counted(piece.repeats)
+    # A row without people still counts as a row.
+    present = counted(piece.repeats * (given > 0))
+    total = int(np.sum(piece.repeats))
+    weightless = present.weightless + total - present.total
+    return replace(present, total=total, weightless=weightless, people=counted(multiply(given, piece.repeats)))
+
+
+def _sample(rows: pd.DataFrame, piece: Piece, used: Ints | None) -> pd.DataFrame:
+    places = np.arange(piece.size) if used is None else used
+    repeats = None if piece.repeats is None else piece.repeats[places]
+    size = len(places) if repeats is None else int(repeats.sum())
+    room = _SAMPLE_NUMBERS // (piece.among * max(rows.shape[1], 8)) + 1
+    count = min(size, room, max(size // _SAMPLED, _LEAST_SAMPLE))
+    chosen = np.sort(np.random.default_rng(piece.number).choice(size, count, replace=False, shuffle=False))
+    chosen = chosen if repeats is None else np.searchsorted(np.cumsum(repeats), chosen, side="right")
+    return rows.take(places[chosen]).reset_index(drop=True)
+
+
+class _Facts:
+    """The place in a piece of a row that shows each fact."""
+
+    def __init__(self) -> None:
+        self.places: dict[tuple[str, str, str | None], int] = {}
+        self.names: set[str] = set()
+
+    def note(self, where: str, name: str, value: Value, rows: Ints | None = None) -> None:
+        """`value` is for these `rows`. Of numbers, any one will do."""
+        self.names.add(name)
+        if not isinstance(value, Factor):
+            present = ~missing_rows(value[:1])
+            self.places[where, name, None] = 0 if present[0] else int((~missing_rows(value)).argmax())
+            return
+        found = np.full(len(value.levels) + 1, -1)  # The spare place takes the missing code.
+        for codes in (value.codes[:_FIRST_ROWS], value.codes):
+            if found[:-1].min(initial=0) < 0:
+                found[codes] = np.arange(len(codes))
+        for level, place in zip(value.levels, found.tolist(), strict=False):
+            if place >= 0:
+                self.places[where, name, level] = place if rows is None else int(rows[place])
+
+    def witnesses(self, rows: pd.DataFrame) -> Witnesses:
+        return Witnesses(rows.take(list(self.places.values())), tuple(self.places))
+
+
+class _Watchful(summaries.State):
+    """Notes the levels that a formula asks for. Other summaries cannot be learned from one partition."""
+
+    def __init__(self, reading: Reading, facts: _Facts) -> None:
+        super().__init__(reading.memory.learned)
+        self._facts = facts
+
+    def summary(self, statistic: Callable[..., Any], operand: Operand, *settings: Hashable) -> Any:
+        if operand.per_row and statistic in OF_LEVELS:
+            self._facts.note("table", operand.text, operand.value)
+        return super().summary(statistic, operand, *settings)
+
+    def learn(self, statistic: Callable[..., Any], operand: Operand, settings: tuple[Hashable, ...]) -> Any:
+        if statistic not in OF_LEVELS:
+            raise RglmError(f"{operand.text} has not been summarised yet.")
+        return super().learn(statistic, operand, settings)

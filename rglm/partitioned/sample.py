@@ -1,0 +1,179 @@
+"""The rows of a fit to a Dask table: where they are, and the design that was made from them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+from dask.base import is_dask_collection
+
+from rglm.design.assembly import (
+    Keeper,
+    check_labels,
+    contrasts_by_label,
+    keep_rows,
+    specify,
+    with_fitted_levels,
+)
+from rglm.design.columns import level_label
+from rglm.design.contrasts import Contrast
+from rglm.design.evaluation import Scope
+from rglm.design.memory import Memory
+from rglm.design.prepare import NA_ACTIONS
+from rglm.design.rows import Census
+from rglm.design.sample import NewColumns, expand_on
+from rglm.design.specification import Design
+from rglm.design.tables import is_partitioned, open_table
+from rglm.design.values import Factor
+from rglm.errors import RglmError, require_choice
+from rglm.fitting.progress import Progress
+from rglm.fitting.rows import refuse_partitioned
+from rglm.formula.parser import parse_formula
+from rglm.formula.syntax import Argument, Binary, Call, Formula, Name, Node, Text, walk
+from rglm.partitioned.lazy import on_rows_used
+from rglm.partitioned.piece import Piece
+from rglm.partitioned.reading import Framing, Reading
+from rglm.partitioned.source import PartitionedSource
+from rglm.partitioned.survey import Survey, survey
+from rglm.partitioned.table import Partitions
+
+
+def prepare_partitioned(
+    formula: str | Formula,
+    data: Any,
+    *,
+    na_action: str,
+    contrasts: Mapping[str, Contrast] | None,
+    env: Mapping[str, Any] | None,
+    **given: Any,
+) -> "PartitionedSample":
+    """`prepare` for a Dask table. `given` holds weights, freq, offset, subset and cluster."""
+    require_choice("na_action", na_action, NA_ACTIONS)
+    partitions = Partitions.of(data)
+    scope = Scope(open_table(partitions.schema), Memory(), env)
+    terms = expand_on(formula if isinstance(formula, Formula) else parse_formula(formula), scope.table)
+    arguments = {role: _expression(scope, role, value) for role, value in given.items() if value is not None}
+    reading = _with_env(Reading(terms, arguments, Memory(), na_action == "fail"), partitions, env)
+    with Progress("Reading"):
+        found = survey(partitions, reading)
+    source, design = _specified(found, contrasts_by_label(found.witnesses, contrasts), None)
+    return PartitionedSample(design, found.census, source, na_action == "exclude", env)
+
+
+def _expression(scope: Scope, role: str, given: Any) -> Node:
+    if not isinstance(given, str):
+        raise RglmError(
+            f"With a Dask table, {role} must be a column or an expression in a string, not a "
+            f"{type(given).__name__}. Add it with data.assign(name=...), and write {role}=\"name\"."
+        )
+    return scope.expression(given)
+
+
+def _with_env(reading: Reading, partitions: Partitions, env: Mapping[str, Any] | None) -> Reading:
+    """With those of the user's constants and functions that it names; the rest is never sent anywhere."""
+    offered, known = env or {}, dict(reading.memory.env)
+    columns = open_table(partitions.schema).names
+    for node in (part for whole in reading.nodes for part in walk(whole)):
+        if isinstance(node, Call) and callable(offered.get(node.function)):
+            known.setdefault(node.function, offered[node.function])
+        elif isinstance(node, Name) and node.name in offered and node.name not in (*columns, *known):
+            if is_dask_collection(offered[node.name]):
+                raise RglmError(
+                    f"env has {node.name} as a Dask object. Make it a column with data.assign(), or if it is "
+                    "a single value, call .compute() on it."
+                )
+            known[node.name] = Scope(open_table({}), Memory(), offered).constant(node.name)
+    return replace(reading, memory=replace(reading.memory, env=known))
+
+
+def _specified(
+    found: Survey, contrasts: Mapping[str, Contrast], parent: "PartitionedSample | None"
+) -> tuple[PartitionedSource, Design]:
+    evaluated, census, reading = found.witnesses, found.census, found.reading
+    frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
+    inherited = {} if parent is None else parent.design.levels
+    check_labels(evaluated, frame, inherited, people=(census.people or census).used)
+    # As in `Sample.derive`, a factor that is left with a single level is aliased rather than refused.
+    restored = {
+        label: inherited[label]
+        for label, value in frame.variables.items()
+        if label in inherited
+        and isinstance(value, Factor)
+        and (len(value.levels) < 2 or census.used == census.total)
+    }
+    frame = with_fitted_levels(frame, restored)
+    numeric = {k: node for k, node in reading.arguments.items() if k in ("weights", "freq", "offset")}
+    framing = Framing(reading, frame[np.arange(0)], found.clusters)
+    sample = framing(Piece(found.sample, found.partitions.schema))
+    source = PartitionedSource(found.partitions, framing, census.used, sample)
+    return source, specify(evaluated, frame, contrasts, numeric)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionedSample:
+    """What `Sample` is to rows in memory. With `padded`, predictions cover incomplete rows too."""
+
+    design: Design
+    census: Census
+    source: PartitionedSource
+    padded: bool
+    env: Mapping[str, Any] | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "env": None}
+
+    @property
+    def data(self) -> Any:
+        return self.source.partitions.data
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        labels = open_table(self.source.partitions.schema).labels
+        return {name: labels[name] for name in self.source.empty.columns if labels.get(name)}
+
+    def in_memory(self) -> NoReturn:
+        refuse_partitioned()
+
+    def derive(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: tuple[str, str] | None = None,
+        columns: NewColumns | None = None,
+    ) -> "PartitionedSample":
+        """As `Sample.derive`. Only the columns that choose the rows are read beside the formula's own."""
+        if columns is not None:
+            refuse_partitioned()
+        partitions, earlier = self._used_rows(data), self.source.framing.reading
+        scope = Scope(open_table(partitions.schema), Memory())
+        arguments = {role: node for role, node in earlier.arguments.items() if role != "subset"}
+        if where is not None:
+            groups = Call("factor", (Argument(None, scope.expression(where[0])),))
+            arguments["subset"] = Binary("%in%", groups, Text(level_label(where[1])))
+        reading = Reading(expand_on(formula, scope.table), arguments, earlier.memory)
+        found = survey(partitions, _with_env(reading, partitions, self.env))
+        source, design = _specified(found, self.design.contrasts, self)
+        return replace(self, design=design, census=self.census.then(found.census), source=source)
+
+    def outcome_source(self) -> PartitionedSource:
+        """The same rows without the predictors, which takes a lighter pass."""
+        source, reading = self.source, self.source.framing.reading
+        arguments = {role: node for role, node in reading.arguments.items() if role in ("weights", "freq")}
+        terms = replace(reading.terms, variables={}, offsets=(), removed={})
+        framing = Framing(Reading(terms, arguments, reading.memory), source.empty, None)
+        return replace(source, partitions=self._used_rows(None), framing=framing)
+
+    def lazily(self, of_table: Callable[[Piece], Any], columns: list[str] | None) -> Any:
+        """A result for each row used, as a Dask Series or DataFrame that has not been computed."""
+        return on_rows_used(self.source.partitions, self.source.framing.reading, of_table, columns, self.padded)
+
+    def _used_rows(self, data: Any) -> Partitions:
+        partitions = self.source.partitions
+        if data is not None:
+            if not is_partitioned(data):
+                raise RglmError("The model was fitted to a Dask table, so data= must be that table.")
+            partitions = replace(partitions, data=data, schema=Partitions.of(data).schema)
+        if self.census.used == self.census.total:
+            return partitions
+        return partitions.narrowed(self.source.framing.reading.as_gate(self.census))

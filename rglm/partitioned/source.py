@@ -1,0 +1,75 @@
+"""The rows of a fit to a Dask table, as a source for the engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any
+
+from rglm.design.frame import Frame
+from rglm.errors import RglmError
+from rglm.fitting.source import Item, MemorySource, Result, Source
+from rglm.partitioned.piece import Piece
+from rglm.partitioned.reading import Framing
+from rglm.partitioned.sharing import together, total_in_turn
+from rglm.partitioned.table import Partitions
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedSource:
+    """`sample` holds a few of the rows, drawn at random."""
+
+    partitions: Partitions
+    framing: Framing
+    size: int
+    sample: Frame
+
+    @property
+    def resident(self) -> None:
+        return None
+
+    @property
+    def empty(self) -> Frame:
+        return self.framing.empty
+
+    def total(self, term: Callable[[Frame], Any]) -> Any:
+        if self._patterns is not None:
+            return self._patterns.total(term)
+        of_piece = partial(_of_piece, self.framing, term)
+        return total_in_turn(self, term, partial(self.partitions.total, self.framing.reading.names, of_piece))
+
+    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Any]) -> Any:
+        assert isinstance(other, PartitionedSource)
+        names = (*self.framing.reading.names, *other.framing.reading.names)
+        of_pair = partial(_of_pair, self.framing, other.framing, term)
+        return self.partitions.total_beside(names, other.partitions, of_pair)
+
+    def thinned(self, step: int) -> Frame:
+        return self.sample[:: max(1, step * self.sample.size // self.size)]
+
+    def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+        return together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
+
+    @cached_property
+    def _patterns(self) -> MemorySource | None:
+        """The distinct rows, with their repeats in `freq`, give every total that the rows would."""
+        patterns = self.partitions.patterns_of(self.framing.reading.names)
+        return None if patterns is None else MemorySource(self.framing(patterns))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"sample": self.sample[:: self.sample.size // 1024 + 1]}
+
+
+def _of_piece(framing: Framing, term: Callable[[Frame], Any], piece: Piece) -> Any:
+    frame = framing(piece)
+    return term(frame) if frame.size else None
+
+
+def _of_pair(first: Framing, second: Framing, term: Callable[[Frame, Frame], Any], a: Piece, b: Piece) -> Any:
+    left, right = first(a), second(b)
+    if left.size != right.size or not a.take(first.reading(a)).index.equals(b.take(second.reading(b)).index):
+        raise RglmError(
+            "The models were fitted to different rows, so their deviances cannot be compared. Fit both to the "
+            "same data, with the same subset."
+        )
+    return term(left, right) if left.size else None

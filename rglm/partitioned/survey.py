@@ -1,0 +1,122 @@
+"""The first passes over a Dask table, which learn what the formula needs from all its rows.
+
+One pass is enough unless a partition cannot be evaluated alone: where it lacks a reference level, say,
+or the formula has knots. Passes are then repeated with what is known so far, until nothing new is learned.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from rglm.design.assembly import Evaluated
+from rglm.design.evaluation import Scope
+from rglm.design.memory import Memory
+from rglm.design.operands import Operand
+from rglm.design.rows import Census, refuse_empty
+from rglm.design.summaries import Key, State
+from rglm.errors import RglmError
+from rglm.fitting.progress import Progress
+from rglm.formula.syntax import Call, Name, walk
+from rglm.partitioned.findings import OF_LEVELS, Findings, examine, refuse_unrepeatable
+from rglm.partitioned.piece import Piece, stack
+from rglm.partitioned.reading import Clusters, Reading, names_of
+from rglm.partitioned.summaries import Summarised
+from rglm.partitioned.table import Partitions
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`reading` now knows all that it needs. `witnesses` are rows with every level, evaluated by it."""
+
+    partitions: Partitions
+    reading: Reading
+    census: Census
+    witnesses: Evaluated
+    sample: pd.DataFrame
+    clusters: Clusters | None
+
+
+def survey(partitions: Partitions, reading: Reading) -> Survey:
+    inherited, summarised, witnesses = reading.memory, dict[Key, Any](), None
+    while True:
+        found = _look(partitions, reading)
+        if found.tally.rows is not None and partitions.patterns_of(reading.names) is None:
+            patterns = Piece(found.tally.rows, partitions.schema, found.tally.repeats)
+            partitions = replace(partitions, patterns=patterns)
+        witnesses = found.witnesses if witnesses is None else witnesses + found.witnesses
+        scope = Scope(Piece(witnesses.rows, partitions.schema), inherited)
+        scope.state = _Wide(partitions, reading, scope, summarised)
+        evaluated, failure = None, None
+        try:
+            evaluated = reading.evaluate(scope)
+        except RglmError as error:
+            failure = error
+        refuse_unrepeatable(scope)
+        memory = _memory(reading, scope)
+        settled = _knowledge(memory) == _knowledge(reading.memory)
+        reading = replace(reading, memory=memory)
+        if evaluated and found.census and (settled or not _counts_levels(reading)):
+            refuse_empty(found.census, evaluated.arguments.get("subset"))
+            return Survey(partitions, reading, found.census, evaluated, stack(found.sample), found.clusters)
+        if settled:
+            if failure is None and partitions.patterns is not None and partitions.data is not None:
+                found = _look(replace(partitions, patterns=None), reading)  # To name the rows at fault.
+            error_found = failure or found.failure
+            assert error_found is not None
+            raise error_found
+
+
+def _look(partitions: Partitions, reading: Reading) -> Findings:
+    Progress.note_pass()
+    found: Findings | None = partitions.total(reading.names, partial(examine, reading))
+    if found is None:
+        refuse_empty(Census(0), None)
+    assert found is not None
+    return found
+
+
+def _memory(reading: Reading, scope: Scope) -> Memory:
+    """Every column gets its kind, also where an error stopped the evaluation before it was reached."""
+    cluster = reading.arguments.get("cluster")
+    names = names_of(node for node in reading.nodes if node is not cluster or not isinstance(node, Name))
+    columns = {name: value for name in names if (value := scope.table.read(name)) is not None}
+    memory = scope.memory(columns)
+    return replace(memory, learned=dict(memory.learned))
+
+
+def _knowledge(memory: Memory) -> object:
+    return memory.learned, {name: kind and kind.levels for name, kind in memory.kinds.items()}
+
+
+def _counts_levels(reading: Reading) -> bool:
+    """Whether a row's value may depend on the position of its level, which one partition cannot know."""
+    return any(
+        isinstance(call, Call)
+        and (
+            call.function in ("as.numeric", "as.integer", *reading.memory.env)
+            or (call.function in ("factor", "ordered") and len(call.arguments) > 1)
+        )
+        for node in reading.nodes
+        for call in walk(node)
+    )
+
+
+class _Wide(State):
+    """Learns levels from the witnesses, and any other summary by passes over all partitions."""
+
+    def __init__(self, partitions: Partitions, reading: Reading, scope: Scope, known: dict[Key, Any]) -> None:
+        super().__init__(scope.state.learned)
+        self._partitions, self._reading, self._scope, self._known = partitions, reading, scope, known
+
+    def learn(self, statistic: Callable[..., Any], operand: Operand, settings: tuple[Hashable, ...]) -> Any:
+        if statistic in OF_LEVELS:
+            return super().learn(statistic, operand, settings)
+        key = (statistic.__name__, operand.node, settings)
+        if key not in self._known:
+            memory, freq = _memory(self._reading, self._scope), self._reading.arguments.get("freq")
+            column = Summarised(self._partitions, memory, operand.node, freq)
+            self._known[key] = column.statistic(statistic, settings)
+        return self._known[key]

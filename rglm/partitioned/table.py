@@ -1,0 +1,197 @@
+"""A Dask table, and one pass over it: the sum of a function over its partitions."""
+
+from collections.abc import Callable, Sequence
+from contextvars import Context
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, Protocol
+from uuid import uuid4
+
+import pandas as pd
+from dask.base import tokenize
+from dask.callbacks import Callback
+from dask.dataframe.dispatch import make_meta
+from dask.delayed import delayed
+
+from rglm.arrays import Ints
+from rglm.design.factors import clean_label
+from rglm.design.tables import open_table
+from rglm.errors import RglmError, listing
+from rglm.fitting.progress import Progress
+from rglm.fitting.source import add
+from rglm.partitioned.piece import Piece
+
+_FAN_IN = 4
+
+
+class Gate(Protocol):
+    """Chooses rows, by the columns with these `names`."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def __call__(self, piece: Piece) -> Ints | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """The rows of the Dask table `data` that pass the `gates`.
+
+    `patterns` are their distinct rows in some columns, if those are few; a pass that needs no other column
+    reads nothing. `checksums` are what earlier passes found. `data` is not pickled, since its graph may
+    hold every column, and the keys to the storage.
+    """
+
+    data: Any
+    schema: pd.DataFrame
+    gates: tuple[Gate, ...] = ()
+    patterns: Piece | None = None
+    checksums: dict[tuple[object, ...], int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Any) -> "Partitions":
+        schema = make_meta(data)  # type: ignore[no-untyped-call]
+        if not isinstance(schema, pd.DataFrame):
+            raise RglmError(f"data must be a Dask DataFrame, not a Dask {type(data).__name__}.")
+        open_table(schema)  # Refuses several rows of headers.
+        # An empty slice can be a view of the rows, and categories are data too.
+        return cls(data, _blank(schema))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "data": None}
+
+    def narrowed(self, gate: Gate) -> "Partitions":
+        patterns = self.patterns_of(gate.names)
+        return replace(self, gates=(*self.gates, gate), patterns=patterns and patterns.take(gate(patterns)))
+
+    def patterns_of(self, names: Sequence[str]) -> Piece | None:
+        if self.patterns is None or not {*self.headers(names)} <= {*self.patterns.rows.columns}:
+            return None
+        return self.patterns
+
+    def headers(self, names: Sequence[str]) -> list[Any]:
+        return headers_of(self.schema, names)
+
+    def with_gates(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*names, *(name for gate in self.gates for name in gate.names)]))
+
+    def total(self, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
+        """The sum of `term` over the pieces that have rows. Only the columns with these names are read."""
+        if (patterns := self.patterns_of(names)) is not None:
+            return term(patterns) if patterns.size else None
+        return self._pass(self.with_gates(names), partial(_on_passing, self.gates, term))
+
+    def total_beside(
+        self, names: Sequence[str], other: "Partitions", term: Callable[[Piece, Piece], Any]
+    ) -> Any:
+        """The sum over the same rows of two selections from one table."""
+        if self.data is not other.data and tokenize(self.data) != tokenize(other.data):
+            raise RglmError(
+                "The models were fitted to different Dask tables, whose rows cannot be matched. Make every "
+                "column first, and fit them all to that one table."
+            )
+        if self.gates == other.gates and self.checksums.items() & other.checksums.items():
+            for side in (self, other):
+                if (patterns := side.patterns_of(names)) is not None:
+                    self._verify(other.checksums)
+                    return term(patterns, patterns)
+        mine, theirs = self.gates, other.gates
+        self._verify(other.checksums)
+        return self._pass(
+            other.with_gates(self.with_gates(names)),
+            lambda piece: term(passing(mine, piece), passing(theirs, piece)),
+        )
+
+    def table(self) -> Any:
+        if self.data is None:
+            raise RglmError(
+                "This needs another pass over the data, and a saved model does not keep its Dask table. "
+                "Fit it again, with m = update(m, data=table)."
+            )
+        return self.data
+
+    def _pass(self, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
+        headers = self.headers(names)
+        parts = self.table()[headers].to_delayed()
+        # The term is one node of the graph, so that a cluster gets it once.
+        shared = _node(partial(_on_partition, self.schema, names, term, len(parts)))
+        sums = [_task("rglm-partition", _apply, shared, part, k) for k, part in enumerate(parts)]
+        watched = {task.key for task in sums}
+        while len(sums) > 1:
+            sums = [_task("rglm-sum", _sum, *sums[k : k + _FAN_IN]) for k in range(0, len(sums), _FAN_IN)]
+        # In a context of its own, the pass gets a bar below that of the work which it is part of.
+        checksums, total = Context().run(_compute, sums[0], watched) or ({}, None)
+        # Dask joins small files when few columns are read, and a factor's codes depend on its partition.
+        self._verify({(len(parts), *key): value for key, value in checksums.items()})
+        return total
+
+    def _verify(self, checksums: dict[tuple[object, ...], int]) -> None:
+        if changed := [key[-1] for key, new in checksums.items() if self.checksums.get(key, new) != new]:
+            raise RglmError(
+                f"The Dask table gave other values than when it was first read (see {listing(changed)}). "
+                "Its files have changed, or it has a random step. Write it to Parquet or call .persist(), "
+                "and fit the model again."
+            )
+        self.checksums.update(checksums)
+
+
+def headers_of(schema: pd.DataFrame, names: Sequence[str]) -> list[Any]:
+    """The columns that these names may mean, however untidy their headers."""
+    wanted = {clean_label(name) for name in names}
+    found = [header for header in schema.columns if clean_label(str(header).lstrip("\ufeff")) in wanted]
+    return list(dict.fromkeys(found)) or list(schema.columns[:1])
+
+
+def passing(gates: Sequence[Gate], piece: Piece) -> Piece:
+    for gate in gates:
+        piece = piece.take(gate(piece)) if piece.size else piece
+    return piece
+
+
+def _blank(schema: pd.DataFrame) -> pd.DataFrame:
+    blank = pd.DataFrame(columns=schema.columns, index=pd.Index([], name=schema.index.name))
+    blank.attrs = schema.attrs
+    return blank
+
+
+def _on_passing(gates: Sequence[Gate], term: Callable[[Piece], Any], piece: Piece) -> Any:
+    piece = passing(gates, piece)
+    return term(piece) if piece.size else None
+
+
+def _on_partition(
+    schema: pd.DataFrame,
+    names: Sequence[str],
+    term: Callable[[Piece], Any],
+    among: int,
+    rows: pd.DataFrame,
+    number: int,
+) -> Any:
+    piece = Piece(rows, schema, None, number, among)
+    return (piece.checksums(names), term(piece)) if piece.size else None
+
+
+def _apply(node: list[Callable[..., Any]], *arguments: Any) -> Any:
+    return node[0](*arguments)
+
+
+def _sum(*terms: Any) -> Any:
+    return reduce(add, terms)
+
+
+def _node(function: Callable[..., Any]) -> Any:
+    return delayed([function], name=f"rglm-term-{uuid4().hex}", traverse=False)
+
+
+def _task(title: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    return delayed(function, name=title)(*arguments, dask_key_name=f"{title}-{uuid4().hex}")
+
+
+def _compute(total: Any, watched: set[Any]) -> Any:
+    with Progress("Reading partitions", len(watched)) as progress:
+
+        def note(key: Any, *_: Any) -> None:
+            progress.advance(key in watched)
+
+        with Callback(posttask=note):  # type: ignore[no-untyped-call]
+            return total.compute()
