@@ -1,6 +1,6 @@
 """What a model can offer. Inference, diagnostics and reports are written against these, once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 from numpy import ndarray
 from pandas import Series
 
+from rglm.design.rows import Census
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
 from rglm.errors import RglmError
@@ -46,11 +47,34 @@ class Call:
         }
 
 
+class AnySample(Protocol):
+    """What became of the user's table in a fit: a `Sample`, or its counterpart for a Dask table."""
+
+    @property
+    def design(self) -> Design: ...
+
+    @property
+    def census(self) -> Census: ...
+
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+
+    @property
+    def data(self) -> Any: ...
+
+    def column_names(self, data: Any = None) -> Sequence[str]: ...
+
+    def derive(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> Self: ...
+
+    def in_memory(self) -> Sample:
+        """The way to anything that concerns single rows. It is refused for a Dask table."""
+
+
 class Model(Protocol):
     """Every kind of fit."""
 
     @property
-    def sample(self) -> Sample: ...
+    def sample(self) -> AnySample: ...
 
     @property
     def design(self) -> Design: ...

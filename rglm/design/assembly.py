@@ -155,9 +155,14 @@ def group_codes(identifiers: list[Value]) -> Ints:
     return codes
 
 
-def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str] = ()) -> None:
-    """Refuse text that is not a set of categories, other than in `trusted` variables."""
-    people = frame.size if frame.freq is None else float(frame.freq.sum())
+def check_labels(
+    evaluated: Evaluated, frame: Frame, trusted: Collection[str] = (), *, people: float | None = None
+) -> None:
+    """Refuse text that is not a set of categories, other than in `trusted` variables.
+
+    Give the number of `people` where the frame holds only some of the rows.
+    """
+    people = people or (frame.size if frame.freq is None else float(frame.freq.sum()))
     if isinstance(frame.response, Columns):  # A row for each hospital, with its events and non-events.
         people = max(people, float(frame.response.values.sum()))
     for operand in (evaluated.response, *evaluated.variables.values()):

@@ -114,7 +114,7 @@ class Scope:
             known = self._env.get(name)
             value = self.table.read(name) if known is None or callable(known) else None
             if value is None and not self._is_column(self._offered.get(name)):
-                return Operand(self._constant(name), node)
+                return Operand(self.constant(name), node)
             if value is None:
                 value = self.table.read_beside(self._offered[name], name)
             self.columns[name] = self._fitted.conformed(name, value)
@@ -125,7 +125,8 @@ class Scope:
             return len(offered) >= self.table.size
         return pd.api.types.is_list_like(offered) and len(offered) == self.table.size
 
-    def _constant(self, name: str) -> Value:
+    def constant(self, name: str) -> Value:
+        """The value of a name that is not a column."""
         if name not in self._env and name in self._offered and not callable(self._offered[name]):
             value = read_column(self._offered[name], name)
             self._env[name] = value[np.arange(length(value))]  # A copy, which later edits do not reach.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rglm.design.assembly import (
+    Evaluated,
     Keeper,
     as_numeric,
     check_labels,
@@ -23,7 +24,9 @@ from rglm.design.tables import open_table
 from rglm.errors import require_choice
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Formula
+from rglm.formula.terms import Terms
 
+NA_ACTIONS = ("omit", "exclude", "fail")
 ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
 
 
@@ -46,27 +49,19 @@ def prepare(
     As in R, knots, centres and breaks are learned from all the rows, before any is left out. With
     `frozen`, they and the levels are those of that design instead.
     """
-    require_choice("na_action", na_action, ("omit", "exclude", "fail"))
+    require_choice("na_action", na_action, NA_ACTIONS)
     parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
     table = open_table(data)
     terms = expand_on(parsed, table)
     scope = Scope(table, Memory() if frozen is None else frozen.memory, env)
     numeric = {"freq": freq, "weights": weights, "offset": offset}
-    arguments = {}
-    for role, given in numeric.items():
-        if given is not None:
-            arguments[role] = as_numeric(scope.argument(role, given), role)
-            if role == "freq":  # From here on, summaries are those of the expanded rows.
-                scope.state.counts = arguments[role].numbers(role)
+    evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, **numeric)
+    arguments = evaluated.arguments
     expressions = {
-        role: part.node if isinstance(numeric[role], str) else None for role, part in arguments.items()
+        role: arguments[role].node if isinstance(given, str) else None
+        for role, given in numeric.items()
+        if given is not None
     }
-    if subset is not None:
-        arguments["subset"] = scope.argument("subset", subset)
-    evaluated = evaluate(terms, scope, arguments, {})
-    evaluated.removed = [scope.variable(node) for node in terms.removed.values()]
-    if cluster is not None:
-        evaluated.groups["cluster"] = [scope.argument("cluster", cluster, identifiers=True)]
     choice = evaluated.choose(fail=na_action == "fail")
     refuse_empty(choice.census, arguments.get("subset"))
     keep = Keeper(choice.used, table.size)
@@ -87,3 +82,29 @@ def prepare(
         data=data,
         env=env,
     )
+
+
+def evaluate_call(
+    terms: Terms,
+    scope: Scope,
+    *,
+    freq: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+) -> Evaluated:
+    """The formula and the arguments that choose and weigh its rows, on all the rows of a table."""
+    arguments = {}
+    for role, given in {"freq": freq, "weights": weights, "offset": offset}.items():
+        if given is not None:
+            arguments[role] = as_numeric(scope.argument(role, given), role)
+            if role == "freq":  # From here on, summaries are those of the expanded rows.
+                scope.state.counts = arguments[role].numbers(role)
+    if subset is not None:
+        arguments["subset"] = scope.argument("subset", subset)
+    evaluated = evaluate(terms, scope, arguments, {})
+    evaluated.removed = [scope.variable(node) for node in terms.removed.values()]
+    if cluster is not None:
+        evaluated.groups["cluster"] = [scope.argument("cluster", cluster, identifiers=True)]
+    return evaluated

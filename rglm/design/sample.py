@@ -1,6 +1,6 @@
 """The rows of a fit: its own copy of the columns that it uses, and where they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -157,6 +157,13 @@ class Sample:
             offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
             data=self.data if data is None else data,
         )
+
+    def in_memory(self) -> "Sample":
+        return self
+
+    def column_names(self, data: Any = None) -> Sequence[str]:
+        """Those of the fit's own columns and of its table, or of `data` in that table's place."""
+        return self._rows(data).names
 
     def as_table(self) -> UsedRows:
         """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""

@@ -223,7 +223,17 @@ def open_table(data: Any) -> Table:
         return _PandasTable(data)
     if isinstance(data, Mapping):
         return _DictTable(data)
+    if is_partitioned(data):
+        raise RglmError(
+            "This needs every row in memory, and the data is a Dask table. Only glm(), glm_nb() and "
+            "predict() take one. Call .compute() on the rows and columns that you need, if they fit."
+        )
     return data if isinstance(data, Table) else _NarwhalsTable(data)
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether it is a Dask collection. Asking does not import Dask."""
+    return hasattr(type(data), "__dask_graph__")
 
 
 def index_of(table: Any) -> "pd.Index[Any]":

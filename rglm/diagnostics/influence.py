@@ -102,7 +102,7 @@ class Influence:
             changes[:, rows] = (
                 reach @ block.x.dense() * (np.sqrt(self._weights(block, block.prior)) * pull[rows])
             )
-        table: pd.DataFrame = model.sample.per_row(changes.T, estimates.index[kept])
+        table: pd.DataFrame = model.sample.in_memory().per_row(changes.T, estimates.index[kept])
         return table
 
     @cached_property
@@ -136,7 +136,7 @@ def _finite(values: Floats) -> Floats:
 
 
 def _labelled(model: Fitted, values: Floats) -> "pd.Series[float]":
-    series: pd.Series[float] = model.sample.per_row(values)
+    series: pd.Series[float] = model.sample.in_memory().per_row(values)
     return series
 
 

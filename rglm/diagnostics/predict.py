@@ -1,17 +1,21 @@
 """R's `predict` and `fitted`."""
 
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
 from rglm.arrays import Floats
-from rglm.design.tables import open_table
+from rglm.design.tables import is_partitioned, open_table
 from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.term_effects import TermEffects
 from rglm.errors import RglmError, require_choice
 from rglm.inference.contrasts import check_level
 from rglm.protocols import Model, require
+
+if TYPE_CHECKING:
+    from rglm.partitioned.sample import PartitionedSample
 
 
 def predict(
@@ -30,6 +34,7 @@ def predict(
     ----------
     newdata
         A table with the model's variables and offsets. Knots, centres and levels are those of the fit.
+        For a Dask table, or for the rows of a fit to one, the result is a Dask Series or DataFrame.
     type
         "link" for the linear predictor, "response" for the mean, "terms" for each term's centred share
         of the linear predictor, or "class" for 1 where the risk is at least `threshold` and 0 elsewhere.
@@ -74,6 +79,8 @@ def predict(
     elif threshold is not None:
         raise RglmError(f'threshold has no effect on type="{type}". Add type="class".')
     if type == "terms":
+        if is_partitioned(newdata) or (newdata is None and model.rows.source.resident is None):
+            raise RglmError('type="terms" is not available for a Dask table. Pass newdata that is in memory.')
         effects = TermEffects.of(model, wanted)
         table = on_fit(effects, model) if newdata is None else on_table(effects, newdata)
         table.attrs["constant"] = effects.constant
@@ -96,11 +103,17 @@ def fitted(model: Model) -> "pd.Series[float]":
 
 
 def on_fit(forecast: Forecast | TermEffects, model: Model) -> Any:
-    return model.sample.per_row(_by_row(forecast, forecast.of_fit(model)), forecast.columns)
+    if model.rows.source.resident is None:
+        return cast("PartitionedSample", model.sample).lazily(partial(on_table, forecast), forecast.columns)
+    return model.sample.in_memory().per_row(_by_row(forecast, forecast.of_fit(model)), forecast.columns)
 
 
 def on_table(forecast: Forecast | TermEffects, newdata: Any) -> Any:
-    """Labelled predictions for a table in memory, or for one partition of a larger one."""
+    """Labelled predictions for a table. Those for a Dask table are not computed yet."""
+    if is_partitioned(newdata):
+        from rglm.partitioned.lazy import on_new_rows
+
+        return on_new_rows(newdata, forecast.design, partial(on_table, forecast), forecast.columns)
     table = open_table(newdata)
     values = _by_row(forecast, forecast(forecast.design.frame(table)))
     if forecast.columns is None:

@@ -86,6 +86,6 @@ def residuals(model: Model, type: str | None = None) -> Any:
         weights = np.asarray(model.rows.frame.weights)
         values /= np.sqrt(weights.mean() if type == "deviance" else weights)
     if type != "partial":
-        return model.sample.per_row(values)
+        return model.sample.in_memory().per_row(values)
     effects = TermEffects.of(model)
-    return model.sample.per_row((effects.of_fit(model) + values).T, effects.columns)
+    return model.sample.in_memory().per_row((effects.of_fit(model) + values).T, effects.columns)

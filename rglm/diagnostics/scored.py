@@ -118,9 +118,9 @@ def _dependence(model: Model) -> Dependence | None:
         return Dependence(
             "the survey's design",
             model.df_design,
-            partial(_over_design, model.survey, model.sample.positions),
+            partial(_over_design, model.survey, model.sample.in_memory().positions),
         )
-    if (clusters := model.sample.frame.groups.get("cluster")) is None:
+    if (clusters := model.sample.in_memory().frame.groups.get("cluster")) is None:
         return None
     count = int(np.count_nonzero(np.bincount(clusters)))
     return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))

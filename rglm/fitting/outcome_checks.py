@@ -39,13 +39,13 @@ class _Found:
         return f"{such_as}{values}, in {self.rows:,} row{'s' * (self.rows > 1)}"
 
 
-def _find(values: Floats, where: Bools) -> _Found | None:
-    rows = int(np.count_nonzero(where))
+def _find(values: Floats, where: Bools, freq: Floats | None) -> _Found | None:
+    rows = int(np.count_nonzero(where) if freq is None else (where * freq).sum())
     return _Found(rows, frozenset(np.unique(values[where])[:_SHOWN].tolist())) if rows else None
 
 
-def _fractions(values: Floats) -> _Found | None:
-    return _find(values, np.abs(values - np.rint(values)) > 1e-3)
+def _fractions(values: Floats, freq: Floats | None) -> _Found | None:
+    return _find(values, np.abs(values - np.rint(values)) > 1e-3, freq)
 
 
 def read_outcome(
@@ -166,14 +166,14 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
     if trials is not None:
         assert isinstance(frame.response, Columns)
         counts = frame.response.values
-        sums |= {("negative", k): _find(column, column < 0) for k, column in enumerate(counts)}
+        sums |= {("negative", k): _find(column, column < 0, frame.freq) for k, column in enumerate(counts)}
         sums["count"] = weighted_sum(np.asarray(trials > 0, dtype=float), frame.freq)
         sums["several trials"] = np.count_nonzero(trials > 1)
-        return sums | {"fractional counts": _fractions(counts.ravel())}
+        return sums | {"fractional counts": _fractions(counts, frame.freq)}
     low, high = family.variance.means
     if others or not family.variance.closed:
-        sums["below"] = _find(y, y < low if family.variance.closed else y <= low)
-        sums["above"] = _find(y, y > high)
+        sums["below"] = _find(y, y < low if family.variance.closed else y <= low, frame.freq)
+        sums["above"] = _find(y, y > high, frame.freq)
     if low == -np.inf and len(y):
         # The least, the greatest and one between tell whether there are just two values.
         least, greatest = y.min(), y.max()
@@ -182,7 +182,7 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
     if others and family.variance.closed:
         scaled = family.models_proportions and frame.weights is not None
         sums["fractional counts"] = _fractions(
-            y * frame.weights if scaled and frame.weights is not None else y
+            y * frame.weights if scaled and frame.weights is not None else y, frame.freq
         )
     return sums
 

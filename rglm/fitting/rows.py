@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -85,10 +85,7 @@ class Rows:
     @property
     def frame(self) -> Frame:
         if self.source.resident is None:
-            raise RglmError(
-                "This needs every row in memory, and the model was fitted on a Dask table. "
-                "Refit on data that fit in memory, such as data.sample(frac=0.01).compute()."
-            )
+            refuse_partitioned()
         return self.source.resident
 
     @cached_property
@@ -105,6 +102,13 @@ class Rows:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def refuse_partitioned() -> NoReturn:
+    raise RglmError(
+        "This needs every row in memory, and the model was fitted on a Dask table. "
+        "Refit on data that fit in memory, such as data.sample(frac=0.01).compute()."
+    )
 
 
 def slices(frame: Frame, size: int) -> Iterator[Frame]:

@@ -76,5 +76,4 @@ def model_frame(
 
 def _sample_of(model: Model, function: str) -> Sample:
     require(model, "own rows", function)
-    _ = model.rows.frame  # Refuses rows that are not in memory.
-    return model.sample
+    return model.sample.in_memory()

@@ -101,7 +101,7 @@ def missing_from(model: Model, terms: Collection[Term], upper: Terms, data: Any)
 def complete_rows(model: Model, missing: Mapping[str, int]) -> str:
     """The R condition for the rows that have these values."""
     # What is not a column is an expression that made its own missing values.
-    columns = model.sample.as_table().names
+    columns = model.sample.column_names()
     return " & ".join(f"!is.na({quote_name(n) if n in columns or '(' not in n else n})" for n in missing)
 
 

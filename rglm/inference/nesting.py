@@ -95,9 +95,11 @@ def check_kind(a: Model, b: Model, both: str) -> None:
 def _aligned(smaller: Model, larger: Model) -> tuple[Rows, bool]:
     """The smaller model's rows in the larger's order, and whether the two have the same row labels."""
     rows = smaller.rows
-    if rows.source.resident is None or larger.rows.source.resident is None:
+    if (rows.source.resident is None) != (larger.rows.source.resident is None):
+        raise RglmError("One model was fitted to a Dask table and another in memory. Fit both to one table.")
+    if rows.source.resident is None:
         return rows, True
-    mine, theirs = smaller.sample.index, larger.sample.index
+    mine, theirs = smaller.sample.in_memory().index, larger.sample.in_memory().index
     if mine.equals(theirs):
         return rows, True
     if mine.is_unique and (order := mine.get_indexer(theirs)).min() >= 0:

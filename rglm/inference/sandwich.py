@@ -112,7 +112,7 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
     rows = model.rows
     if cluster is not None:
         frame = rows.frame
-        identifiers = model.sample.column(cluster, data)
+        identifiers = model.sample.in_memory().column(cluster, data)
         if lacking := np.count_nonzero(missing_rows(identifiers)):
             raise RglmError(
                 f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lacking:,} "

@@ -1,10 +1,11 @@
 """The generalised linear model."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import floor, inf, log10
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from rglm.console import format_number, format_numbers
 from rglm.design.prepare import ROW_ARGUMENTS, prepare
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
+from rglm.design.tables import is_partitioned
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.families.family import Family, binomial, find_family, gaussian
 from rglm.fitting.control import Control, find_control
@@ -24,7 +26,7 @@ from rglm.fitting.outcome import Outcome
 from rglm.fitting.outcome_checks import read_outcome
 from rglm.fitting.progress import Progress
 from rglm.fitting.rows import Rows
-from rglm.fitting.source import MemorySource
+from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.theta import fit_with_theta, theta_std_error
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
 from rglm.formula.syntax import Formula
@@ -34,6 +36,9 @@ from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks, no_overdispersion_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
+
+if TYPE_CHECKING:
+    from rglm.partitioned.sample import PartitionedSample
 
 
 def glm(
@@ -64,7 +69,7 @@ def glm(
         `binomial`, `binomial(link="log")`, `"binomial"` and so on. Left out, it is `gaussian`, except that
         an outcome with two values is refused.
     data
-        A pandas, Polars or Arrow table, or a dict of columns.
+        A pandas, Polars or Arrow table, a dict of columns, or a Dask DataFrame.
     weights, freq, offset, subset
         An R expression in a string, an array, or a Series aligned by its index. `weights` are R's prior
         weights. `freq` is how many people a row stands for: results equal those of the expanded rows.
@@ -133,13 +138,25 @@ def fit_call(
     if arguments["vcov"] is not None:
         require_choice("vcov", arguments["vcov"], ("model", *TYPES))
     settings = find_control(arguments["control"])
-    sample = prepare(formula, data, **{name: arguments[name] for name in ROW_ARGUMENTS})
+    sample = _prepare(formula, data, {name: arguments[name] for name in ROW_ARGUMENTS})
     refuse_strata(sample.design)
-    outcome = read_outcome(sample.design, MemorySource(sample.frame), family, named=named)
+    outcome = read_outcome(sample.design, _outcome_source(sample), family, named=named)
     model = fit_model(call, sample, outcome, family, settings, _starting_values(start, sample.design))
     for remark in model.remarks:
         warn(remark)
     return model
+
+
+def _prepare(formula: str | Formula, data: Any, arguments: dict[str, Any]) -> "Sample | PartitionedSample":
+    if not is_partitioned(data):
+        return prepare(formula, data, **arguments)
+    from rglm.partitioned.sample import prepare_partitioned
+
+    return prepare_partitioned(formula, data, **arguments)
+
+
+def _outcome_source(sample: "Sample | PartitionedSample") -> Source:
+    return MemorySource(sample.frame) if isinstance(sample, Sample) else sample.outcome_source()
 
 
 def refuse_strata(design: Design) -> None:
@@ -152,7 +169,7 @@ def refuse_strata(design: Design) -> None:
 
 def fit_model(
     call: Call,
-    sample: Sample,
+    sample: "Sample | PartitionedSample",
     outcome: Outcome,
     family: Family,
     control: Control,
@@ -161,7 +178,7 @@ def fit_model(
     """Fit prepared rows, without warnings."""
     firth = call.arguments.get("method") == "firth"
     with Progress("Fitting"):
-        source = MemorySource(sample.frame)
+        source = MemorySource(sample.frame) if isinstance(sample, Sample) else sample.source
         if family.estimated_theta is None:
             fit = fit_glm(sample.design, source, outcome, family, control, start=start, firth=firth)
         else:
@@ -204,7 +221,7 @@ class GLM(FitFields, Methods):
     """
 
     call: Call
-    sample: Sample
+    sample: "Sample | PartitionedSample"
     family: Family
     fit: GlmFit
     errors: str | None = "model"
@@ -306,8 +323,8 @@ class GLM(FitFields, Methods):
     def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GLM":
         sample = self.sample.derive(formula, data=data, where=where)
         outcome = self.rows.outcome
-        if sample.frame.size != self.sample.frame.size or formula.response != self.design.formula.response:
-            outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=outcome)
+        if sample.census.used != self.sample.census.used or formula.response != self.design.formula.response:
+            outcome = read_outcome(sample.design, _outcome_source(sample), self.family, like=outcome)
         return replace(fit_model(self.call, sample, outcome, self.family, Control()), errors=self.errors)
 
     def with_robust_errors(self) -> "GLM":
@@ -330,6 +347,14 @@ class GLM(FitFields, Methods):
                 f"Residual Deviance: {residual}    AIC: {aic}",
             ],
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.rows.source.resident is None:
+            # A Dask table is not saved, so what a summary needs of it is found now.
+            with suppress(RglmError):
+                self.describe()
+                _ = self.estimates, self.remarks
+        return vars(self)
 
     @cached_property
     def _totals(self) -> ResidualTotals:

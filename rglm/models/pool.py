@@ -59,6 +59,8 @@ def pool(models: Iterable[Model]) -> "Pooled":
     fits = [require(fit, None, "pool") for fit in fits]
     if any(isinstance(fit, Pooled) for fit in fits):
         raise RglmError("A fit is pooled already. Pool the single fits, which are in its .imputations.")
+    for fit in fits:
+        fit.sample.in_memory()
     if len(fits) < 2:
         raise RglmError(f"pool() needs fits to at least two imputed data sets, and was given {len(fits)}.")
     for number, fit in enumerate(fits[1:], 2):
@@ -82,7 +84,7 @@ def _pool(fits: Sequence[Model]) -> "Pooled":
 
 def _like(first: Model, other: Model, number: int) -> Model:
     """`other`, fitted again with the knots, breaks, centres and levels of `first`."""
-    sample = other.sample
+    sample = other.sample.in_memory()
     try:
         columns = ValueTable(sample.frame.columns, sample.frame.size)
         # Outer breaks that were learned are the first imputation's extremes, which others may exceed.
@@ -110,7 +112,7 @@ class Pooled(Methods):
 
     @property
     def sample(self) -> Sample:
-        return self.imputations[0].sample
+        return self.imputations[0].sample.in_memory()
 
     @cached_property
     def rows(self) -> Rows:

@@ -19,7 +19,7 @@ from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
-from rglm.protocols import Model, require
+from rglm.protocols import AnySample, Model, require
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -83,9 +83,11 @@ def _inherited(model: Model, terms: Terms) -> dict[str, Any]:
 
 def _data_of(model: Model, arguments: Mapping[str, Any]) -> Any:
     """The data of the fit, as they were then."""
-    sample = model.sample
     if model.rows.source.resident is None:
-        return sample.data
+        if model.sample.data is None:
+            raise RglmError("A saved model does not keep its Dask table. Pass that table as data=.")
+        return model.sample.data
+    sample = model.sample.in_memory()
     # A fit keeps what came of these arguments, but not the columns that they name.
     looked_up = any(isinstance(arguments.get(name), str) for name in ("subset", "cluster", "id"))
     if sample.used is None and not looked_up:
@@ -136,7 +138,7 @@ def _equal(fitted: Any, current: Any) -> bool:
     return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)
 
 
-def _keeps_rows(sample: Sample, new: Terms) -> bool:
+def _keeps_rows(sample: AnySample, new: Terms) -> bool:
     """Whether the new formula needs nothing more, and would leave out the same rows."""
     old, missing = sample.design.formula, sample.census.missing.keys()
     dropped = old.variables.keys() - new.variables.keys()

@@ -8,12 +8,13 @@ just as it would in the whole.
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Ints
+from rglm.arrays import Floats, Ints
 from rglm.design import summaries
 from rglm.design.assembly import Evaluated
 from rglm.design.evaluation import Scope
@@ -21,7 +22,6 @@ from rglm.design.operands import Operand
 from rglm.design.rows import Census
 from rglm.design.values import Factor, Value, missing_rows
 from rglm.errors import RglmError, listing
-from rglm.fitting.outcome import multiply
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Name
 from rglm.partitioned.piece import Piece, Tally, stack
@@ -114,7 +114,7 @@ def examine(reading: Reading, piece: Piece) -> Findings:
     refuse_unrepeatable(scope)
     keep, clusters = Borrower(used, piece.size), None
     if piece.repeats is not None:
-        census = _repeated_census(evaluated, piece)
+        census = _repeated_census(evaluated, piece.repeats)
     if not keep.size:
         return Findings(facts.witnesses(rows), tally, None, census)
     facts.places["used", "", None] = 0 if used is None else int(used[0])
@@ -142,24 +142,25 @@ def _located(error: RglmError, piece: Piece) -> RglmError:
     return RglmError(f"{error} (Found in one partition of the table; others may have more.)")
 
 
-def _repeated_census(evaluated: Evaluated, piece: Piece) -> Census:
+def _repeated_census(evaluated: Evaluated, repeats: Floats) -> Census:
     """The census of the rows that patterns stand for, which is that of people if repeats are the freq."""
-    freq = evaluated.arguments.get("freq")
-    given = None if freq is None else freq.numbers("freq")
+    arguments = evaluated.arguments
+    sizes = [arguments[role] for role in ("weights", "freq") if role in arguments]
 
-    def counted(counts: Any) -> Census:
-        operand = Operand(counts, Name("freq") if freq is None else freq.node, True)
-        census = replace(evaluated, arguments={**evaluated.arguments, "freq": operand}).choose().census
-        assert census.people is not None
-        return census.people
+    def counted(counts: Floats) -> Census:
+        # The user's weights and freq still choose the rows, as one weight.
+        present = reduce(np.multiply, (size.numbers("freq") != 0 for size in sizes), np.ones(len(counts)))
+        stand_ins = {"weights": present, "freq": counts}
+        operands = {role: Operand(value, Name(role), True) for role, value in stand_ins.items()}
+        choice = replace(evaluated, arguments={**arguments, **operands}, removed=[*evaluated.removed, *sizes])
+        people = choice.choose().census.people
+        assert people is not None
+        return people
 
-    if given is None:
-        return counted(piece.repeats)
-    # A row without people still counts as a row.
-    present = counted(piece.repeats * (given > 0))
-    total = int(np.sum(piece.repeats))
-    weightless = present.weightless + total - present.total
-    return replace(present, total=total, weightless=weightless, people=counted(multiply(given, piece.repeats)))
+    if "freq" not in arguments:
+        return counted(repeats)
+    freq = arguments["freq"].numbers("freq")
+    return replace(counted(repeats), people=counted(np.where(freq > 0, np.rint(freq), 0) * repeats))
 
 
 def _sample(rows: pd.DataFrame, piece: Piece, used: Ints | None) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from rglm.partitioned.reading import Reading, names_of
 from rglm.partitioned.table import Gate, Partitions, passing
 
 
-def on_new_rows(data: Any, design: Design, of_table: Callable[[Piece], Any], columns: list[str] | None) -> Any:
+def on_new_rows(data: Any, design: Design, of_table: Callable[[Piece], Any], columns: Any) -> Any:
     """`of_table` for each partition. It gives a Series, or a DataFrame with these `columns`."""
     partitions, offset = Partitions.of(data), design.arguments.get("offset")
     nodes = [*design.formula.variables.values(), *design.formula.offsets, *([offset] if offset else [])]
@@ -29,7 +29,7 @@ def on_rows_used(
     partitions: Partitions,
     reading: Reading,
     of_table: Callable[[Piece], Any],
-    columns: list[str] | None,
+    columns: Any,
     padded: bool,
 ) -> Any:
     of_piece = partial(_of_rows_used, partitions.gates, reading, of_table, columns, padded)
@@ -40,7 +40,7 @@ def _of_rows_used(
     gates: Sequence[Gate],
     reading: Reading,
     of_table: Callable[[Piece], Any],
-    columns: list[str] | None,
+    columns: Any,
     padded: bool,
     piece: Piece,
 ) -> Any:
@@ -56,22 +56,24 @@ def _of_rows_used(
 
 
 def _mapped(
-    partitions: Partitions, names: Sequence[str], of_piece: Callable[[Piece], Any], columns: list[str] | None
+    partitions: Partitions, names: Sequence[str], of_piece: Callable[[Piece], Any], columns: Any
 ) -> Any:
     table = partitions.table()[partitions.headers(names)]
     of_rows = partial(_of_partition, partitions.schema, of_piece, columns)
-    return table.map_partitions(of_rows, meta=_blank(pd.Index([], table.index.dtype, name=table.index.name), columns))
+    return table.map_partitions(
+        of_rows, meta=_blank(pd.Index([], table.index.dtype, name=table.index.name), columns)
+    )
 
 
 def _of_partition(
-    schema: pd.DataFrame, of_piece: Callable[[Piece], Any], columns: list[str] | None, rows: pd.DataFrame
+    schema: pd.DataFrame, of_piece: Callable[[Piece], Any], columns: Any, rows: pd.DataFrame
 ) -> Any:
     return _or_blank(of_piece, columns, Piece(rows, schema))
 
 
-def _or_blank(of_piece: Callable[[Piece], Any], columns: list[str] | None, piece: Piece) -> Any:
+def _or_blank(of_piece: Callable[[Piece], Any], columns: Any, piece: Piece) -> Any:
     return of_piece(piece) if piece.size else _blank(piece.index, columns)
 
 
-def _blank(index: "pd.Index[Any]", columns: list[str] | None) -> Any:
+def _blank(index: "pd.Index[Any]", columns: Any) -> Any:
     return pd.Series(index=index, dtype=float) if columns is None else pd.DataFrame([], index, columns, float)

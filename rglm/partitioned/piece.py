@@ -86,7 +86,9 @@ class Piece(Table):
 
 def _bits(value: Value) -> Any:
     assert not isinstance(value, Columns)
-    return value.codes.view(f"u{value.codes.itemsize}") if isinstance(value, Factor) else value.view(np.uint64)
+    return (
+        value.codes.view(f"u{value.codes.itemsize}") if isinstance(value, Factor) else value.view(np.uint64)
+    )
 
 
 def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

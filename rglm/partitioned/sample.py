@@ -1,6 +1,6 @@
 """The rows of a fit to a Dask table: where they are, and the design that was made from them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -21,7 +21,7 @@ from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.prepare import NA_ACTIONS
 from rglm.design.rows import Census
-from rglm.design.sample import NewColumns, expand_on
+from rglm.design.sample import expand_on
 from rglm.design.specification import Design
 from rglm.design.tables import is_partitioned, open_table
 from rglm.design.values import Factor
@@ -64,7 +64,7 @@ def _expression(scope: Scope, role: str, given: Any) -> Node:
     if not isinstance(given, str):
         raise RglmError(
             f"With a Dask table, {role} must be a column or an expression in a string, not a "
-            f"{type(given).__name__}. Add it with data.assign(name=...), and write {role}=\"name\"."
+            f'{type(given).__name__}. Add it with data.assign(name=...), and write {role}="name".'
         )
     return scope.expression(given)
 
@@ -131,6 +131,9 @@ class PartitionedSample:
         labels = open_table(self.source.partitions.schema).labels
         return {name: labels[name] for name in self.source.empty.columns if labels.get(name)}
 
+    def column_names(self, data: Any = None) -> Sequence[str]:
+        return open_table(self._with_table(data).schema).names
+
     def in_memory(self) -> NoReturn:
         refuse_partitioned()
 
@@ -140,11 +143,8 @@ class PartitionedSample:
         *,
         data: Any = None,
         where: tuple[str, str] | None = None,
-        columns: NewColumns | None = None,
     ) -> "PartitionedSample":
         """As `Sample.derive`. Only the columns that choose the rows are read beside the formula's own."""
-        if columns is not None:
-            refuse_partitioned()
         partitions, earlier = self._used_rows(data), self.source.framing.reading
         scope = Scope(open_table(partitions.schema), Memory())
         arguments = {role: node for role, node in earlier.arguments.items() if role != "subset"}
@@ -164,16 +164,21 @@ class PartitionedSample:
         framing = Framing(Reading(terms, arguments, reading.memory), source.empty, None)
         return replace(source, partitions=self._used_rows(None), framing=framing)
 
-    def lazily(self, of_table: Callable[[Piece], Any], columns: list[str] | None) -> Any:
+    def lazily(self, of_table: Callable[[Piece], Any], columns: Any) -> Any:
         """A result for each row used, as a Dask Series or DataFrame that has not been computed."""
-        return on_rows_used(self.source.partitions, self.source.framing.reading, of_table, columns, self.padded)
+        return on_rows_used(
+            self.source.partitions, self.source.framing.reading, of_table, columns, self.padded
+        )
+
+    def _with_table(self, data: Any) -> Partitions:
+        if data is None:
+            return self.source.partitions
+        if not is_partitioned(data):
+            raise RglmError("The model was fitted to a Dask table, so data= must be that table.")
+        return replace(self.source.partitions, data=data, schema=Partitions.of(data).schema)
 
     def _used_rows(self, data: Any) -> Partitions:
-        partitions = self.source.partitions
-        if data is not None:
-            if not is_partitioned(data):
-                raise RglmError("The model was fitted to a Dask table, so data= must be that table.")
-            partitions = replace(partitions, data=data, schema=Partitions.of(data).schema)
+        partitions = self._with_table(data)
         if self.census.used == self.census.total:
             return partitions
         return partitions.narrowed(self.source.framing.reading.as_gate(self.census))

@@ -47,7 +47,9 @@ class PartitionedSource:
         return self.sample[:: max(1, step * self.sample.size // self.size)]
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-        return together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
+        return (
+            together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
+        )
 
     @cached_property
     def _patterns(self) -> MemorySource | None:
@@ -69,7 +71,7 @@ def _of_pair(first: Framing, second: Framing, term: Callable[[Frame, Frame], Any
     left, right = first(a), second(b)
     if left.size != right.size or not a.take(first.reading(a)).index.equals(b.take(second.reading(b)).index):
         raise RglmError(
-            "The models were fitted to different rows, so their deviances cannot be compared. Fit both to the "
-            "same data, with the same subset."
+            "The models were fitted to different rows, so their deviances cannot be compared. Fit both to "
+            "the same data, with the same subset."
         )
     return term(left, right) if left.size else None

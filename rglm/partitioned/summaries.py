@@ -57,7 +57,9 @@ class Summarised:
         """A histogram, in which the bins that hold the quantiles are split until each is one value."""
         low, high = _keys(np.array(within or (-np.inf, np.inf)) + 0.0).tolist()
         ranges = [(low, high)]
-        keys, counts, widths = np.empty(0, np.uint64), np.empty(0), np.empty(0, np.uint64)
+        keys: NDArray[Any] = np.empty(0, np.uint64)
+        widths: NDArray[Any] = np.empty(0, np.uint64)
+        counts: NDArray[Any] = np.empty(0)
         while ranges:
             found = self._total(partial(_histograms, ranges))
             if not found:

@@ -117,6 +117,6 @@ class _Wide(State):
         key = (statistic.__name__, operand.node, settings)
         if key not in self._known:
             memory, freq = _memory(self._reading, self._scope), self._reading.arguments.get("freq")
-            column = Summarised(self._partitions, memory, operand.node, freq)
+            column = Summarised(self._partitions.ungated(), memory, operand.node, freq)
             self._known[key] = column.statistic(statistic, settings)
         return self._known[key]

@@ -54,8 +54,8 @@ class Partitions:
         if not isinstance(schema, pd.DataFrame):
             raise RglmError(f"data must be a Dask DataFrame, not a Dask {type(data).__name__}.")
         open_table(schema)  # Refuses several rows of headers.
-        # An empty slice can be a view of the rows, and categories are data too.
-        return cls(data, _blank(schema))
+        # The copy is of the recipe, not the rows: later assignments to the user's table do not reach it.
+        return cls(data.copy(), _blank(schema))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "data": None}
@@ -63,6 +63,9 @@ class Partitions:
     def narrowed(self, gate: Gate) -> "Partitions":
         patterns = self.patterns_of(gate.names)
         return replace(self, gates=(*self.gates, gate), patterns=patterns and patterns.take(gate(patterns)))
+
+    def ungated(self) -> "Partitions":
+        return replace(self, gates=(), patterns=None) if self.gates else self
 
     def patterns_of(self, names: Sequence[str]) -> Piece | None:
         if self.patterns is None or not {*self.headers(names)} <= {*self.patterns.rows.columns}:
@@ -138,7 +141,7 @@ class Partitions:
 def headers_of(schema: pd.DataFrame, names: Sequence[str]) -> list[Any]:
     """The columns that these names may mean, however untidy their headers."""
     wanted = {clean_label(name) for name in names}
-    found = [header for header in schema.columns if clean_label(str(header).lstrip("\ufeff")) in wanted]
+    found = [header for header in schema.columns if clean_label(str(header)) in wanted]
     return list(dict.fromkeys(found)) or list(schema.columns[:1])
 
 
@@ -149,6 +152,7 @@ def passing(gates: Sequence[Gate], piece: Piece) -> Piece:
 
 
 def _blank(schema: pd.DataFrame) -> pd.DataFrame:
+    """The names alone, since the categories of an unused column are data too."""
     blank = pd.DataFrame(columns=schema.columns, index=pd.Index([], name=schema.index.name))
     blank.attrs = schema.attrs
     return blank

@@ -61,7 +61,7 @@ def augment(
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:
         return _beside(_as_pandas(newdata), added)
-    sample = model.sample
+    sample = model.sample.in_memory()
     table = _model_rows(sample) if data is None else _data_rows(sample, data)
     if "influence" in model.refusals:
         return _beside(table, added | {"_resid": residuals(model, type_residuals)})

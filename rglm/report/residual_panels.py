@@ -70,7 +70,9 @@ class _Panels:
         label(axes, "Predicted values", "√|Std. Pearson residuals|")
 
     def distances(self, axes: Axes) -> None:
-        self._points(axes, self.influence.model.sample.positions.astype(float), self.cooks, self.cooks)
+        self._points(
+            axes, self.influence.model.sample.in_memory().positions.astype(float), self.cooks, self.cooks
+        )
         label(axes, "Position of the row", "Cook's distance")
 
     def leverage(self, axes: Axes) -> None:
@@ -127,7 +129,7 @@ class _Panels:
             height = min([up[k], *(other - 0.05 for place, other in taken if abs(place - across[k]) < 0.3)])
             taken.append((across[k], height))
             side = -1 if across[k] > 0.5 else 1
-            name = str(self.influence.model.sample.index[rows[k]])
+            name = str(self.influence.model.sample.in_memory().index[rows[k]])
             text = axes.annotate(
                 name if len(name) <= 20 else name[:19] + "…",
                 (x[k], y[k]),

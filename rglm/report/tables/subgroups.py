@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from rglm.design.tables import open_table
 from rglm.errors import RglmError
 from rglm.formula.parser import parse_expression
 from rglm.formula.printing import deparse
@@ -59,8 +58,7 @@ def _without(terms: Iterable[tuple[str, ...]], labels: Collection[str]) -> list[
 
 def grouping_of(model: Model, text: str, request: Request) -> Grouping:
     sample, design = model.sample, model.design
-    data = sample.data if request.data is None else request.data
-    names = [*design.memory.kinds, *(() if data is None else open_table(data).names)]
+    names = [*design.memory.kinds, *sample.column_names(request.data)]
     shown = Name(text) if text in names else unbracket(parse_expression(text))
     if design.formula.response is not None and set(names_in(shown)) & set(names_in(design.formula.response)):
         raise RglmError(f"by={text!r} is the model's outcome. Subgroups are formed by another column.")
