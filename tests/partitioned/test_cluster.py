@@ -1,0 +1,50 @@
+"""Two worker processes on this machine, one of which is restarted during the fit."""
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+import rglm
+from rglm import binomial, glm
+
+distributed = pytest.importorskip("distributed")
+
+
+class Restart(distributed.SchedulerPlugin):
+    """Restarts the worker that has just summed the `countdown`th partition, and so holds its sum."""
+
+    name = "restart"
+
+    def __init__(self, countdown):
+        self.countdown = countdown
+
+    async def start(self, scheduler):
+        self.scheduler = scheduler
+
+    def transition(self, key, start, finish, *args, **details):
+        if finish == "memory" and str(key).startswith("rglm-partition"):
+            self.countdown -= 1
+            if self.countdown == 0:
+                self.scheduler.loop.add_callback(self.restart, details["worker"])
+
+    async def restart(self, worker):
+        await self.scheduler.restart_workers([worker], stimulus_id="test")
+
+
+def test_the_answer_survives_a_restart(people, dd, tmp_path):
+    dd.from_pandas(people, npartitions=6).to_parquet(tmp_path)
+    formula, settings = "y ~ ns(age, 2) + bmi + region", {"host": "127.0.0.1", "dashboard_address": None}
+    expected = glm(formula, binomial, people)
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        before = set(client.nthreads())
+        client.register_plugin(Restart(countdown=8))
+        model = glm(formula, binomial, dd.read_parquet(tmp_path))
+        limits, table = model.confint(), rglm.odds_ratios(model, include=["region"], crude=True)
+        client.wait_for_workers(2, timeout=60)
+        assert len(before & set(client.nthreads())) == 1
+    assert_frame_equal(model.vcov(), expected.vcov(), rtol=1e-8, atol=1e-10)
+    assert_frame_equal(limits, expected.confint(), rtol=1e-8, atol=1e-10)
+    wanted = rglm.odds_ratios(expected, include=["region"], crude=True)
+    assert_frame_equal(table.to_frame(), wanted.to_frame(), rtol=1e-8, atol=1e-10)

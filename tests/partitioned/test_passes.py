@@ -1,0 +1,119 @@
+"""What is read and how often, what is kept, and what is refused."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import rglm
+from rglm import RglmError, binomial, glm
+
+
+def test_factors_alone_are_read_once(people, watched):
+    table, reader = watched(people)
+    model = glm("y ~ sex + region + factor(dose)", binomial, table, subset="!smoker")
+    for result in (model.summary(), model.confint(), model.anova(), model.odds_ratios(crude=True)):
+        str(result)
+    rglm.standardize(model, "sex")
+    assert reader.passes == 1
+    assert reader.columns == {"y", "sex", "region", "dose", "smoker"}
+
+
+def test_limits_advance_together(people, watched):
+    table, reader = watched(people)
+    model = glm("y ~ age + bmi + sex + region + stage", binomial, table)
+    before = reader.passes
+    model.confint()
+    assert reader.passes - before <= 4
+
+
+def test_a_crude_fit_reads_its_own_columns_and_those_with_gaps(people, watched):
+    table, reader = watched(people)
+    model = glm("y ~ age + bmi + sex + years", binomial, table)
+    reader.columns.clear()
+    model.refit(rglm.formula.parser.parse_formula("y ~ sex"))
+    assert reader.columns == {"y", "sex", "bmi"}
+
+
+def test_parquet_columns_that_are_not_used_are_not_read(people, dd, tmp_path):
+    import pyarrow.parquet as pq
+
+    path = tmp_path / "people.parquet"
+    people.reset_index(drop=True).to_parquet(path)
+    group = pq.read_metadata(path).row_group(0)
+    unused = next(c for c in map(group.column, range(group.num_columns)) if c.path_in_schema == "cost")
+    with path.open("r+b") as file:
+        file.seek(unused.dictionary_page_offset or unused.data_page_offset)
+        file.write(b"\xff" * unused.total_compressed_size)
+    with pytest.raises(OSError, match="deserialize"):
+        dd.read_parquet(path).compute()
+    found, expected = (glm("y ~ age + stage + sex", binomial, data) for data in (dd.read_parquet(path), people))
+    assert_frame_equal(found.vcov(), expected.vcov(), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda t: t.assign(age=t.age + 1), lambda t: t.assign(y=np.roll(t.y, 1)), lambda t: t[:-1]]
+)
+def test_a_table_that_changes_is_refused(people, watched, change):
+    table, reader = watched(people, [0, 700, 1500])
+    model = glm("y ~ age + sex", binomial, table)
+    reader.table = change(people)
+    with pytest.raises(RglmError, match="other values than when it was first read"):
+        model.confint()
+
+
+def test_assigning_to_the_table_does_not_change_a_fit(people, split):
+    table = split(people)
+    model = glm("y ~ age", binomial, table)
+    table["age"] = 1.0
+    assert model.deviance == pytest.approx(glm("y ~ age", binomial, people).deviance)
+
+
+def test_a_saved_fit_holds_no_table(people, dd):
+    table = dd.from_pandas(people.astype({"secret": "category"}), npartitions=3)
+    mixed, factors = (glm(formula, binomial, table) for formula in ("y ~ age + sex", "y ~ sex + stage"))
+    saved = pickle.dumps((mixed, factors))
+    assert b"never read" not in saved
+    assert people.cost.to_numpy()[:1].tobytes() not in saved
+    loaded, patterns = pickle.loads(saved)
+    assert str(loaded.summary()) == str(mixed.summary())
+    assert_frame_equal(patterns.odds_ratios(crude=True).to_frame(), factors.odds_ratios(crude=True).to_frame())
+    with pytest.raises(RglmError, match="does not keep its Dask table"):
+        loaded.confint()
+    assert_frame_equal(rglm.update(loaded, data=table).confint(), mixed.confint())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(rglm.residuals, rglm.hatvalues, rglm.rstandard, rglm.cooks_distance, rglm.dfbeta, rglm.augment),
+        *(rglm.model_matrix, rglm.model_frame, rglm.roc, rglm.classification, rglm.hosmer_lemeshow, rglm.plot),
+        lambda m: rglm.predict(m, type="terms"),
+        lambda m: rglm.pool([m, m]),
+        lambda m: rglm.augment(m, newdata=m.sample.data),
+        lambda m: rglm.update(m, weights=np.ones(1500)),
+        lambda m: rglm.update(m, subset=m.sample.data.age > 50),
+        lambda m: rglm.anova(m, rglm.update(m, data=m.sample.data.compute())),
+        lambda m: rglm.clogit("y ~ age + strata(clinic)", m.sample.data),
+        lambda m: rglm.geeglm("y ~ age", binomial, m.sample.data, id="clinic"),
+        lambda m: rglm.svydesign("~clinic", data=m.sample.data),
+        lambda m: rglm.table_one("y ~ age", m.sample.data),
+    ],
+)
+def test_the_rest_is_refused(people, split, call):
+    with pytest.raises(RglmError, match="Dask"):
+        call(glm("y ~ sex + smoker", binomial, split(people, [0, 1500])))
+
+
+def test_a_function_of_the_other_rows_is_refused(people, split):
+    with pytest.raises(RglmError, match="one partition at a time"):
+        glm("y ~ centred(age)", binomial, split(people), env={"centred": lambda x: x - x.mean()})
+
+
+def test_a_fit_in_memory_does_not_import_dask():
+    code = "from rglm import *; import sys; glm('y ~ smoking', binomial, load_data('ihd')); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "dask" not in modules.split()
