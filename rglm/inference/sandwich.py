@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, isfinite
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,13 @@ from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_fit import GlmFit
 from rglm.fitting.glm_objective import Predictor
 from rglm.fitting.rows import Block, Rows
-from rglm.fitting.source import MemorySource
+from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.totals import valid_predictor
 from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes
 from rglm.protocols import Model, require
+
+if TYPE_CHECKING:
+    from rglm.partitioned.sample import PartitionedSample
 
 TYPES = ("HC0", "HC1", "HC2", "HC3")
 # With fewer clusters than this the plain sandwich is too small, and the jackknife is the default.
@@ -111,20 +114,28 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
     require_choice("type", type, TYPES)
     rows = model.rows
     if cluster is not None:
-        frame = rows.frame
-        identifiers = model.sample.in_memory().column(cluster, data)
-        if lacking := np.count_nonzero(missing_rows(identifiers)):
-            raise RglmError(
-                f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lacking:,} "
-                "of the model's rows. Fit with glm(..., cluster=), which leaves those rows out and counts "
-                "them."
-            )
-        rows = replace(
-            rows, source=MemorySource(replace(frame, groups={"cluster": group_codes([identifiers])}))
-        )
+        rows = replace(rows, source=_clustered(model, cluster, data))
     elif not is_clustered(rows):
         raise RglmError('vcovCL() needs the clusters, as in vcovCL(m, cluster="id"). Or use vcovHC().')
     return _labelled(model, by_cluster(rows, Scores.of(model), type))
+
+
+def _clustered(model: LikelihoodFit, cluster: Any, data: Any) -> Source:
+    """The model's rows with these clusters."""
+    source: Source
+    if (frame := model.rows.source.resident) is None:
+        source = cast("PartitionedSample", model.sample).clustered(cluster, data)
+    else:
+        identifiers = model.sample.in_memory().column(cluster, data)
+        lacking = missing_rows(identifiers)
+        frame = replace(frame, groups={"cluster": group_codes([identifiers])})
+        source = MemorySource(frame[np.flatnonzero(~lacking)] if lacking.any() else frame)
+    if lost := model.rows.source.size - source.size:
+        raise RglmError(
+            f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lost:,} "
+            "of the model's rows. Fit with glm(..., cluster=), which leaves those rows out and counts them."
+        )
+    return source
 
 
 def is_clustered(rows: Rows) -> bool:

@@ -145,18 +145,8 @@ def _labels_column(node: Node) -> bool:
 
 def repeated_row(model: Model, times: int) -> Frame:
     """Copies of any one of the model's rows, for comparisons in which the other variables cancel."""
-    found: _AnyRow = model.rows.source.total(
-        lambda frame: _AnyRow(frame[np.arange(1)]) if frame.size else None
-    )
-    return found.row[np.zeros(times, dtype=np.intp)]
-
-
-@dataclass(frozen=True)
-class _AnyRow:
-    row: Frame
-
-    def __add__(self, other: "_AnyRow") -> "_AnyRow":
-        return self
+    source = model.rows.source
+    return source.thinned(source.size)[np.zeros(times, dtype=np.intp)]
 
 
 def read_numbers(argument: str, given: Any) -> list[float]:

@@ -156,6 +156,16 @@ class PartitionedSample:
         source, design = _specified(found, self.design.contrasts, self)
         return replace(self, design=design, census=self.census.then(found.census), source=source)
 
+    def clustered(self, cluster: Any, data: Any) -> PartitionedSource:
+        """The same rows with other clusters, less those that have none."""
+        partitions, earlier = self._used_rows(data), self.source.framing.reading
+        node = _expression(Scope(open_table(partitions.schema), Memory()), "cluster", cluster)
+        reading = replace(earlier, arguments={**earlier.arguments, "cluster": node}, fail=False)
+        found = survey(partitions, _with_env(reading, partitions, self.env))
+        empty = replace(self.source.empty, groups={"cluster": np.arange(0)})
+        framing = Framing(found.reading, empty, found.clusters)
+        return PartitionedSource(found.partitions, framing, found.census.used, self.source.sample)
+
     def outcome_source(self) -> PartitionedSource:
         """The same rows without the predictors, which takes a lighter pass."""
         source, reading = self.source, self.source.framing.reading

@@ -6,8 +6,10 @@ one thread runs at a time. When every job waits for a total, one pass finds them
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
-from functools import partial
+from functools import cached_property, partial
+from inspect import currentframe
 from threading import Semaphore, Thread
+from traceback import walk_stack
 from typing import Any
 
 from rglm.design.frame import Frame
@@ -19,8 +21,9 @@ _running: ContextVar["_Job | None"] = ContextVar("job", default=None)
 
 
 class _Job:
-    def __init__(self, work: Callable[[], Any]) -> None:
-        self.request: tuple[Source, Callable[[Frame], Any]] | None = None
+    def __init__(self, source: Source, work: Callable[[], Any]) -> None:
+        self.source = source
+        self.request: Callable[[Frame], Any] | None = None
         self.value: Any = None
         self.error: BaseException | None = None
         self._may_run, self._paused = Semaphore(0), Semaphore(0)
@@ -40,8 +43,8 @@ class _Job:
         if self.error is not None:
             raise self.error
 
-    def ask(self, source: Source, term: Callable[[Frame], Any]) -> Any:
-        self.request = source, term
+    def ask(self, term: Callable[[Frame], Any]) -> Any:
+        self.request = term
         self._paused.release()
         self._await_turn()
         return self.value
@@ -60,40 +63,41 @@ class _Job:
 
 
 def total_in_turn(source: Source, term: Callable[[Frame], Any], alone: Callable[[], Any]) -> Any:
-    """`source.total(term)`: from a shared pass within a job, and otherwise from `alone`."""
+    """`source.total(term)`: from a shared pass within one of its jobs, and otherwise from `alone`."""
     job = _running.get()
-    return alone() if job is None else job.ask(source, term)
+    return job.ask(term) if job and job.source is source and not _in_cached_property() else alone()
 
 
-def together(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
+def _in_cached_property() -> bool:
+    """Python 3.11 holds a lock there, so a job that paused could block the others for ever."""
+    return any(frame.f_code is cached_property.__get__.__code__ for frame, _ in walk_stack(currentframe()))
+
+
+def together(source: Source, work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
     results = []
     with Progress(title):
         for start in range(0, len(items), _MOST_JOBS):
-            results += _finish([_Job(partial(work, item)) for item in items[start : start + _MOST_JOBS]])
+            jobs = [_Job(source, partial(work, item)) for item in items[start : start + _MOST_JOBS]]
+            results += _finish(source, jobs)
     return results
 
 
-def _finish(jobs: list[_Job]) -> list[Any]:
+def _finish(source: Source, jobs: list[_Job]) -> list[Any]:
     active = jobs
     try:
-        while active:
+        while True:
             for job in active:
                 job.resume()
             active = [job for job in active if job.request]
-            _answer(active)
+            if not active:
+                return [job.value for job in jobs]
+            totals = source.total(partial(_all, [job.request for job in active if job.request]))
+            for job, total in zip(active, totals, strict=True):
+                job.value = total
     except BaseException:
         for job in active:
             job.abandon()
         raise
-    return [job.value for job in jobs]
-
-
-def _answer(jobs: list[_Job]) -> None:
-    requests = {job: job.request for job in jobs if job.request}
-    for source in {id(source): source for source, _ in requests.values()}.values():
-        terms = {job: term for job, (wanted, term) in requests.items() if wanted is source}
-        for job, total in zip(terms, source.total(partial(_all, list(terms.values()))), strict=True):
-            job.value = total
 
 
 def _all(terms: list[Callable[[Frame], Any]], frame: Frame) -> list[Any]:

@@ -48,7 +48,9 @@ class PartitionedSource:
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         return (
-            together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
+            together(self, job, items, title)
+            if self._patterns is None
+            else self._patterns.each(job, items, title)
         )
 
     @cached_property

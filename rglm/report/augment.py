@@ -110,8 +110,9 @@ def _data_rows(sample: Sample, data: Any) -> pd.DataFrame:
 def _as_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
+    index = index_of(data)  # Refuses what is not a table in memory.
     if isinstance(data, Mapping):
-        return pd.DataFrame(dict(data), index=index_of(data))
+        return pd.DataFrame(dict(data), index=index)
     import narwhals as nw
 
     table: pd.DataFrame = nw.from_native(data, eager_only=True).to_pandas()

@@ -52,6 +52,13 @@ class Partitions:
     def empty(self):
         return self.frames[0][:0]
 
+    @property
+    def size(self):
+        return sum(frame.size for frame in self.frames)
+
+    def thinned(self, step):
+        return self.frames[-1][::step]
+
     def total(self, term):
         sent = cloudpickle.dumps(term)
         assert len(sent) < 500_000, "the term captures the rows"

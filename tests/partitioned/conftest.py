@@ -71,7 +71,9 @@ def watched(dd):
         cuts = cuts or [0, 0, 1, 4, len(table) // 3, len(table) // 3, len(table) - 30, len(table)]
         _READERS.append(Reader(table, cuts))
         spans = list(pairwise(cuts))
-        return dd.from_map(_read, spans, reader=len(_READERS) - 1, meta=table[:0], enforce_metadata=False), _READERS[-1]
+        return dd.from_map(
+            _read, spans, reader=len(_READERS) - 1, meta=table[:0], enforce_metadata=False
+        ), _READERS[-1]
 
     return split
 

@@ -50,7 +50,9 @@ def test_parquet_columns_that_are_not_used_are_not_read(people, dd, tmp_path):
         file.write(b"\xff" * unused.total_compressed_size)
     with pytest.raises(OSError, match="deserialize"):
         dd.read_parquet(path).compute()
-    found, expected = (glm("y ~ age + stage + sex", binomial, data) for data in (dd.read_parquet(path), people))
+    found, expected = (
+        glm("y ~ age + stage + sex", binomial, data) for data in (dd.read_parquet(path), people)
+    )
     assert_frame_equal(found.vcov(), expected.vcov(), rtol=1e-8)
 
 
@@ -80,7 +82,9 @@ def test_a_saved_fit_holds_no_table(people, dd):
     assert people.cost.to_numpy()[:1].tobytes() not in saved
     loaded, patterns = pickle.loads(saved)
     assert str(loaded.summary()) == str(mixed.summary())
-    assert_frame_equal(patterns.odds_ratios(crude=True).to_frame(), factors.odds_ratios(crude=True).to_frame())
+    assert_frame_equal(
+        patterns.odds_ratios(crude=True).to_frame(), factors.odds_ratios(crude=True).to_frame()
+    )
     with pytest.raises(RglmError, match="does not keep its Dask table"):
         loaded.confint()
     assert_frame_equal(rglm.update(loaded, data=table).confint(), mixed.confint())
@@ -90,7 +94,14 @@ def test_a_saved_fit_holds_no_table(people, dd):
     "call",
     [
         *(rglm.residuals, rglm.hatvalues, rglm.rstandard, rglm.cooks_distance, rglm.dfbeta, rglm.augment),
-        *(rglm.model_matrix, rglm.model_frame, rglm.roc, rglm.classification, rglm.hosmer_lemeshow, rglm.plot),
+        *(
+            rglm.model_matrix,
+            rglm.model_frame,
+            rglm.roc,
+            rglm.classification,
+            rglm.hosmer_lemeshow,
+            rglm.plot,
+        ),
         lambda m: rglm.predict(m, type="terms"),
         lambda m: rglm.pool([m, m]),
         lambda m: rglm.augment(m, newdata=m.sample.data),
@@ -114,6 +125,8 @@ def test_a_function_of_the_other_rows_is_refused(people, split):
 
 
 def test_a_fit_in_memory_does_not_import_dask():
-    code = "from rglm import *; import sys; glm('y ~ smoking', binomial, load_data('ihd')); print(*sys.modules)"
+    code = (
+        "from rglm import *; import sys; glm('y ~ smoking', binomial, load_data('ihd')); print(*sys.modules)"
+    )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "dask" not in modules.split()

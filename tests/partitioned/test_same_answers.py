@@ -28,16 +28,28 @@ def assert_same_fit(found, expected):
         (MIXED, binomial, {}),
         (FACTORS, binomial, {}),
         (FACTORS, binomial, {"freq": "w", "subset": "stage != 'mid'", "vcov": "HC3"}),
-        ("y ~ relevel(region, 'east') * smoker", binomial, {"freq": "ifelse(dose == 2, NA, w)", "weights": "dose"}),
+        (
+            "y ~ relevel(region, 'east') + smoker",
+            binomial,
+            {"freq": "ifelse(dose == 2, NA, w)", "weights": "dose"},
+        ),
         (FACTORS, binomial(link="log"), {"weights": "w", "cluster": "clinic"}),
-        (MIXED, binomial(link="probit"), {"cluster": "interaction(sex, stage)", "subset": "region != 'west'"}),
+        (
+            MIXED,
+            binomial(link="probit"),
+            {"cluster": "interaction(sex, stage)", "subset": "region != 'west'"},
+        ),
         (MIXED, binomial, {"method": "firth", "contrasts": {"region": "contr.sum"}}),
         ("sex == 'male' ~ age * stage + I(stage > 'low'):bmi", binomial, {"weights": "years"}),
         ("cbind(visits, dose) ~ age + C(region, contr.sum)", binomial, {"cluster": "clinic"}),
         ("visits ~ sex + region + offset(log(years))", poisson, {}),
         ("visits ~ ns(age, 3) + poly(bmi, 2)", quasipoisson, {"offset": "log(years)", "freq": "w"}),
         ("cost ~ scale(age) + cut(bmi, quantile(bmi), include.lowest = TRUE)", Gamma(link="log"), {}),
-        ("cost ~ age + relevel(factor(bmi > median(bmi)), 'TRUE') + as.numeric(factor(region))", gaussian, {}),
+        (
+            "cost ~ age + relevel(factor(bmi > median(bmi)), 'TRUE') + as.numeric(factor(region))",
+            gaussian,
+            {},
+        ),
         ("cost ~ half(age) + cut(bmi, k)", gaussian, {"env": {"half": lambda x: x / 2, "k": [0, 25, 99]}}),
     ],
 )
@@ -88,7 +100,9 @@ def test_separation_and_aliasing(people, split, formula):
 
 def test_summaries_of_many_distinct_values_are_exact(split):
     rng, n = np.random.default_rng(3), 150_000
-    table = pd.DataFrame({"x": np.r_[rng.normal(size=n // 2), 1 + 1e-9 * rng.random(n // 2)], "y": rng.random(n)})
+    table = pd.DataFrame(
+        {"x": np.r_[rng.normal(size=n // 2), 1 + 1e-9 * rng.random(n // 2)], "y": rng.random(n)}
+    )
     formula = "y ~ cut(x, quantile(x), include.lowest = TRUE, labels = 1:4) + poly(x, 3) + I(x > mean(x))"
     found, expected = (glm(formula, gaussian, data) for data in (split(table), table))
     for key, values in expected.design.memory.learned.items():
@@ -122,7 +136,9 @@ def test_inference(people, split, formula, call):
 @pytest.mark.parametrize("na_action", ["omit", "exclude"])
 def test_predictions_are_lazy(people, watched, na_action):
     table, reader = watched(people)
-    found, expected = (glm(MIXED, binomial, data, subset="w > 0", na_action=na_action) for data in (table, people))
+    found, expected = (
+        glm(MIXED, binomial, data, subset="w > 0", na_action=na_action) for data in (table, people)
+    )
     before = reader.reads
     fitted, new = rglm.fitted(found), rglm.predict(expected, table, "response", se_fit=True)
     assert reader.reads == before

@@ -9,7 +9,6 @@ from math import nan
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.tables import open_table
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.terms import Terms
 from rglm.inference.trend import Trend, trend
@@ -70,9 +69,9 @@ def _identity(plan: Plan) -> tuple[object, ...]:
 
 def _check_names(request: Request, exposures: list[Exposure]) -> None:
     known = {key for exposure in exposures for key in exposure.keys}
-    data = request.models[0].sample.data if request.data is None else request.data
-    if data is not None:
-        request.wording.warn_of_misspellings(known, open_table(data).names)
+    sample = request.models[0].sample
+    if sample.data is not None or request.data is not None:
+        request.wording.warn_of_misspellings(known, sample.column_names(request.data))
     names = dict.fromkeys(exposure.name for exposure in exposures)
     for argument in ("include", "reference", "per", "at"):
         for key in getattr(request, argument):
