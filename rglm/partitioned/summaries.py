@@ -53,7 +53,7 @@ class Summarised:
         names = names_of([self.node] if self.freq is None else [self.node, self.freq])
         return self.partitions.total(names, partial(_on_usable, self.memory, self.node, self.freq, term))
 
-    def _around_quantiles(self, shares: Any, within: Any = None) -> "_Weighted | None":
+    def _around_quantiles(self, shares: Any, within: Any = None, kind: Any = 7) -> "_Weighted | None":
         """A histogram, in which the bins that hold the quantiles are split until each is one value."""
         low, high = _keys(np.array(within or (-np.inf, np.inf)) + 0.0).tolist()
         ranges = [(low, high)]
@@ -69,7 +69,7 @@ class Summarised:
                 widths = np.r_[widths, np.full(len(histogram.counts), 2**histogram.shift, np.uint64)]
             order = np.argsort(keys)
             keys, counts, widths = keys[order], counts[order], widths[order]
-            ranks = 1 + (counts.sum() - 1) * np.array(shares)
+            ranks = summaries.quantile_ranks(np.array(shares), counts.sum(), kind)
             places = np.searchsorted(np.cumsum(counts)[:-1], [np.floor(ranks), np.ceil(ranks)])
             coarse = np.unique(places[widths[places] > 1])
             bins = zip(keys[coarse].tolist(), widths[coarse].tolist(), strict=True)
