@@ -58,7 +58,7 @@ def decision_boundary(
     if crossed := (excess > 0).any() and (excess < 0).any():
         axes.contour(across, up, excess, levels=[0], colors="black", linewidths=1.4, zorder=3)
     outcome = model.rows.outcome
-    handles = _draw_people(axes, x, y, scored, outcome.event or outcome.name)
+    handles = _draw_people(axes, x, y, scored, outcome.event or outcome.name, threshold)
     shade = Patch(facecolor=(_CASE, 0.1), edgecolor="black", label=f"Risk at least {threshold:g}")
     legend = figure.legend(
         handles=[*handles, shade], loc="outside upper center", ncols=3, frameon=False, fontsize=9
@@ -80,9 +80,11 @@ def decision_boundary(
     return figure
 
 
-def _draw_people(axes: "Axes", x: Floats, y: Floats, scored: Scored, event: str) -> list["Artist"]:
+def _draw_people(
+    axes: "Axes", x: Floats, y: Floats, scored: Scored, event: str, threshold: float
+) -> list["Artist"]:
     """Returns what the legend must explain."""
-    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
     from matplotlib.lines import Line2D
 
     from rglm.report.panels import EVERY_POINT_UP_TO, as_typed, scatter
@@ -94,8 +96,11 @@ def _draw_people(axes: "Axes", x: Floats, y: Floats, scored: Scored, event: str)
         people, across, up = np.histogram2d(x, y, _SQUARES, weights=cases + controls)
         shares = np.histogram2d(x, y, _SQUARES, weights=cases)[0] / np.where(people > 0, people, np.nan)
         colours = LinearSegmentedColormap.from_list("cases", [_CONTROL, "0.85", _CASE])
-        mesh = axes.pcolormesh(across, up, shares.T, cmap=colours, vmin=0, vmax=1, zorder=2)
+        # The colour turns at the threshold, so that it turns at the line where the model fits.
+        norm = TwoSlopeNorm(min(max(threshold, 1e-6), 1 - 1e-6), 0, 1)
+        mesh = axes.pcolormesh(across, up, shares.T, cmap=colours, norm=norm, zorder=2)
         bar = axes.figure.colorbar(mesh, ax=axes, shrink=0.7, label=f"Share of cases ({event})")
+        bar.set_ticks([0, threshold / 2, threshold, (1 + threshold) / 2, 1])
         as_typed([bar.ax.yaxis.label])
         return []
     classes = ((controls, _CONTROL, "o", "Controls"), (cases, _CASE, "^", f"Cases ({event})"))

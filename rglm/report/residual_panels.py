@@ -56,7 +56,7 @@ class _Panels:
         shares = (people.cumsum() - people / 2) / people.sum()
         theory = np.full(len(sizes), np.nan)
         theory[rows] = special.ndtri((1 + shares) / 2)
-        self._points(axes, theory, sizes, sizes)
+        self._points(axes, theory, sizes, sizes, drop=0.14)
         if len(rows):
             quartiles = np.array([0.25, 0.75])
             x, y = special.ndtri((1 + quartiles) / 2), np.interp(quartiles, shares, sizes[rows])
@@ -105,7 +105,9 @@ class _Panels:
     def _usable(self, values: Floats) -> Ints:
         return np.flatnonzero(np.isfinite(values) & self._shown)
 
-    def _points(self, axes: Axes, x: Floats, y: Floats, extremity: Floats, *, trend: bool = False) -> None:
+    def _points(
+        self, axes: Axes, x: Floats, y: Floats, extremity: Floats, *, trend: bool = False, drop: float = 0
+    ) -> None:
         rows = self._usable(x + y)
         if not len(rows):
             axes.text(0.5, 0.5, "Every row is fitted exactly", ha="center", transform=axes.transAxes)
@@ -117,16 +119,18 @@ class _Panels:
             axes.get_ylim()  # Fixes the limits on the points, before the smoother can widen them.
             smooth(axes, x, y, None if self.people is None else self.people[rows])
         extreme = np.argpartition(-extremity, min(_NAMED_ROWS, len(rows)) - 1)[:_NAMED_ROWS]
-        self._name(axes, rows[extreme], x[extreme], y[extreme])
+        self._name(axes, rows[extreme], x[extreme], y[extreme], drop)
 
-    def _name(self, axes: Axes, rows: Ints, x: Floats, y: Floats) -> None:
-        """Mark each row, and write its label on the inward side, lower if another label is there already."""
+    def _name(self, axes: Axes, rows: Ints, x: Floats, y: Floats, drop: float) -> None:
+        """Mark each row, and label it on the inward side: `drop` lower, and below any label already there."""
         (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
         across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
         axes.scatter(x, y, s=14, color=_NAMED, zorder=3)
         taken: list[tuple[float, float]] = []
         for k in np.argsort(-up):
-            height = min([up[k], *(other - 0.05 for place, other in taken if abs(place - across[k]) < 0.3)])
+            height = min(
+                [up[k] - drop, *(other - 0.05 for place, other in taken if abs(place - across[k]) < 0.3)]
+            )
             taken.append((across[k], height))
             side = -1 if across[k] > 0.5 else 1
             name = str(self.influence.model.sample.in_memory().index[rows[k]])
