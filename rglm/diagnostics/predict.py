@@ -66,6 +66,7 @@ def predict(
     require(model, "rows", "predict")
     if newdata is None:
         require(model, "own rows", "predict")
+    check_newdata(newdata)
     require_choice("type", type, ("link", "response", "terms", "class"))
     require_choice("se_fit", se_fit, (False, True))
     require_choice("interval", interval, ("none", "confidence"))
@@ -132,6 +133,14 @@ def require_classes(model: Model, subject: str) -> None:
             f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values "
             f"other than 0 and 1 in a {model.family.name} model. Name an event, as in "
             f"{outcome.name} > 0 ~ ..., with family=binomial."
+        )
+
+
+def check_newdata(newdata: object) -> None:
+    if isinstance(newdata, str | Real):
+        meant = "type" if isinstance(newdata, str) else "threshold"
+        raise RglmError(
+            f"newdata must be a table, not {newdata!r}. Name the other arguments, as in {meant}={newdata!r}."
         )
 
 

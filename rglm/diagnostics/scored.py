@@ -11,7 +11,7 @@ from rglm.arrays import Bools, Floats, Ints
 from rglm.design.frame import Frame, incomplete
 from rglm.design.values import Columns
 from rglm.diagnostics.forecast import Forecast
-from rglm.diagnostics.predict import require_classes
+from rglm.diagnostics.predict import check_newdata, require_classes
 from rglm.errors import RglmError, listing, warn
 from rglm.fitting.outcome import Outcome, multiply
 from rglm.protocols import Model, require
@@ -122,7 +122,7 @@ def _dependence(model: Model) -> Dependence | None:
         )
     if (clusters := model.sample.in_memory().frame.groups.get("cluster")) is None:
         return None
-    count = int(np.count_nonzero(np.bincount(clusters)))
+    count = int(np.count_nonzero(np.bincount(clusters, model.rows.outcome.values(model.sample.frame)[1])))
     return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))
 
 
@@ -143,13 +143,19 @@ def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Fl
             "A survey model's weights and design are not known for new rows. Leave newdata out, or use "
             'predict(m, newdata, type="response").'
         )
-    for role in ("weights", "freq"):
-        if role in model.design.arguments and model.design.arguments[role] is None:
-            raise RglmError(
-                f"The model's {role}= was given as an array, so it is not known for new rows. Make it a "
-                f'column of both tables, and fit with its name, as in {role}="n".'
-            )
+    check_newdata(newdata)
+    unknown = {role for role, node in model.design.arguments.items() if node is None}
+    if "freq" in unknown:
+        raise RglmError(
+            "The model's freq= was given as an array, so it is not known for new rows. Make it a column of "
+            'both tables, and fit with its name, as in freq="n".'
+        )
     frame = model.design.frame(newdata, response=True)
+    if "weights" in unknown:
+        warn(
+            "The model's weights= was given as an array, so the rows of newdata are not weighted. To weight "
+            'them, make it a column of both tables, and fit with its name, as in weights="w".'
+        )
     for role, values in (("weights", frame.weights), ("freq", frame.freq)):
         if values is not None and (values < 0).any():
             raise RglmError(

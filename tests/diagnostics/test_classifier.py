@@ -100,11 +100,20 @@ def test_refusals(people):
         (lambda: roc(m, people.assign(y=0)), "no cases"),
         (lambda: roc(m, people.assign(y=np.nan)), "No row"),
         (lambda: roc(glm("y ~ x", binomial, people, freq=people.n), people), "array"),
+        (lambda: classification(m, 0.3), "threshold=0.3"),
+        (lambda: predict(m, "response"), "type='response'"),
         (lambda: hosmer_lemeshow(m, people), "newdata="),
         (lambda: hosmer_lemeshow(m, 2), "from 3"),
     ):
         with pytest.raises(RglmError, match=message):
             call()
+
+
+def test_weights_given_as_an_array_leave_new_rows_unweighted(people):
+    m = glm("y ~ x", binomial, people, weights=0.5 + 2 * people.y.to_numpy())
+    with pytest.warns(RglmWarning, match="not weighted"):
+        found = classification(m, people[:50])
+    assert found.accuracy == (predict(m, people[:50], "class") == people.y[:50]).mean()
 
 
 def test_copies_within_a_cluster_add_no_precision(people):
