@@ -8,7 +8,14 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, suggestion, warn
-from rglm.inference.effect_table import delta_method, effect_table, exponentiated, ratio_of, wald_table
+from rglm.inference.effect_table import (
+    delta_method,
+    effect_table,
+    exponentiated,
+    for_ratios,
+    ratio_of,
+    wald_table,
+)
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 
@@ -101,7 +108,8 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     Parameters
     ----------
     model
-        A fit with the logit or log link that has the product of the exposures, as in `y ~ a * b`.
+        A fit with the logit or log link that has the product of the exposures, as in `y ~ a * b`. Poisson
+        regression of a 0/1 outcome gets robust errors, unless `vcov` was given.
     a, b
         The exposures. The second level of each is the exposed one.
     level
@@ -127,6 +135,7 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
             f"reri() needs ratios, from a logit or log link, and this model has the {model.family.link.name} "
             "link." + " Its product term measures additive interaction already." * model.family.link.additive
         )
+    model = for_ratios(model)
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
     (a0, a1), (b0, b1) = _two_levels(model, first), _two_levels(model, second)

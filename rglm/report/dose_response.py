@@ -16,7 +16,7 @@ from rglm.errors import RglmError, listing, warn
 from rglm.fitting.estimates import Test
 from rglm.fitting.rows import Block
 from rglm.inference.contrasts import check_level
-from rglm.inference.effect_table import exponentiated, ratio_of, wald_table
+from rglm.inference.effect_table import exponentiated, for_ratios, ratio_of, wald_table
 from rglm.inference.trend import constraint_test, default_method, described
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
@@ -37,6 +37,7 @@ def dose_response(
     """The effect of a numeric exposure at each of its values, against a reference value.
 
     Estimates are ratios for a logit or log link and differences for the identity link, with Wald intervals.
+    Poisson regression of a 0/1 outcome gets robust errors, unless `vcov` was given.
 
     Parameters
     ----------
@@ -85,7 +86,7 @@ def dose_response(
             f"{exposure.name} runs from {low:g} to {high:g} in the data, so the curve at {listing(outside)} "
             "is an extrapolation. Check the units, or choose values in that range."
         )
-    curve = DoseResponse(model, exposure, references[0], asked, check_level(level), percentiles)
+    curve = DoseResponse(for_ratios(model), exposure, references[0], asked, check_level(level), percentiles)
     curve.to_frame()  # Values that the formula cannot take are refused now.
     return curve
 

@@ -81,3 +81,15 @@ def test_reri_says_how_to_recode_a_protective_exposure(cohort):
 def test_reri_refusals(terms, names, link, message):
     with pytest.raises(RglmError, match=message):
         reri(glm(f"low ~ {terms}", binomial(link=link), load_data("birthwt")), *names)
+
+
+def test_reri_from_poisson_risks_has_robust_errors_unless_told_otherwise():
+    def found(**options):
+        m = glm("y ~ smoking * hyperlipidemia", poisson, load_data("ihd"), **options)
+        return reri(m, "smoking", "hyperlipidemia")
+
+    assert_allclose(found(), found(vcov="HC0"))
+    assert "robust" in repr(found())
+    assert found(vcov="model").conf_high["RERI"] > found().conf_high["RERI"]
+    with pytest.raises(RglmError, match="freq="):
+        found(weights="1 + hypertension")

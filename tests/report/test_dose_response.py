@@ -83,3 +83,10 @@ def test_extrapolation_warns(births):
 def test_refusals(births, terms, link, options, message):
     with pytest.raises(RglmError, match=message):
         dose_response(glm(f"low ~ {terms}", binomial(link=link), births), "lwt", **options)
+
+
+def test_risk_ratios_from_poisson_regression_agree_with_the_table(births):
+    m = glm("low ~ ns(lwt, 2) + smoke", "poisson", births)
+    table = rglm.risk_ratios(m, include="lwt", at={"lwt": [120, 100, 150]}).to_frame().query("~reference")
+    limits = ["conf_low", "conf_high"]
+    assert_allclose(dose_response(m, "lwt", 120, [100, 150]).to_frame()[limits], table[limits])
