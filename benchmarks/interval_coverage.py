@@ -1,7 +1,7 @@
 """How often 95% intervals hold the true value, in simulated studies.
 
-Run `python benchmarks/interval_coverage.py [REPLICATES]`. It prints a Markdown table, and fails if one of rglm's
-default intervals covers less than 93% or more than 97% of the time.
+Run `python benchmarks/interval_coverage.py [REPLICATES]`. It prints a Markdown table, and fails if one of
+rglm's default intervals covers less than 93% or more than 97% of the time.
 """
 
 import sys

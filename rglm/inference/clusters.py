@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
 from rglm.design.frame import Frame
 from rglm.design.matrix import Matrix
 from rglm.fitting.progress import Progress
@@ -31,6 +31,17 @@ def cluster_sizes(rows: Rows) -> Ints:
     """The number of rows that have each code of `frame.groups["cluster"]`."""
     found: _Counts = rows.source.total(lambda frame: _Counts(np.bincount(frame.groups["cluster"])))
     return found.counts
+
+
+def clusters_with_people(rows: Rows, sizes: Ints) -> Bools:
+    """For each cluster in order, whether any of its rows has trials."""
+    outcome, codes = rows.outcome, len(sizes)
+    if outcome.values(rows.source.empty)[1] is None:
+        return np.ones(np.count_nonzero(sizes), dtype=bool)
+    trials = rows.source.total(
+        lambda frame: np.bincount(frame.groups["cluster"], outcome.values(frame)[1], codes)
+    )
+    return np.asarray(trials[sizes > 0] > 0)
 
 
 def cluster_totals(rows: Rows, values: PerRow) -> tuple[Ints, Floats]:

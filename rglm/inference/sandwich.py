@@ -1,7 +1,6 @@
 """Robust covariance: the inverse information on both sides of the scores' own spread."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from math import inf, isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
@@ -21,7 +20,8 @@ from rglm.fitting.glm_objective import Predictor
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.totals import valid_predictor
-from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes
+from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes, clusters_with_people
+from rglm.inference.leave_out import WHOLE, Shares
 from rglm.protocols import Model, require
 
 if TYPE_CHECKING:
@@ -31,14 +31,12 @@ TYPES = ("HC0", "HC1", "HC2", "HC3")
 # With fewer clusters than this the plain sandwich is too small, and the jackknife is the default.
 ENOUGH_CLUSTERS = 40
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
-# A share of the information this near to 1 is all of it.
-_WHOLE = 1e-6
 _LEVERAGE_REMEDY = (
     "Merge or drop levels that have one row; if rows count people, give the counts as freq=; "
     'or use vcov="model".'
 )
 _ON_BOUNDARY = 1e-9
-_MOST_JACKKNIFE_NUMBERS = 2**26
+_MOST_CLUSTER_NUMBERS = 2**26
 
 
 class Robust(NamedTuple):
@@ -98,7 +96,7 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
         A column's name, an R expression, an array or a Series. Left out, it is the model's own `cluster`.
     type
         "HC0" is the sandwich times G / (G − 1) for G clusters, and "HC1" is that times (n − 1) / (n − p).
-        "HC3" is the one-step jackknife, which differs slightly from sandwich's outside linear models.
+        "HC2" and "HC3" correct each cluster's scores for its leverage, and equal `vcovHC`'s for single rows.
     data
         The table that the model was fitted to, if the model no longer has it.
 
@@ -192,9 +190,9 @@ class _Leverages:
         leverages = information * self._variances(block.x)
         if block.frame.freq is not None:
             leverages /= block.frame.freq
-        if leverages.max(initial=0) > 1 - _WHOLE:
+        if leverages.max(initial=0) > WHOLE:
             bread, basis = self._scores.bread, block.x.encoder.basis
-            moves = bread @ block.x.dense()[:, leverages > 1 - _WHOLE]
+            moves = bread @ block.x.dense()[:, leverages > WHOLE]
             raise RglmError(
                 "Robust errors are not available: some rows have leverage 1, so that their residuals are "
                 "zero whatever their outcome. They alone determine "
@@ -222,26 +220,22 @@ def _determined(scores: Scores, basis: Basis, moves: Floats) -> str:
     return listing([name for name, found in zip(scores.names, moved, strict=True) if found])
 
 
-def _information(scores: Scores, block: Block) -> object:
-    return block.x.gram(scores(block)[1])
-
-
 def by_row(rows: Rows, scores: Scores, kind: str) -> Robust:
-    # The fit's information dates from just before its last step, and a sandwich magnifies the difference.
-    information = rows.total(partial(_information, scores))
-    scores = replace(scores, bread=2 * scores.bread - scores.bread @ information @ scores.bread)
     leverages_of = _Leverages(rows, scores)
 
-    def term(block: Block) -> object:
+    def term(block: Block) -> tuple[object, object]:
         score, information = scores(block)
         squares, leverages = score * score, leverages_of(block, information)
         if block.frame.freq is not None:
             squares /= block.frame.freq
         if kind in _LEVERAGE_POWERS:
             squares /= (1 - leverages) ** _LEVERAGE_POWERS[kind]
-        return block.x.gram(squares)
+        return block.x.gram(squares), block.x.gram(information)
 
-    covariance = scores.bread @ rows.total(term) @ scores.bread
+    meat, information = rows.total(term)
+    # The fit's information dates from just before its last step, and a sandwich magnifies the difference.
+    bread = 2 * scores.bread - scores.bread @ information @ scores.bread
+    covariance = bread @ meat @ bread
     if kind == "HC1":
         covariance *= rows.outcome.count / (rows.outcome.count - len(covariance))
     return Robust(covariance, f"robust ({kind}) standard errors")
@@ -249,10 +243,9 @@ def by_row(rows: Rows, scores: Scores, kind: str) -> Robust:
 
 def by_cluster(rows: Rows, scores: Scores, kind: str | None) -> Robust:
     sizes = cluster_sizes(rows)
-    count, width = int(np.count_nonzero(sizes)), len(scores.bread)
+    peopled = clusters_with_people(rows, sizes)
+    count, width = int(peopled.sum()), len(scores.bread)
     refuse_single_cluster(count)
-    if kind == "HC2":
-        raise RglmError('Clustered errors have no type "HC2". Use "HC0", "HC1", or "HC3" for the jackknife.')
     leverages_of = _Leverages(rows, scores)
 
     def checked(block: Block) -> tuple[Floats, Floats]:
@@ -260,20 +253,45 @@ def by_cluster(rows: Rows, scores: Scores, kind: str | None) -> Robust:
         leverages_of(block, information)
         return score, information
 
-    if kind == "HC3" or (kind is None and count < ENOUGH_CLUSTERS):
-        if kind and count * width**2 > _MOST_JACKKNIFE_NUMBERS:
-            raise RglmError(
-                f'The jackknife ("HC3") is for few clusters, and {count:,} are too many for {width:,} '
-                'coefficients. With so many, "HC0" gives nearly the same.'
-            )
-        return jackknife(scores.bread, *cluster_derivatives(rows, checked))
-    meat = cluster_products(rows, lambda block: checked(block)[0], sizes) * (count / (count - 1))
+    if kind is None and count < ENOUGH_CLUSTERS:
+        return jackknife(scores.bread, *(sums[peopled] for sums in cluster_derivatives(rows, checked)))
+    if kind in _LEVERAGE_POWERS:
+        meat = _corrected_products(rows, scores, kind, count)
+    else:
+        meat = cluster_products(rows, lambda block: checked(block)[0], sizes) * (count / (count - 1))
     if kind == "HC1":
         meat *= (rows.outcome.count - 1) / (rows.outcome.count - width)
-    named = "HC1, " * (kind == "HC1")
+    named = "" if kind in (None, "HC0") else f"{kind}, "
     return Robust(
         scores.bread @ meat @ scores.bread, f"cluster-robust standard errors ({named}{count:,} clusters)"
     )
+
+
+def _corrected_products(rows: Rows, scores: Scores, kind: str, count: int) -> Floats:
+    """Bell and McCaffrey's (2002) correction, applied to the scores as the sandwich package applies it."""
+    if count * len(scores.bread) ** 2 > _MOST_CLUSTER_NUMBERS:
+        raise RglmError(
+            f'"{kind}" is for few clusters, and {count:,} are too many for {len(scores.bread):,} '
+            'coefficients. With so many, "HC0" gives nearly the same.'
+        )
+    totals, informations = cluster_derivatives(rows, scores)
+    shares = Shares(scores.bread, informations)
+    if (alone := shares.alone) is not None:
+        raise RglmError(
+            f'Clustered "{kind}" errors are not available: one cluster alone determines '
+            f"{_determined(scores, rows.encoder.basis, alone)}, so its leverage is 1. Drop the terms that "
+            "single out a cluster, or use the default errors."
+        )
+
+    def by_person(block: Block) -> tuple[Floats, Floats]:
+        score, information = scores(block)
+        people = 1 if block.frame.freq is None else block.frame.freq
+        # Rows that are separated or have no trials count for nothing.
+        return score * information / people, np.where(information > 1e-100, people, 0.0)
+
+    weighted_totals, grams = cluster_derivatives(rows, by_person)
+    totals += np.einsum("gij,gj->gi", grams, shares.inflation(weighted_totals, kind))
+    return np.asarray(totals.T @ totals)
 
 
 def refuse_single_cluster(count: int) -> None:
@@ -290,20 +308,13 @@ def jackknife(bread: Floats, scores: Floats, informations: Floats) -> Robust:
     `bread` is the inverse of the whole information; the others have one entry for each cluster. A direction
     of θ that one cluster alone determines, such as its own intercept, has no δ and is `unassessed`.
     """
-    free = np.flatnonzero(bread.diagonal() > 0)  # Separation leaves the others without a variance.
-    root = np.zeros((len(bread), len(free)))
-    root[free] = np.linalg.cholesky(bread[np.ix_(free, free)])
-    # In these coordinates the whole information is the identity.
-    shares, axes = np.linalg.eigh(root.T @ informations @ root)
-    alone = shares > 1 - _WHOLE
-    along = np.einsum("gij,gi->gj", axes, scores @ root) / np.where(alone, inf, 1 - shares)
-    shifts = np.einsum("gij,gj->gi", axes, along) @ root.T
-    count = len(scores)
+    shares = Shares(bread, informations)
+    shifts, count = shares.shifts(scores), len(scores)
     return Robust(
         shifts.T @ shifts,
         f"jackknife standard errors ({count:,} clusters; t on {count - 1:,} df)",
         count - 1,
-        root @ axes.transpose(0, 2, 1)[alone].T if alone.any() else None,
+        shares.alone,
     )
 
 

@@ -72,6 +72,8 @@ def test_large_data_in_any_partitions_match_the_plain_formulas(cohort, partition
         {"vcov": "HC3"},
         {"cluster": "age"},
         {"cluster": "lwt", "vcov": "HC1"},
+        {"cluster": "age", "vcov": "HC2"},
+        {"cluster": "age", "vcov": "HC3"},
     ],
 )
 def test_freq_equals_the_expanded_rows(options):
@@ -80,6 +82,24 @@ def test_freq_equals_the_expanded_rows(options):
     fits = [
         glm("low ~ smoke + lwt", poisson, table, weights="age / 20", freq=freq, **options)
         for table, freq in ((births, "ftv"), (expanded, None))
+    ]
+    assert_allclose(*map(confint, fits), rtol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["HC2", "HC3"])
+def test_clusters_of_one_row_give_the_correction_for_rows(kind):
+    m = glm("low ~ smoke + lwt", binomial, load_data("birthwt"), cluster=np.arange(189), vcov=kind)
+    assert_allclose(vcov(m), vcovHC(m, kind), rtol=1e-6)
+    assert kind in repr(summary(m))
+
+
+@pytest.mark.parametrize("kind", [None, "HC1", "HC3"])
+def test_a_cluster_without_trials_is_not_counted(kind):
+    table = load_data("esoph").assign(ward=np.arange(88) % 40)
+    table.loc[table.ward == 7, ["ncases", "ncontrols"]] = 0
+    fits = [
+        glm("cbind(ncases, ncontrols) ~ alcgp", binomial, rows, cluster="ward", vcov=kind)
+        for rows in (table, table[table.ward != 7])
     ]
     assert_allclose(*map(confint, fits), rtol=1e-7)
 
@@ -130,7 +150,10 @@ def test_missing_clusters_are_dropped_and_counted():
         vcovCL(glm("low ~ smoke", binomial, births), "ward")
 
 
-@pytest.mark.parametrize("options", [{"vcov": "HC3"}, {"cluster": "age"}, {"cluster": "lwt", "vcov": "HC0"}])
+@pytest.mark.parametrize(
+    "options",
+    [{"vcov": "HC3"}, {"cluster": "age"}, *({"cluster": "lwt", "vcov": kind} for kind in ("HC0", "HC3"))],
+)
 def test_separated_rows_leave_the_other_errors_as_without_them(options):
     births = load_data("birthwt")
     births["rare"] = (
@@ -156,7 +179,7 @@ def test_what_one_cluster_determines_has_no_jackknife_error():
     [
         ("low ~ smoke", {"vcov": "HC4"}, "HC3"),
         ("low ~ smoke", {"cluster": "ui", "subset": "ui == 0"}, "one cluster"),
-        ("low ~ smoke", {"cluster": "age", "vcov": "HC2"}, "jackknife"),
+        ("low ~ I(race == 2)", {"cluster": "race", "vcov": "HC2"}, r"alone determines I\(race == 2\)TRUE,"),
         ("low ~ smoke", {"cluster": "age + race"}, "interaction"),
         ("low ~ smoke", {"cluster": "age", "method": "firth"}, "firth"),
         (

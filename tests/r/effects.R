@@ -54,7 +54,7 @@ record("sandwich", lapply(models, function(case) {
   place <- seq_len(nobs(fit)) - 1
   c(case[c("formula", "family", "link", "data", "weights")], list(
     HC = sapply(c("HC0", "HC1", "HC2", "HC3"), function(type) errors(vcovHC(fit, type)), simplify = FALSE),
-    CL = sapply(c("HC0", "HC1"), function(type) errors(vcovCL(fit, place %% 43, type)), simplify = FALSE),
+    CL = sapply(c("HC0", "HC1", "HC2", "HC3"), function(type) errors(vcovCL(fit, place %% 43, type)), simplify = FALSE),
     jackknife = errors(one_step_jackknife(fit, place %% 7))
   ))
 }))
@@ -111,7 +111,7 @@ curve <- function(term, outcome = "low", ...) {
 
 record("dose_response", list(
   natural = curve("ns(lwt, 4)"),
-  b_spline = curve("bs(lwt, knots = 130, Boundary.knots = c(80, 250))", family = "poisson", link = "log"),
+  b_spline = curve("bs(lwt, knots = 130, Boundary.knots = c(80, 250))", "ftv", family = "poisson", link = "log"),
   polynomial = curve("poly(lwt, 3)", "bwt", family = "gaussian", link = "identity"),
   powers = curve("lwt + I(lwt^2) + log(lwt)", weights = "ftv + 1"),
   broken_line = curve("I(lwt / 10) + pmax(lwt - 130, 0)")
