@@ -12,7 +12,7 @@ from rglm.arrays import Floats, Ints
 from rglm.design import summaries
 from rglm.design.columns import level_label
 from rglm.design.contrasts import CONTRASTS
-from rglm.design.dates import Dates, as_dates, date_factor, date_labels, in_days, on_calendar, parse_dates
+from rglm.design.dates import Dates, as_dates, date_labels, in_days, on_calendar, parse_dates
 from rglm.design.factors import (
     LARGEST_EXACT,
     by_level,
@@ -36,10 +36,8 @@ _LEAVE_OUT = "or leave those rows out with subset=."
 
 def _fitted_levels(call: Invocation, operand: Operand, *, observed: bool = False) -> tuple[Factor, int]:
     """The operand on the levels that it had in the fit, followed by any new ones; and how many it had."""
-    if isinstance(operand.value, Dates):
-        operand = operand._replace(value=date_factor(operand.value))
     factor = operand.factor()
-    numeric = isinstance(operand.value, np.ndarray)
+    numeric = not isinstance(operand.value, Factor | Dates)
     if numeric and factor.levels and LARGEST_EXACT <= float(factor.levels[-1]) < np.inf:
         raise call.error(f"{operand.text} has too many digits to be told apart as numbers. Store it as text.")
     statistic = summaries.observed if observed else summaries.levels
@@ -263,6 +261,8 @@ def _as_numeric(call: Invocation) -> Floats:
 def _as_date(call: Invocation) -> Value:
     """The day of a time, or the one that a label spells."""
     value = call["x"].value
+    if "format" in call and not isinstance(value, Dates):  # 20201231 may have been read as a number.
+        value = call["x"].factor()
     if isinstance(value, Factor):
         layout = call.labels("format")[0] if "format" in call else None
         try:
@@ -279,8 +279,7 @@ def _as_date(call: Invocation) -> Value:
 
 
 def _as_character(call: Invocation) -> Value:
-    value = call["x"].value
-    factor = date_factor(value) if isinstance(value, Dates) else call["x"].factor()
+    factor = call["x"].factor()
     return text_factor(factor.codes, factor.levels)
 
 

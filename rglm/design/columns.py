@@ -4,7 +4,7 @@ What is read may be a view of the user's memory. Whoever keeps it copies it (see
 """
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,6 +82,10 @@ def _as_array(column: Any, name: str) -> Any:
         return _as_array(pd.Series(column), name)
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         return _from_arrow_or_polars(column, name)
+    if callable(column) or isinstance(column, Iterator):
+        raise RglmError(
+            f'{name} is a {type(column).__name__}. Give its values, or an expression in quotes: "age >= 18".'
+        )
     array = np.atleast_1d(column)
     if array.ndim > 1 and array.shape[1:] != (1,):
         raise RglmError(f"{name} has the shape {array.shape}, but it must be a single column.")
@@ -172,8 +176,9 @@ def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | F
     if held == "period":
         numbers = in_days(pd.PeriodIndex(distinct).to_timestamp().to_numpy())
     elif held in _DATES:
-        times = pd.to_datetime(distinct, utc=True).tz_localize(None)
-        numbers = in_days(times.to_numpy(), getattr(distinct[0], "tzinfo", None))
+        # One by one, since pandas 2's arrays cannot hold the registries' 9999-12-31.
+        times = np.array([pd.Timestamp(item).to_datetime64() for item in distinct], dtype="datetime64[us]")
+        numbers = in_days(times, getattr(distinct[0], "tzinfo", None))
     elif held in _DURATIONS:
         numbers = in_days(pd.to_timedelta(distinct).to_numpy())
     elif held in _NUMBERS:

@@ -15,7 +15,7 @@ from rglm.design.values import Factor
 
 # With the year first, the order of day and month is not in doubt.
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?:[ T]\d.*)?")
-_SECONDS_A_DAY = 86_400
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 class Dates(np.ndarray[Any, np.dtype[np.float64]]):
@@ -67,7 +67,7 @@ def spelt_dates(factor: Factor, zone: Any = None) -> Dates | None:
 
 def on_calendar(dates: Dates) -> pd.DatetimeIndex:
     """The dates as the clock of their zone shows them, to the millisecond."""
-    times = pd.to_datetime(np.rint(np.asarray(dates) * (1000 * _SECONDS_A_DAY)), unit="ms", utc=True)
+    times = pd.DatetimeIndex(np.rint(dates * _MILLISECONDS_A_DAY).astype("datetime64[ms]"), tz="UTC")
     return times.tz_convert(dates.zone).tz_localize(None)
 
 

@@ -78,6 +78,8 @@ class Operand(NamedTuple):
         """The value as categories."""
         if isinstance(self.value, Columns):
             raise RglmError(f"{self.text} has {len(self.value.suffixes)} columns, so it cannot be a factor.")
+        if isinstance(self.value, Dates):
+            return date_factor(self.value)
         return self.value if isinstance(self.value, Factor) else number_factor(self.value)
 
     def shown(self, rows: Bools) -> str:
@@ -85,9 +87,7 @@ class Operand(NamedTuple):
         if isinstance(self.value, Columns):
             return "out of range"
         part = self._replace(value=self.value[np.flatnonzero(rows)] if self.per_row else self.value)
-        levels = (
-            date_factor(part.value) if isinstance(part.value, Dates) else without_unused(part.factor())
-        ).levels
+        levels = without_unused(part.factor()).levels
         return listing([repr(level) for level in levels] if isinstance(self.value, Factor) else levels)
 
 

@@ -1,3 +1,4 @@
+import datetime
 import pickle
 
 import numpy as np
@@ -46,9 +47,17 @@ def test_levels_and_periods_are_labelled_with_dates(visit):
     assert list(coef(model).index[1:]) == [f"factor(visit){day}" for day in DAYS[1:]]
     assert list(odds_ratios(model).to_frame().level) == DAYS
     assert_allclose(predict(model, {"visit": DAYS}), predict(model)[:4])
+    subgroups = odds_ratios(glm("y ~ x", binomial, data | {"x": np.arange(40)}), by="visit").to_frame()
+    assert list(subgroups.dropna(subset="estimate").stratum) == DAYS
     periods = model_matrix('~ cut(visit, as.Date(c("2019-01-01", "2020-01-01", "2021-01-01")))', data=data)
     assert periods.columns[1].endswith(")2020-01-01")
     assert periods.iloc[:4, 1].tolist() == [0, 0, 1, 1]
+
+
+def test_a_date_that_stands_for_never():
+    data = {"end": [datetime.date(9999, 12, 31), datetime.date(2020, 1, 1)], "code": [20200102, 20191231]}
+    assert prepare("~ factor(end)", data).design.levels["factor(end)"] == ("2020-01-01", "9999-12-31")
+    assert prepare("~ end", data, subset='as.Date(code, "%Y%m%d") > "2020-01-01"').positions.tolist() == [0]
 
 
 @pytest.mark.parametrize(
