@@ -66,7 +66,9 @@ class Scope:
         }
         zones = {name: value.zone for name, value in columns.items() if isinstance(value, Dates)}
         zones |= {name: zone for name, zone in self._fitted.zones.items() if name in self._kinds}
-        return Memory(self.state.learned, kinds, self._env, frozenset(self._unrepeatable), zones=zones)
+        return Memory(
+            self.state.learned, kinds, self._env, frozenset(self._unrepeatable), self.state.open_ends, zones
+        )
 
     def variable(self, node: Node) -> Operand:
         """An expression that must have a value for each row."""

@@ -85,18 +85,18 @@ def _pool(fits: Sequence[Model]) -> "Pooled":
 def _like(first: Model, other: Model, number: int) -> Model:
     """`other`, fitted again with the knots, breaks, centres and levels of `first`."""
     sample = other.sample.in_memory()
+    # Outer breaks that were learned are the first imputation's extremes, which others may exceed.
+    design = replace(first.design, memory=replace(first.design.memory, open_ends=True))
     try:
         columns = ValueTable(sample.frame.columns, sample.frame.size)
-        # Outer breaks that were learned are the first imputation's extremes, which others may exceed.
-        memory = replace(first.design.memory, open_ends=True)
-        frame = replace(first.design, arguments={}, memory=memory).frame(columns, response=True)
+        frame = replace(design, arguments={}).frame(columns, response=True)
     except RglmError as error:
         raise RglmError(
             f"Fit {number} cannot be given the levels of fit 1, so the two cannot be pooled. Merge rare "
             f"levels. {error}"
         ) from None
     frame = replace(sample.frame, variables=frame.variables, response=frame.response)
-    recoded: Model = replace(cast(Any, other), sample=replace(sample, design=first.design, frame=frame))
+    recoded: Model = replace(cast(Any, other), sample=replace(sample, design=design, frame=frame))
     return recoded.refit(first.design.formula.formula)
 
 
@@ -177,7 +177,9 @@ class Pooled(Methods):
         """Each coefficient's fraction of missing information."""
         contrasts = self.estimates.of_coefficients()
         fractions = self.estimates.missing_information(contrasts.working)
-        return pd.Series(np.where(contrasts.estimable, fractions, np.nan), index=self.estimates.index)
+        return pd.Series(
+            np.where(np.isnan(contrasts.std_error), np.nan, fractions), index=self.estimates.index
+        )
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -186,7 +188,7 @@ class Pooled(Methods):
 
     def describe(self) -> list[str]:
         contrasts = self.estimates.of_coefficients()
-        table = pd.DataFrame({"df": contrasts.df.round(1), "fmi": self.fmi.round(3)})[contrasts.estimable]
+        table = pd.DataFrame({"df": contrasts.df.round(1), "fmi": self.fmi.round(3)}).dropna()
         return [
             f"Pooled over {len(self.imputations)} imputations. Degrees of freedom and fraction of missing "
             "information:",

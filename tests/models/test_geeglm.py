@@ -103,6 +103,17 @@ def test_a_solution_is_found_where_the_independent_fit_is_on_the_boundary():
     assert solved >= 3
 
 
+def test_estimates_that_run_off_are_not_a_solution():
+    data = {
+        "id": [*"00001222233344445"],
+        "y": [*map(int, "11110001001010000")],
+        "t": [*map(int, "01000001001010100")],
+        "g": [*"aabccccbcaacccbac"],
+    }
+    with pytest.raises(RglmError, match="no solution was found"):
+        geeglm("y ~ t + g", binomial, data, id="id", corstr="exchangeable")
+
+
 def test_refusals(study):
     with pytest.raises(RglmError, match="'independence', 'exchangeable'"):
         geeglm("y ~ x", binomial, study, id="ward", corstr="ar1")

@@ -86,8 +86,8 @@ def test_other_breaks_become_the_first_fits_with_open_ends(imputed, term):
     inner = x.quantile([1 / 3, 2 / 3]) if "quantile" in term else np.linspace(x.min(), x.max(), 4)[1:3]
     found = logistic(f"y ~ smoke + {term}", tables)
     expected = logistic(f"y ~ smoke + cut(x, c(-Inf, {', '.join(map(str, inner))}, Inf))", tables)
-    numbers = ["n", "estimate", "conf_low", "p_term"]
-    for table in (lambda m: odds_ratios(m, crude=True), risk_ratios):
+    numbers = ["n", "estimate", "conf_low", "p_term", "p_trend"]
+    for table in (lambda m: odds_ratios(m, crude=True, trend=True, by="band", include="x"), risk_ratios):
         assert_allclose(*(table(m).to_frame()[numbers] for m in (found, expected)))
 
 
