@@ -207,7 +207,7 @@ def lone_row_directions(rows: Rows, scores: Scores) -> Floats | None:
     found = []
     for block in rows.blocks():
         people = 1 if block.frame.freq is None else block.frame.freq
-        if (alone := scores(block)[1] * variances(block.x) / people > 1 - _WHOLE).any():
+        if (alone := scores(block)[1] * variances(block.x) / people > WHOLE).any():
             found.append(scores.bread @ block.x.dense()[:, alone] / np.sqrt(variances(block.x)[alone]))
     return np.hstack(found) if found else None
 
