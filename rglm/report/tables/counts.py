@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
@@ -43,6 +44,13 @@ class Counting:
             weighted = family.models_proportions or (events and is_plain)
         person_time = family.models_counts and empty.offset is not None
         return cls(events, person_time, bool(model.design.formula.strata), weighted)
+
+
+def is_matched_on(model: Model, exposure: Exposure) -> bool:
+    """Whether everyone in a matched set has the same value, in every set."""
+    frame = model.rows.frame
+    values = exposure.codes(frame) if exposure.kind == "levels" else np.asarray(exposure.read(frame))
+    return bool(pd.Series(values).groupby(frame.groups["strata"]).nunique().max() == 1)
 
 
 def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:

@@ -148,12 +148,13 @@ def _adjustment(series: Series, request: Request) -> list[str]:
 
 def _method(series: Series, request: Request) -> str:
     """Sentences on how a column of estimates was found."""
-    analysis = series.analysis
+    analysis, intervals = series.analysis, _intervals(series.analysis)
     sentences = [
         "The model is refitted within each subgroup." * bool(request.by),
         "Conditional on the matched sets." * analysis.counting.matched,
         analysis.route,
-        _intervals(analysis),
+        # Each subgroup has its own number of clusters and degrees of freedom.
+        re.sub(r" \([^()]*(clusters| df)\)", "", intervals) if request.by else intervals,
     ]
     return " ".join(filter(None, sentences))
 

@@ -14,7 +14,7 @@ from rglm.formula.terms import Terms
 from rglm.inference.trend import Trend, trend
 from rglm.protocols import Model
 from rglm.report.tables import conditional, standardised
-from rglm.report.tables.counts import count
+from rglm.report.tables.counts import count, is_matched_on
 from rglm.report.tables.exposure import Exposure, Plan
 from rglm.report.tables.grid import Interval
 from rglm.report.tables.request import Request
@@ -101,6 +101,14 @@ class _Finder:
             modifiers = [
                 other for other in self.exposures if other is not exposure and beside & set(other.variables)
             ]
+            # The product terms of a matching factor say how it modifies others, not what it does.
+            if modifiers and self.analysis.counting.matched and is_matched_on(self.analysis.model, exposure):
+                if self.request.include:
+                    raise RglmError(
+                        f"{exposure.name} is constant within the matched sets, so it has no odds ratio. "
+                        "Leave it out of include: it is shown as a modifier."
+                    )
+                continue
             plans.append(Plan(exposure, () if self.analysis.standardised else tuple(modifiers)))
         lines = sum(len(plan.exposure.points) * plan.strata for plan in plans)
         if lines > _MOST_LINES:

@@ -81,6 +81,8 @@ def table_one(
         raise RglmError(
             f"design must come from svydesign(), not be a {type(design).__name__}. Pass a table as data=."
         )
+    if hasattr(data, "covariance_of_totals"):
+        raise RglmError("Give a survey design as design=, as in table_one(formula, design=survey).")
     table = open_table(data if design is None else design.data)
     wording, chosen = Wording.given(labels, levels), chosen_style(style)
     terms, scope = expand_on(parse_formula(formula), table), Scope(table, Memory())

@@ -11,6 +11,7 @@ from rglm import (
     RglmError,
     RglmWarning,
     binomial,
+    clogit,
     gaussian,
     glm,
     load_data,
@@ -102,6 +103,20 @@ def test_a_subgroup_that_allows_no_robust_test_of_interaction_keeps_the_other_es
     assert_allclose(compared(table)[NUMBERS][:1], compared(alone)[NUMBERS])
     means = mean_differences(glm("bwt ~ smoke", gaussian, BIRTHS, vcov="HC0"), by="ftv")
     assert means.grid.rows[0].cells[-1].text == "NE"
+
+
+def test_a_matching_factor_modifies_but_has_no_ratio_of_its_own():
+    data = load_data("infert").eval("older = age > 30")
+    model = clogit("case ~ spontaneous + spontaneous:older + strata(stratum)", data)
+    assert odds_ratios(model).to_frame().term.tolist() == ["spontaneous"] * 2
+    with pytest.raises(RglmError, match="constant within the matched sets"):
+        odds_ratios(model, include="older")
+
+
+def test_subgroups_do_not_claim_the_clusters_of_the_whole():
+    model = fit("low ~ smoke", cluster="age")
+    assert "24 clusters" in str(odds_ratios(model))
+    assert "jackknife standard errors." in str(odds_ratios(model, by="ui"))
 
 
 def test_a_saved_model_finds_subgroups_in_data():
