@@ -54,7 +54,7 @@ def _stacked(first: Model, other: Model) -> bool:
     """Whether the fits took equal and separate parts of one table, as subset="imp == 2" does."""
     mine, theirs = first.sample, other.sample
     equal = mine.census.outside_subset == theirs.census.outside_subset
-    return equal and not np.isin(mine.positions, theirs.positions).any()
+    return equal and not np.isin(mine.in_memory().positions, theirs.in_memory().positions).any()
 
 
 def check_estimates(first: Model, other: Model, number: int) -> None:

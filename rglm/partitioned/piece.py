@@ -96,13 +96,16 @@ def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     shared = {}
     for header in tables[0].columns.drop_duplicates(keep=False):
         kinds = [table[header].dtype for table in tables]
-        if declared := [kind for kind in kinds if isinstance(kind, pd.CategoricalDtype)]:
+        declared = [kind for kind in kinds if isinstance(kind, pd.CategoricalDtype)]
+        if declared and not (
+            len(declared) == len(kinds) and all(k.categories.equals(declared[0].categories) for k in declared)
+        ):
             shared[header] = _common_categories(header, declared)
-    if len(shared) and all(len(table) for table in tables):
-        # astype() alone would keep a partition's own order, where the categories are the same.
-        plain = dict.fromkeys(shared, object)
-        return pd.concat([table.astype(plain) for table in tables]).astype(shared)
-    return pd.concat(tables)
+    if not shared:
+        return pd.concat(tables)
+    # astype() alone would keep a partition's own order, where the categories are the same.
+    plain = dict.fromkeys(shared, object)
+    return pd.concat([table.astype(plain) for table in tables]).astype(shared)
 
 
 def _common_categories(header: object, kinds: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
