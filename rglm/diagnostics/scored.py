@@ -122,7 +122,7 @@ def _dependence(model: Model) -> Dependence | None:
         )
     if (clusters := model.sample.in_memory().frame.groups.get("cluster")) is None:
         return None
-    count = int(np.count_nonzero(np.bincount(clusters, model.rows.outcome.values(model.sample.frame)[1])))
+    count = int(np.count_nonzero(np.bincount(clusters, model.rows.outcome.values(model.rows.frame)[1])))
     return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))
 
 

@@ -104,6 +104,14 @@ def test_a_cluster_without_trials_is_not_counted(kind):
     assert_allclose(*map(confint, fits), rtol=1e-7)
 
 
+def test_clusters_with_ill_conditioned_and_aliased_columns():
+    births = load_data("birthwt").eval("year = age + 1980").assign(same=3.0)
+    with pytest.warns(RglmWarning, match="aliased"):
+        raw = glm("low ~ smoke + year + I(year^2) + I(year^3) + same", binomial, births, cluster="lwt")
+    plain = glm("low ~ smoke + poly(year, 3)", binomial, births, cluster="lwt")
+    assert_allclose(confint(raw, "smoke"), confint(plain, "smoke"), rtol=1e-6)
+
+
 def test_defaults():
     births = load_data("birthwt")
 
