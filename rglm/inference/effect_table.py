@@ -69,9 +69,15 @@ def ratio_of(model: Model) -> str | None:
     return "rates" if family.models_counts else "means"
 
 
+def single_fit(model: Model) -> Model:
+    """The model, or the first of a pooled fit's, whose `estimates.robust` describes the pooling instead."""
+    first: Model = getattr(model, "imputations", [model])[0]
+    return first
+
+
 def for_ratios(model: Model) -> Model:
     """The model, with robust errors if it gives risk ratios without the binomial variance."""
-    first = getattr(model, "imputations", [model])[0]
+    first = single_fit(model)
     chosen = first.estimates.robust or first.call.arguments.get("vcov")
     if chosen or model.family.models_proportions or ratio_of(model) != "risks":
         return model

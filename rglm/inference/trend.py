@@ -20,6 +20,7 @@ from rglm.fitting.estimates import Test
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
 from rglm.inference.contrasts import Method, joint_tests
+from rglm.inference.effect_table import single_fit
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 
@@ -124,7 +125,7 @@ def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
         return Test("No", np.nan, 0)
     test = joint_tests(model, [constraints], method)[0]
     if method == "wald" or model.likelihood is None:
-        return replace(test, name=f"{'Robust ' * bool(model.estimates.robust)}{test.name}")
+        return replace(test, name=f"{'Robust ' * bool(single_fit(model).estimates.robust)}{test.name}")
     return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
 
 

@@ -55,3 +55,13 @@ def test_other_designs():
 def test_refusals(name, scores, message):
     with pytest.raises(RglmError, match=message):
         trend_test(glm("low ~ smoke * ui + lwt + factor(race)", binomial, load_data("birthwt")), name, scores)
+
+
+def test_a_pooled_test_is_called_robust_only_if_its_fits_are():
+    births = load_data("birthwt")
+    for kind, name in (("model", "Wald"), ("HC0", "Robust Wald")):
+        fits = [
+            glm("low ~ factor(race) + lwt", binomial, births.eval(f"lwt = lwt + {k} * ui"), vcov=kind)
+            for k in (0, 9)
+        ]
+        assert trend_test(pool(fits), "race").test.name == name
