@@ -25,6 +25,7 @@ from rglm.fitting.rank import prior_gram, working_rows
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.separation import Rays, Separation, find_separation, information_vanished
 from rglm.fitting.source import MemorySource, Source
+from rglm.fitting.threads import serial_blas
 from rglm.fitting.totals import residual_totals
 
 # A large fit starts from a fit to one row in this many. A prime step avoids cycles in sorted data.
@@ -60,6 +61,7 @@ class GlmFit:
         return replace(self.maximum, objective=self.plain, limit=self.plain, deviance=deviance)
 
 
+@serial_blas
 def fit_glm(
     design: Design,
     source: Source,

@@ -15,6 +15,7 @@ from rglm.fitting.outcome import Outcome, multiply
 from rglm.fitting.progress import Progress
 from rglm.fitting.rows import Block, Rows, block_of, block_rows, sum_over
 from rglm.fitting.source import MemorySource, finish
+from rglm.fitting.threads import serial_blas
 
 _KEPT_NUMBERS = 2**23
 # Values this close within a set differ only by rounding, as a polynomial of the matching age can.
@@ -70,6 +71,7 @@ class MatchedRows(Rows):
             frame = frame[informative[np.argsort(keys, kind="stable")]]
         return cls(MemorySource(frame), outcome, encoder)
 
+    @serial_blas
     def total(self, term: Callable[[Block], Any]) -> Any:
         Progress.note_pass()
         return finish(sum_over(self.blocks(), term))

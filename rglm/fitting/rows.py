@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from rglm.errors import RglmError
 from rglm.fitting.outcome import Outcome, multiply
 from rglm.fitting.progress import Progress
 from rglm.fitting.source import Source, add, finish
+from rglm.fitting.threads import map_in_threads, serial_blas
 
 BLOCK_ROWS = 65_536
 _BLOCK_NUMBERS = 2**19
@@ -57,10 +58,12 @@ class Rows:
     def total(self, term: Callable[[Block], Any]) -> Any:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
-        if self.source.resident is not None:
-            return finish(sum_over(self.blocks(), term))
-        return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
+        with serial_blas as threads:
+            if self.source.resident is not None:
+                return finish(reduce(add, self._map(term, threads)))
+            return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
+    @serial_blas
     def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
         """The sum of `term` over pairs of blocks, for two models of the same rows."""
         size = min(block_rows(self.encoder), block_rows(other.encoder))
@@ -74,13 +77,13 @@ class Rows:
     def blocks(self, frame: Frame | None = None, size: int | None = None) -> Iterable[Block]:
         """The blocks of the fit in order, or those of another complete frame with a response."""
         if frame is None and size is None:
-            return self._kept or (block_of(self.outcome, self.encoder, *piece) for piece in self._pieces)
+            return (make() for make in self._makers)
         return _blocks(self.outcome, self.encoder, self.frame if frame is None else frame, size)
 
     def per_row(self, values: Callable[[Block], Floats]) -> Floats:
         """`values` of every block, joined along the last axis."""
-        with np.errstate(all="ignore"):
-            return np.concatenate([values(block) for block in self.blocks()], axis=-1)
+        with serial_blas as threads:
+            return np.concatenate(list(self._map(values, threads)), axis=-1)
 
     @property
     def frame(self) -> Frame:
@@ -89,16 +92,18 @@ class Rows:
         return self.source.resident
 
     @cached_property
-    def _pieces(self) -> list[tuple[Frame, list[Ints]]]:
-        """Each block's rows and cell codes, which take little room and are worth keeping."""
-        return [(piece, self.encoder.cells(piece)) for piece in slices(self.frame, block_rows(self.encoder))]
+    def _makers(self) -> list[Callable[[], Block]]:
+        """What gives each block. Cell codes take little room and are always kept; whole blocks, if few."""
+        outcome, encoder, frame = self.outcome, self.encoder, self.frame
+        makers: list[Callable[[], Block]] = [
+            partial(block_of, outcome, encoder, piece, encoder.cells(piece))
+            for piece in slices(frame, block_rows(encoder))
+        ]
+        few = frame.size * (len(encoder.layout.dense_columns) + len(encoder.layout.parts)) <= _KEPT_NUMBERS
+        return [cache(make) for make in makers] if few else makers
 
-    @cached_property
-    def _kept(self) -> list[Block] | None:
-        layout = self.encoder.layout
-        if self.frame.size * (len(layout.dense_columns) + len(layout.parts)) > _KEPT_NUMBERS:
-            return None
-        return [block_of(self.outcome, self.encoder, *piece) for piece in self._pieces]
+    def _map(self, work: Callable[[Block], Any], threads: int) -> Iterator[Any]:
+        return map_in_threads(lambda make: sum_over([make()], work), self._makers, threads)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

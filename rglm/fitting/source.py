@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from rglm.design.frame import Frame
 from rglm.design.matrix import CellSums
 from rglm.fitting.progress import Progress
+from rglm.fitting.threads import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -82,7 +83,7 @@ class MemorySource:
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         results = []
-        with Progress(title, len(items)) as progress:
+        with serial_blas, Progress(title, len(items)) as progress:
             for item in items:
                 results.append(job(item))
                 progress.advance()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from rglm import (
     AIC,
@@ -166,11 +167,20 @@ def test_a_fit_survives_edits_and_pickles_without_other_columns():
     np.testing.assert_array_equal([results(model), results(pickle.loads(stored))], [before, before])
 
 
-def test_threads_get_the_same_answer():
+def test_threads_get_the_same_answer_and_leave_blas_as_it_was(monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 1000)
     data = simulate(5000)
-    with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: results(glm("event ~ x + a * b", binomial, data)), range(8)))
-    np.testing.assert_array_equal(found, [found[0]] * 8)
+
+    def work(_):
+        return results(glm("event ~ x + a * b", binomial, data))
+
+    with threadpool_limits(1):
+        alone = work(None)
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        settings = threadpool_info()
+        found = list(pool.map(work, range(4)))
+        assert threadpool_info() == settings
+    np.testing.assert_array_equal(found, [alone] * 4)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
