@@ -101,6 +101,11 @@ class _RowTerms:
                 y = np.where(y == mean, mean + barrier * (self.typical_mean - mean), y)
         walls = self._inside(max(barrier / 10, _WALL))
         terms = continued(self.family, eta, walls, y, block.weights, information)
-        # Without a barrier nothing holds the rows inside, so straying counts as invalid.
-        strayed = not barrier and (eta != eta.clip(*self._inside(-_MARGIN))).any()
-        return terms._replace(deviance=inf) if strayed else terms
+        return terms if barrier or self._possible(eta, y, walls) else terms._replace(deviance=inf)
+
+    def _possible(self, eta: Floats, y: Floats, walls: tuple[float, float]) -> bool:
+        """Whether the rows past a wall are on the boundary, to rounding, and have the outcome that it implies."""
+        past = eta != eta.clip(*walls)
+        on_boundary = (eta == eta.clip(*self._inside(-_MARGIN))).all()
+        misfit = np.abs(self.family.link.mean(eta[past]) - y[past])
+        return bool(on_boundary and (misfit < 1e-3 * self.typical_mean).all())

@@ -75,3 +75,8 @@ def test_a_group_in_which_everyone_has_the_event():
     assert on_boundary
     assert coef(model).tolist() == pytest.approx([np.log(0.3), 0], abs=1e-8)
     assert confint(model).loc["gb"].tolist() == pytest.approx([-CHI / 24, 0], abs=1e-6)
+
+
+def test_a_null_model_that_cannot_produce_the_data_has_infinite_deviance():
+    model = glm("y ~ 0 + x", poisson("identity"), {"y": [1, 3, 2, 5], "x": [1, 2, 3, 4]})
+    assert model.null_deviance == np.inf
