@@ -74,7 +74,7 @@ def dose_response(
             "with a logit, log or identity link, or use standardize() with at=."
         )
     exposure = _numeric_exposure(model, variable)
-    found = quantiles(model.rows.source, lambda frame: _values(exposure, frame), _SHARES)
+    found = quantiles(model, lambda frame: _values(exposure, frame), _SHARES)
     percentiles = dict(zip(_SHARES, found, strict=True))
     references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference)
     if len(references) > 1:

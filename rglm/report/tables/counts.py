@@ -46,6 +46,11 @@ class Counting:
         return cls(events, person_time, bool(model.design.formula.strata), weighted)
 
 
+def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats | None:
+    """How many people each row stands for; None if one."""
+    return multiply(multiply(trials, frame.freq), frame.weights if weighted else None)
+
+
 def is_matched_on(model: Model, exposure: Exposure) -> bool:
     """Whether everyone in a matched set has the same value, in every set."""
     frame = model.rows.frame
@@ -65,7 +70,7 @@ def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposur
 
         def of_frame(frame: Frame) -> list[Floats]:
             y, trials = outcome.values(frame)
-            people = multiply(multiply(trials, frame.freq), frame.weights if counting.weighted else None)
+            people = people_in(frame, trials, weighted=counting.weighted)
             amounts = [people, multiply(y, people)]
             if counting.person_time and frame.offset is not None:
                 amounts.append(multiply(np.exp(frame.offset), people))

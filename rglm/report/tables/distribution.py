@@ -10,6 +10,8 @@ import pandas as pd
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.fitting.source import Source
+from rglm.protocols import Model
+from rglm.report.tables.counts import Counting, people_in
 
 # Clearing these bits leaves three significant figures, and keeps the order of the values.
 _FINE_BITS = np.int64(2**42 - 1)
@@ -44,16 +46,19 @@ def _extent(values: Floats) -> Extent:
     return Extent(low, high, low >= 0 and high <= 1 and bool(((values == 0) | (values == 1)).all()))
 
 
-def quantiles(source: Source, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
+def quantiles(model: Model, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
     """R's default quantiles of the people. One pass finds the bins that hold them, and one the values."""
+    source, outcome = model.rows.source, model.rows.outcome
+    counts_weights = Counting.of(model).weighted and outcome.whole_weights
 
     def tally(bins: Floats | None) -> tuple[Floats, Floats]:
         def of_frame(frame: Frame) -> dict[Any, float]:
             values = np.ascontiguousarray(read(frame))
             keys = (values.view(np.int64) & ~_FINE_BITS).view(float)
             keys = keys if bins is None else np.where(np.isin(keys, bins), values, keys)
-            people = pd.Series(np.ones(frame.size) if frame.freq is None else frame.freq)
-            return people.groupby(keys).sum().to_dict()
+            people = people_in(frame, outcome.values(frame)[1], weighted=counts_weights)
+            counts = np.ones(frame.size) if people is None else np.ceil(people)
+            return pd.Series(counts).groupby(keys).sum().to_dict()
 
         values, counts = np.array(sorted(source.total(of_frame).items())).T
         return values, np.cumsum(counts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isinf, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from rglm.errors import RglmError, warn
 from rglm.families.derivatives import weighted_sum
 from rglm.fitting.rows import Block
 from rglm.inference.contrasts import Method
+from rglm.inference.effect_table import modified_poisson
 from rglm.protocols import Model, require
 from rglm.report.tables.counts import Counting, single_fits
 from rglm.report.tables.results import Analysis
@@ -98,28 +99,13 @@ def _risk_ratio(model: Model) -> Route | None:
         return Route(model, "Log-binomial regression.")
     if not (_is_log_linear(model) and model.rows.outcome.binary):
         return _standardised(model, "risk_ratios")
-    empty = model.rows.source.empty
-    if empty.offset is not None:
+    if model.rows.source.empty.offset is not None:
         raise RglmError(
             "This model has an offset, so its ratios are of rates, not of risks. Use rate_ratios()."
         )
     if single_fits(model)[0].estimates.robust is None:
-        if empty.weights is not None and model.rows.outcome.whole_weights:
-            raise RglmError(
-                "Risk ratios from Poisson regression need robust errors, and those depend on what the "
-                "whole-number weights mean. If they count people, refit with freq= in place of weights=; "
-                'if they are sampling weights, refit with vcov="HC0".'
-            )
-        plain: Any = model
-        model = (
-            plain.map(_with_robust_errors) if hasattr(model, "imputations") else _with_robust_errors(model)
-        )
+        model = modified_poisson(model)
     return Route(model, "Modified Poisson regression.")
-
-
-def _with_robust_errors(fit: Any) -> Model:
-    robust: Model = fit.with_robust_errors()
-    return robust
 
 
 def _risk_difference(model: Model) -> Route | None:

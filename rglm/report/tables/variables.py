@@ -207,7 +207,7 @@ class VariableReader:
                 frame.columns[plain_name(handle.node)] if is_column else frame.variables[handle.target]
             )
 
-        return quantiles(self.model.rows.source, read, shares)
+        return quantiles(self.model, read, shares)
 
     def _default_values(self, handle: _Handle, extent: Extent) -> list[float]:
         """The quartiles; where ties join them, as with many zeros, values further out."""
