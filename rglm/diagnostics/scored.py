@@ -105,11 +105,11 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     if not outcome.binary and not sampled:
         cases, controls = np.rint(cases), np.rint(controls)
     sampling = frame.weights if sampled else None
-    dependence = _dependence(model)
     if newdata is None:
-        return Scored(frame, risk, cases, controls, sampling, dependence, ())
+        return Scored(frame, risk, cases, controls, sampling, _dependence(model), ())
+    clustered = isinstance(model, _Surveyed) or "cluster" in model.rows.source.empty.groups
     notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] * bool(omitted)
-    notes += ["The model has clusters, but the new rows are taken as independent."] * bool(dependence)
+    notes += ["The model has clusters, but the new rows are taken as independent."] * clustered
     return Scored(frame, risk, cases, controls, sampling, None, tuple(notes))
 
 
@@ -120,7 +120,7 @@ def _dependence(model: Model) -> Dependence | None:
             model.df_design,
             partial(_over_design, model.survey, model.sample.in_memory().positions),
         )
-    if (clusters := model.sample.in_memory().frame.groups.get("cluster")) is None:
+    if (clusters := model.rows.frame.groups.get("cluster")) is None:
         return None
     count = int(np.count_nonzero(np.bincount(clusters, model.rows.outcome.values(model.rows.frame)[1])))
     return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))

@@ -95,6 +95,8 @@ def fit_glm(
         ascent = ascend(objective, summed.encoder.basis.theta(start), control, None, report)
     if ascent is None or not (ascent.converged or ascent.iterations == control.maxit):
         theta, factor = (neutral, None) if pilot is None else _pilot_fit(plain, pilot, neutral)
+        if pilot is not None and factor is not None and plain.terrain.remote:
+            theta = _corrected_pilot_fit(plain, pilot, theta)
         ascent = ascend(objective, theta, control, factor, report)
         if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
             ascent = ascend(objective, neutral, control, None, report)
@@ -136,6 +138,7 @@ def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count:
         reference=gram * (float(slope[0]) ** 2 / variance),
         scale=min(scale, 1) if family.variance.closed else scale,
         costly=rows.source.resident is not None and rows.source.size * len(gram) >= _COSTLY_FROM_NUMBERS,
+        remote=rows.source.resident is None,
         canonical=family.canonical,
         bounded=any(isfinite(edge) for _, edge in family.edges),
         separable=any(isinf(edge) for _, edge in family.edges),
@@ -180,18 +183,23 @@ class _Least:
 
 @dataclass(frozen=True)
 class _Anchored:
-    """An objective plus a weak pull toward `anchor`, which keeps a sample's rare levels finite."""
+    """An objective plus a weak pull toward `anchor`, which keeps a sample's rare levels finite.
+
+    `tilt` is added to the score.
+    """
 
     whole: Objective
     anchor: Floats
     pull: Floats
     terrain: Terrain
+    tilt: Floats | float = 0.0
 
     def evaluate(self, theta: Floats, information: Information) -> Evaluation:
         deviance, score, matrix = self.whole.evaluate(theta, information)
         force = self.pull @ (theta - self.anchor)
-        deviance += float(force @ (theta - self.anchor))
-        return Evaluation(deviance, score - force, None if matrix is None else matrix + self.pull)
+        deviance += float((force - 2 * self.tilt) @ (theta - self.anchor))
+        score = score - force + self.tilt
+        return Evaluation(deviance, score, None if matrix is None else matrix + self.pull)
 
     def relaxed(self, barrier: float) -> "_Anchored":
         return self
@@ -208,6 +216,22 @@ def _pilot_fit(plain: GlmObjective, pilot: Frame, neutral: Floats) -> tuple[Floa
     if not ascent.converged or ascent.factor is None:
         return neutral, None
     return ascent.theta, ascent.factor * np.sqrt(size / pilot.size)
+
+
+def _corrected_pilot_fit(plain: GlmObjective, pilot: Frame, theta: Floats) -> Floats:
+    """The sample's fit, once one pass has given it the score and information of all rows at θ.
+
+    The sample still supplies the higher derivatives, so this lands far nearer than Newton's step would.
+    """
+    sample = replace(plain, rows=replace(plain.rows, source=MemorySource(pilot)))
+    whole, part = plain.evaluate(theta, "observed"), sample.evaluate(theta, "observed")
+    if isinf(whole.deviance) or whole.information is None or part.information is None:
+        return theta
+    share = pilot.size / plain.rows.source.size
+    pull, tilt = share * whole.information - part.information, share * whole.score - part.score
+    corrected = _Anchored(sample, theta, pull, plain.terrain, tilt)
+    ascent = climb(corrected, theta, Control(epsilon=1e-6, maxit=12))
+    return ascent.theta if ascent.converged else theta
 
 
 def _tracer(rows: Rows, family: Family) -> Callable[[Floats], None]:

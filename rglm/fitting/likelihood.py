@@ -34,9 +34,9 @@ class Likelihood:
     df: float = inf
     penalised: bool = False
 
-    def under(self, constraints: Floats) -> Submodel:
+    def under(self, constraints: Floats, near: Floats | None = None) -> Submodel:
         """The maximum where `constraints @ θ` is zero, for independent constraints."""
-        found = self.held(constraints, np.zeros(len(constraints)))
+        found = self.held(constraints, np.zeros(len(constraints)), near)
         if np.isnan(found.rise):
             raise RglmError(
                 "A sub-model that this test needs did not converge. Use a Wald test, or a simpler model."
@@ -66,7 +66,7 @@ class Likelihood:
         if near is not None or finite:
             metric = reference if information is None else information
             starts.append(project(subspace, maximum.theta if near is None else near, metric))
-        if starts and information is not None and objective.terrain.costly:
+        if starts and information is not None and (objective.terrain.costly or objective.terrain.remote):
             factor = cholesky(subspace.reduce_form(information))
             quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
             if quick.converged:

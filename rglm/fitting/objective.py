@@ -25,6 +25,7 @@ class Terrain:
     `reference` is a positive definite matrix of the information's usual size, and `scale` the size of a
     unit of deviance. `costly`: the information takes much longer than the score. `canonical`: observed and
     expected information agree. `bounded`: the maximum may lie on a boundary. `separable`: or at infinity.
+    `remote`: each evaluation reads the rows anew, so that the number of evaluations is what counts.
     """
 
     reference: Floats
@@ -33,6 +34,7 @@ class Terrain:
     canonical: bool = True
     bounded: bool = False
     separable: bool = False
+    remote: bool = False
 
 
 class Objective(Protocol):

@@ -242,7 +242,7 @@ class GLM(FitFields, Methods):
     def null_deviance(self) -> float:
         """The deviance with the intercept, if any, and the offset alone."""
         terms = self.rows.encoder.basis.omitting(np.arange(self.design.intercept, len(self.design.names)))
-        return self.deviance + Likelihood(self.fit.unpenalised()).under(terms).rise
+        return self.deviance + Likelihood(self.fit.unpenalised()).under(terms, self.fit.maximum.neutral).rise
 
     @cached_property
     def log_likelihood(self) -> float:

@@ -22,6 +22,7 @@ from rglm.design.operands import Operand
 from rglm.design.rows import Census
 from rglm.design.values import Factor, Value, missing_rows
 from rglm.errors import RglmError, listing
+from rglm.fitting.source import add
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Name
 from rglm.partitioned.piece import Piece, Tally, stack
@@ -62,7 +63,10 @@ class Witnesses:
 
 @dataclass(frozen=True)
 class Findings:
-    """`failure` is a partition's error, which may only mean that it needs what other partitions know."""
+    """`failure` is a partition's error, which may only mean that it needs what other partitions know.
+
+    `tally` is of all rows, and `outcomes` of the outcome and weights in the rows used.
+    """
 
     witnesses: Witnesses
     tally: Tally
@@ -70,6 +74,7 @@ class Findings:
     census: Census | None = None
     sample: tuple[pd.DataFrame, ...] = ()
     clusters: Clusters | None = None
+    outcomes: Tally | None = None
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
@@ -78,9 +83,8 @@ class Findings:
             self.failure or other.failure,
             self.census and other.census and _both(self.census, other.census),
             self.sample + other.sample,
-            self.clusters + other.clusters
-            if self.clusters and other.clusters
-            else self.clusters or other.clusters,
+            add(self.clusters, other.clusters),
+            add(self.outcomes, other.outcomes),
         )
 
 
@@ -124,7 +128,12 @@ def examine(reading: Reading, piece: Piece) -> Findings:
             facts.note("used", name, keep(value), used)
     if cluster is not None:
         clusters = Clusters.of(keep(evaluated.groups["cluster"][0].value))
-    return Findings(facts.witnesses(rows), tally, None, census, (_sample(rows, piece, used),), clusters)
+    of_outcome = Piece(
+        rows[headers_of(piece.schema, reading.of_outcome().names)], piece.schema, piece.repeats
+    )
+    of_outcome = of_outcome.take(used)
+    outcomes, sample = Tally.of(of_outcome.rows, of_outcome.repeats), _sample(rows, piece, used)
+    return Findings(facts.witnesses(rows), tally, None, census, (sample,), clusters, outcomes)
 
 
 def refuse_unrepeatable(scope: Scope) -> None:

@@ -150,6 +150,9 @@ class Tally:
         examples[keys] = np.arange(len(keys))
         return cls(rows.take(examples).reset_index(drop=True), np.bincount(keys, repeats).astype(float))
 
+    def piece(self, schema: pd.DataFrame) -> Piece | None:
+        return None if self.rows is None else Piece(self.rows, schema, self.repeats)
+
     def __add__(self, other: "Tally") -> "Tally":
         if self.rows is None or other.rows is None:
             return Tally(None)

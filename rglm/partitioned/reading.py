@@ -54,6 +54,11 @@ class Reading:
         """The rows used, which makes this a gate."""
         return self.choose(piece).used
 
+    def of_outcome(self) -> "Reading":
+        """The outcome and its weights alone."""
+        arguments = {role: node for role, node in self.arguments.items() if role in ("weights", "freq")}
+        return Reading(replace(self.terms, variables={}, offsets=(), removed={}), arguments, self.memory)
+
     def as_gate(self, census: Census) -> "Reading":
         """The least that chooses the same rows, so that a smaller model need not read every column."""
 

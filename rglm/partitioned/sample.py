@@ -57,7 +57,7 @@ def prepare_partitioned(
     with Progress("Reading"):
         found = survey(partitions, reading)
     source, design = _specified(found, contrasts_by_label(found.witnesses, contrasts), None)
-    return PartitionedSample(design, found.census, source, na_action == "exclude", env)
+    return PartitionedSample(design, found.census, source, found.outcomes, na_action == "exclude", env)
 
 
 def _expression(scope: Scope, role: str, given: Any) -> Node:
@@ -111,11 +111,15 @@ def _specified(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartitionedSample:
-    """What `Sample` is to rows in memory. With `padded`, predictions cover incomplete rows too."""
+    """What `Sample` is to rows in memory. With `padded`, predictions cover incomplete rows too.
+
+    `outcomes` are the distinct values of the outcome and its weights, if those are few.
+    """
 
     design: Design
     census: Census
     source: PartitionedSource
+    outcomes: Piece | None
     padded: bool
     env: Mapping[str, Any] | None
 
@@ -154,7 +158,8 @@ class PartitionedSample:
         reading = Reading(expand_on(formula, scope.table), arguments, earlier.memory)
         found = survey(partitions, _with_env(reading, partitions, self.env))
         source, design = _specified(found, self.design.contrasts, self)
-        return replace(self, design=design, census=self.census.then(found.census), source=source)
+        census = self.census.then(found.census)
+        return replace(self, design=design, census=census, source=source, outcomes=found.outcomes)
 
     def clustered(self, cluster: Any, data: Any) -> PartitionedSource:
         """The same rows with other clusters, less those that have none."""
@@ -167,12 +172,10 @@ class PartitionedSample:
         return PartitionedSource(found.partitions, framing, found.census.used, self.source.sample)
 
     def outcome_source(self) -> PartitionedSource:
-        """The same rows without the predictors, which takes a lighter pass."""
-        source, reading = self.source, self.source.framing.reading
-        arguments = {role: node for role, node in reading.arguments.items() if role in ("weights", "freq")}
-        terms = replace(reading.terms, variables={}, offsets=(), removed={})
-        framing = Framing(Reading(terms, arguments, reading.memory), source.empty, None)
-        return replace(source, partitions=self._used_rows(None), framing=framing)
+        """The same rows without the predictors, which takes a lighter pass or none."""
+        framing = Framing(self.source.framing.reading.of_outcome(), self.source.empty, None)
+        partitions = replace(self._used_rows(None), patterns=self.outcomes)
+        return replace(self.source, partitions=partitions, framing=framing)
 
     def lazily(self, of_table: Callable[[Piece], Any], columns: Any) -> Any:
         """A result for each row used, as a Dask Series or DataFrame that has not been computed."""

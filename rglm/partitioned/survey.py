@@ -37,15 +37,15 @@ class Survey:
     witnesses: Evaluated
     sample: pd.DataFrame
     clusters: Clusters | None
+    outcomes: Piece | None
 
 
 def survey(partitions: Partitions, reading: Reading) -> Survey:
     inherited, summarised, witnesses = reading.memory, dict[Key, Any](), None
     while True:
         found = _look(partitions, reading)
-        if found.tally.rows is not None and partitions.patterns_of(reading.names) is None:
-            patterns = Piece(found.tally.rows, partitions.schema, found.tally.repeats)
-            partitions = replace(partitions, patterns=patterns)
+        if partitions.patterns_of(reading.names) is None:
+            partitions = replace(partitions, patterns=found.tally.piece(partitions.schema))
         witnesses = found.witnesses if witnesses is None else witnesses + found.witnesses
         scope = Scope(Piece(witnesses.rows, partitions.schema), inherited)
         scope.state = _Wide(partitions, reading, scope, summarised)
@@ -60,7 +60,9 @@ def survey(partitions: Partitions, reading: Reading) -> Survey:
         reading = replace(reading, memory=memory)
         if evaluated and found.census and (settled or not _counts_levels(reading)):
             refuse_empty(found.census, evaluated.arguments.get("subset"))
-            return Survey(partitions, reading, found.census, evaluated, stack(found.sample), found.clusters)
+            outcomes = found.outcomes.piece(partitions.schema) if found.outcomes else None
+            sample = stack(found.sample)
+            return Survey(partitions, reading, found.census, evaluated, sample, found.clusters, outcomes)
         if settled:
             if failure is None and partitions.patterns is not None and partitions.data is not None:
                 found = _look(replace(partitions, patterns=None), reading)  # To name the rows at fault.

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -20,6 +21,27 @@ def test_factors_alone_are_read_once(people, watched):
     rglm.standardize(model, "sex")
     assert reader.passes == 1
     assert reader.columns == {"y", "sex", "region", "dose", "smoker"}
+
+
+def test_rates_are_fitted_in_two_passes(people, watched):
+    table, reader = watched(people)
+    glm("visits ~ sex + region + offset(log(years))", rglm.poisson, table)
+    assert reader.passes == 2
+
+
+def test_a_large_fit_takes_four_passes(watched):
+    rng, n = np.random.default_rng(5), 200_000
+    large = pd.DataFrame({"x": rng.normal(size=n), "group": rng.integers(0, 4, n)})
+    large["y"] = rng.binomial(1, 1 / (1 + np.exp(1 - large.x / 2)))
+    table, reader = watched(large)
+    found, expected = (glm("y ~ x + factor(group)", binomial, data) for data in (table, large))
+    assert reader.passes == 4
+    assert_frame_equal(found.tidy(), expected.tidy(), rtol=1e-8, atol=1e-10)
+
+
+def test_new_rows_in_memory_can_be_scored(people, split):
+    found, expected = (glm("y ~ age", binomial, data) for data in (split(people), people))
+    assert rglm.roc(found, people).auc == pytest.approx(rglm.roc(expected, people).auc)
 
 
 def test_limits_advance_together(people, watched):
