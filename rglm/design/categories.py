@@ -248,7 +248,7 @@ def _as_numeric(call: Invocation) -> Floats:
     value = call["x"].value
     if not isinstance(value, Factor) or value.origin == "logical":
         return call.numbers("x")
-    if value.origin == "declared":
+    if value.origin != "text":
         factor, known = _fitted_levels(call, call["x"])
         _refuse_new(call, factor, known)
         return np.where((factor.codes >= 0) & (factor.codes < known), factor.codes + 1.0, np.nan)

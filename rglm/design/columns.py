@@ -98,7 +98,10 @@ def _from_arrow_or_polars(column: Any, name: str) -> Any:
     if not nw.dependencies.is_polars_series(column):
         if hasattr(column, "columns"):
             raise RglmError(f"{name} is a table, but it must be a single column.")
-        return _as_array(column.to_pandas(), name)
+        array = _as_array(column.to_pandas(), name)
+        if isinstance(array, pd.Categorical) and not array.ordered:
+            return replace(_declared(array.codes, array.categories.tolist(), ordered=False), origin="stored")
+        return array
     series = nw.from_native(column, series_only=True)
     kind = series.dtype
     if kind.is_numeric():

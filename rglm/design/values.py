@@ -16,13 +16,14 @@ class Factor:
     """Categories as integer codes into `levels`; -1 is missing.
 
     `origin` says who chose the order of the levels: "text" was sorted by rglm, "logical" is FALSE then
-    TRUE, and "declared" came from a Categorical or a call such as `factor`. `contrast` is the
-    name of the contrasts that `C()` chose.
+    TRUE, "declared" came from a Categorical or a call such as `factor`, and "stored" from an unordered Arrow
+    dictionary, where it may be just the order of appearance. `contrast` is the name of the contrasts that
+    `C()` chose.
     """
 
     codes: Ints
     levels: tuple[str, ...]
-    origin: Literal["text", "logical", "declared"] = "declared"
+    origin: Literal["text", "logical", "declared", "stored"] = "declared"
     ordered: bool = False
     contrast: str | None = None
 
@@ -69,4 +70,5 @@ def surely_complete(value: Value) -> bool:
     if isinstance(value, Factor):
         return bool(np.minimum.reduce(value.codes, initial=0) >= 0)
     numbers = value.values.ravel(order="K") if isinstance(value, Columns) else value
-    return math.isfinite(np.vdot(numbers, numbers))
+    # Unlike sum, einsum never warns; unlike dot, it wakes no BLAS threads.
+    return math.isfinite(np.einsum("i->", numbers))

@@ -104,7 +104,7 @@ class _RowTerms:
         return terms if barrier or self._possible(eta, y, walls) else terms._replace(deviance=inf)
 
     def _possible(self, eta: Floats, y: Floats, walls: tuple[float, float]) -> bool:
-        """Whether the rows past a wall are on the boundary, to rounding, and have the outcome that it implies."""
+        """Whether the rows past a wall are on the boundary, to rounding, and have its outcome."""
         past = eta != eta.clip(*walls)
         on_boundary = (eta == eta.clip(*self._inside(-_MARGIN))).all()
         misfit = np.abs(self.family.link.mean(eta[past]) - y[past])

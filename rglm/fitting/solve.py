@@ -1,4 +1,4 @@
-"""Linear algebra on information matrices. LAPACK is called directly: its wrappers would double a small fit."""
+"""Linear algebra on information matrices. LAPACK is called directly, for the sake of small fits."""
 
 import numpy as np
 from scipy import linalg

@@ -24,7 +24,7 @@ _FEWEST_ITEMS = 4
 
 
 class _SerialBlas(ContextDecorator):
-    """The setting belongs to the whole process, so the first caller in takes it and the last out restores it."""
+    """The setting is the whole process's, so the first caller in takes it and the last out restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

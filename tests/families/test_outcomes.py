@@ -122,3 +122,11 @@ def test_fractional_counts_warn(family, remedy):
 def test_a_wrong_family_argument(family, message):
     with pytest.raises(RglmError, match=message):
         glm("low ~ smoke", family, BIRTHS)
+
+
+@pytest.mark.parametrize("labels", [["ill", "well"], ["well", "ill"]])
+def test_an_arrow_dictionarys_order_of_appearance_does_not_choose_the_event(labels):
+    arrow = pytest.importorskip("pyarrow")
+    table = arrow.table({"y": arrow.array(labels * 3).dictionary_encode(), "x": range(6)})
+    with pytest.raises(RglmError, match="either could be the event"):
+        glm("y ~ x", binomial, table)

@@ -7,7 +7,7 @@ FIELDS = {"deviance", "df_residual"}
 
 def test_every_function_of_a_model_is_its_method():
     model = rglm.glm("y ~ smoking", rglm.binomial, rglm.load_data("ihd"))
-    functions = {name: getattr(rglm, name) for name in rglm.__all__ if inspect.isfunction(getattr(rglm, name))}
+    functions = dict(inspect.getmembers(rglm, inspect.isfunction))
     of_models = {
         name
         for name, function in functions.items()
