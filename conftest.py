@@ -1,11 +1,15 @@
 """Examples in docstrings and pages run as if they began with `from rglm import *`."""
 
+from importlib.util import find_spec
+
 import matplotlib
 import pytest
 
 import rglm
 
 matplotlib.use("Agg")
+
+collect_ignore = [] if find_spec("dask") else ["rglm/partitioned", "vignettes/larger_than_memory.md"]
 
 
 @pytest.fixture(autouse=True)

@@ -60,7 +60,7 @@ class Piece(Table):
         repeats = None if self.repeats is None else self.repeats[places]
         return Piece(self.rows.take(places), self.schema, repeats, self.number, self.among)
 
-    def checksums(self, names: Sequence[str]) -> dict[tuple[str, str], int]:
+    def checksums(self, names: Sequence[str]) -> dict[tuple[object, ...], int]:
         """A number for each column, which changes with its values and with their pairing to the first column.
 
         The order of the rows does not count, since Dask does not promise to keep it after a merge.
@@ -74,13 +74,16 @@ class Piece(Table):
         scrambled >>= np.uint64(40)
         scrambled |= np.uint64(1)
         narrow = scrambled.astype(np.uint16)
-        sums = {}
+        sums: dict[tuple[object, ...], int] = {}
         for name, value in values.items():
+            # Dask joins small files when few columns are read, and a factor's codes depend on its partition.
+            coded = isinstance(value, Factor) or isinstance(values[first], Factor)
+            key = (self.among if coded else None, first, name)
             if isinstance(value, Factor):
                 codes = int((_bits(value) * narrow).sum(dtype=np.uint32))
-                sums[first, name] = codes + zlib.crc32(ascii(value.levels).encode())
+                sums[key] = codes + zlib.crc32(ascii(value.levels).encode())
             else:
-                sums[first, name] = int(_bits(value) @ scrambled)
+                sums[key] = int(_bits(value) @ scrambled)
         return sums
 
 

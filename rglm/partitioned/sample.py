@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 from dask.base import is_dask_collection
 
 from rglm.design.assembly import (
@@ -77,10 +78,10 @@ def _with_env(reading: Reading, partitions: Partitions, env: Mapping[str, Any] |
         if isinstance(node, Call) and callable(offered.get(node.function)):
             known.setdefault(node.function, offered[node.function])
         elif isinstance(node, Name) and node.name in offered and node.name not in (*columns, *known):
-            if is_dask_collection(offered[node.name]):
+            if is_dask_collection(given := offered[node.name]) or isinstance(given, pd.Series):
                 raise RglmError(
-                    f"env has {node.name} as a Dask object. Make it a column with data.assign(), or if it is "
-                    "a single value, call .compute() on it."
+                    f"With a Dask table, env takes constants and functions, and {node.name} is a "
+                    f"{type(given).__name__}. Make it a column with data.assign(), or pass numbers or a list."
                 )
             known[node.name] = Scope(open_table({}), Memory(), offered).constant(node.name)
     return replace(reading, memory=replace(reading.memory, env=known))

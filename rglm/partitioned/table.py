@@ -93,13 +93,12 @@ class Partitions:
                 "The models were fitted to different Dask tables, whose rows cannot be matched. Make every "
                 "column first, and fit them all to that one table."
             )
-        if self.gates == other.gates and self.checksums.items() & other.checksums.items():
+        self._verify(other.checksums)
+        if self.gates == other.gates:
             for side in (self, other):
                 if (patterns := side.patterns_of(names)) is not None:
-                    self._verify(other.checksums)
                     return term(patterns, patterns)
         mine, theirs = self.gates, other.gates
-        self._verify(other.checksums)
         return self._pass(
             other.with_gates(self.with_gates(names)),
             lambda piece: term(passing(mine, piece), passing(theirs, piece)),
@@ -124,8 +123,7 @@ class Partitions:
             sums = [_task("rglm-sum", _sum, *sums[k : k + _FAN_IN]) for k in range(0, len(sums), _FAN_IN)]
         # In a context of its own, the pass gets a bar below that of the work which it is part of.
         checksums, total = Context().run(_compute, sums[0], watched) or ({}, None)
-        # Dask joins small files when few columns are read, and a factor's codes depend on its partition.
-        self._verify({(len(parts), *key): value for key, value in checksums.items()})
+        self._verify({key: value % 2**64 for key, value in checksums.items()})
         return total
 
     def _verify(self, checksums: dict[tuple[object, ...], int]) -> None:

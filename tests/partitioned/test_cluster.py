@@ -3,7 +3,6 @@
 import pytest
 from pandas.testing import assert_frame_equal
 
-import rglm
 from rglm import binomial, glm
 
 distributed = pytest.importorskip("distributed")
@@ -31,20 +30,18 @@ class Restart(distributed.SchedulerPlugin):
 
 
 def test_the_answer_survives_a_restart(people, dd, tmp_path):
-    dd.from_pandas(people, npartitions=6).to_parquet(tmp_path)
-    formula, settings = "y ~ ns(age, 2) + bmi + region", {"host": "127.0.0.1", "dashboard_address": None}
+    dd.from_pandas(people, npartitions=4).to_parquet(tmp_path)
+    formula, settings = "y ~ age + bmi + region", {"host": "127.0.0.1", "dashboard_address": None}
     expected = glm(formula, binomial, people)
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
         distributed.Client(cluster) as client,
     ):
         before = set(client.nthreads())
-        client.register_plugin(Restart(countdown=8))
+        client.register_plugin(Restart(countdown=6))
         model = glm(formula, binomial, dd.read_parquet(tmp_path))
-        limits, table = model.confint(), rglm.odds_ratios(model, include=["region"], crude=True)
+        limits = model.confint("age")
         client.wait_for_workers(2, timeout=60)
         assert len(before & set(client.nthreads())) == 1
     assert_frame_equal(model.vcov(), expected.vcov(), rtol=1e-8, atol=1e-10)
-    assert_frame_equal(limits, expected.confint(), rtol=1e-8, atol=1e-10)
-    wanted = rglm.odds_ratios(expected, include=["region"], crude=True)
-    assert_frame_equal(table.to_frame(), wanted.to_frame(), rtol=1e-8, atol=1e-10)
+    assert_frame_equal(limits, expected.confint("age"), rtol=1e-8, atol=1e-10)

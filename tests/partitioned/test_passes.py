@@ -141,6 +141,24 @@ def test_the_rest_is_refused(people, split, call):
         call(glm("y ~ sex + smoker", binomial, split(people, [0, 1500])))
 
 
+def test_a_long_pass_shows_progress(people, split, monkeypatch, capsys):
+    monkeypatch.setattr("rglm.fitting.progress._DELAY_SECONDS", 0)
+    monkeypatch.setattr("rglm.fitting.progress._watched", lambda: True)
+    glm("y ~ sex", binomial, split(people))
+    assert "Reading partitions" in capsys.readouterr().err
+
+
+def test_an_error_in_one_job_ends_them_all(people, split):
+    source = glm("y ~ age", binomial, split(people)).rows.source
+
+    def job(divisor):
+        return source.total(lambda frame: frame.size) // divisor + source.total(lambda frame: frame.size)
+
+    assert source.each(job, [1, 3], "Counting") == [3000, 2000]
+    with pytest.raises(ZeroDivisionError):
+        source.each(job, [1, 0, 3], "Counting")
+
+
 def test_a_function_of_the_other_rows_is_refused(people, split):
     with pytest.raises(RglmError, match="one partition at a time"):
         glm("y ~ centred(age)", binomial, split(people), env={"centred": lambda x: x - x.mean()})
