@@ -19,7 +19,7 @@ def recorded():
 
 @pytest.fixture
 def study(recorded):
-    """The simulated table of tests/r/designs.R, with matched sets, wards, and a survey's strata and weights."""
+    """The simulated table of tests/r/designs.R: matched sets, wards, and survey strata and weights."""
     return pd.DataFrame(recorded("designs")["data"])
 
 

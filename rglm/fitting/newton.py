@@ -53,8 +53,11 @@ def ascend(
     iterations = ascent.iterations
     for barrier in _BARRIERS:
         loose = Control(epsilon=barrier * (1e-2 if barrier > _BARRIERS[-1] else 1e-4))
-        ascent = climb(objective.relaxed(barrier), ascent.theta, loose)
+        before, ascent = ascent.deviance, climb(objective.relaxed(barrier), ascent.theta, loose)
         iterations += ascent.iterations
+        # Where no θ is valid, the deviance grows tenfold with each stiffening of the wall.
+        if barrier < 1e-3 and ascent.deviance > 5 * before > 100 * objective.terrain.scale:
+            return Ascent(ascent.theta, inf, None, iterations, False, True)
     inside = climb(objective, ascent.theta, control)
     if inside.converged:
         return replace(inside, iterations=iterations + inside.iterations)
