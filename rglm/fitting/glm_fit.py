@@ -17,7 +17,7 @@ from rglm.fitting.control import Control
 from rglm.fitting.firth import FirthObjective
 from rglm.fitting.glm_objective import GlmObjective, Predictor
 from rglm.fitting.maximum import Maximum, conclude
-from rglm.fitting.newton import ascend, climb
+from rglm.fitting.newton import Ascent, ascend, climb
 from rglm.fitting.objective import Evaluation, Objective, Terrain
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.patterns import collapse
@@ -34,6 +34,8 @@ _PILOT_FROM_ROWS = 60_000
 _COSTLY_FROM_NUMBERS = 50_000
 # A separated row's residual is far below this when the search stops; a few ordinary rows do no harm.
 _NEARLY_PERFECT = 1e-3
+# A search with a larger epsilon may stop before an infinite estimate has lost its information.
+_SHOWS_SEPARATION = 1e-10
 
 
 @dataclass(frozen=True)
@@ -90,22 +92,35 @@ def fit_glm(
         control = replace(control, epsilon=control.epsilon * min(fitted_on.size / 1000, 1000))
     neutral = _neutral_start(design, plain, gram, centre, pilot)
     report = _tracer(rows, family) if control.trace else None
-    ascent = None
     if start is not None:
-        ascent = ascend(objective, summed.encoder.basis.theta(start), control, None, report)
-    if ascent is None or not (ascent.converged or ascent.iterations == control.maxit):
-        theta, factor = (neutral, None) if pilot is None else _pilot_fit(plain, pilot, neutral)
-        if pilot is not None and factor is not None and plain.terrain.remote:
-            theta = _corrected_pilot_fit(plain, pilot, theta)
-        ascent = ascend(objective, theta, control, factor, report)
-        if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
-            ascent = ascend(objective, neutral, control, None, report)
+        theta = summed.encoder.basis.theta(start)
+        maximum = _conclude(objective, plain, neutral, ascend(objective, theta, control, None, report), control)
+        # A start far out on a plateau can end at a local maximum that is worse than no fit at all.
+        sound = maximum.converged and (
+            family.canonical or maximum.deviance <= objective.evaluate(neutral, None).deviance + plain.terrain.scale
+        )
+        if sound or maximum.iterations == control.maxit:
+            return GlmFit(rows, plain, maximum)
+    theta, factor = (neutral, None) if pilot is None else _pilot_fit(plain, pilot, neutral)
+    if pilot is not None and factor is not None and plain.terrain.remote:
+        theta = _corrected_pilot_fit(plain, pilot, theta)
+    ascent = ascend(objective, theta, control, factor, report)
+    if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
+        ascent = ascend(objective, neutral, control, None, report)
+    return GlmFit(rows, plain, _conclude(objective, plain, neutral, ascent, control))
+
+
+def _conclude(
+    objective: Objective, plain: GlmObjective, neutral: Floats, ascent: Ascent, control: Control
+) -> Maximum:
     stopped_early = not ascent.converged and ascent.iterations == control.maxit
-    separable = objective.terrain.separable and not stopped_early
-    maximum = conclude(objective, neutral, ascent, partial(_separate, plain) if separable else None)
-    if _ran_away(plain, maximum):
-        maximum = replace(maximum, converged=False)
-    return GlmFit(rows, plain, maximum)
+    separate = partial(_separate, plain) if objective.terrain.separable and not stopped_early else None
+    if separate and control.epsilon > _SHOWS_SEPARATION:
+        further = conclude(objective, neutral, ascend(objective, ascent.theta, Control()), separate)
+        if further.separation is not None:
+            return further
+    maximum = conclude(objective, neutral, ascent, separate)
+    return replace(maximum, converged=False) if _ran_away(plain, maximum) else maximum
 
 
 def _typical_mean(outcome: Outcome, family: Family, patterns: Source | None) -> float:

@@ -5,13 +5,14 @@ from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError
 from rglm.fitting.control import Control
 from rglm.fitting.maximum import Maximum, project
 from rglm.fitting.newton import ascend, climb
-from rglm.fitting.objective import Objective, Restricted, Subspace
+from rglm.fitting.objective import Restricted, Subspace
 from rglm.fitting.solve import cholesky, damped_cholesky, solve
 
 # The deviance at a maximum errs only to second order, so sub-models stop sooner than fits.
@@ -19,10 +20,15 @@ _SUBMODEL = Control(epsilon=1e-10)
 
 
 class Submodel(NamedTuple):
-    """`rise` is how far its deviance lies above the model's; infinite if no valid θ was found."""
+    """`rise` is how far its deviance lies above the model's: infinite if no valid θ was found, and only an
+    upper bound unless it has `converged`. `at_limit`: the model's separated rows are at their limits, and
+    `theta` is the finite part.
+    """
 
     theta: Floats
     rise: float
+    converged: bool = True
+    at_limit: bool = True
 
 
 @dataclass(frozen=True)
@@ -34,39 +40,38 @@ class Likelihood:
     df: float = inf
     penalised: bool = False
 
+    def scaled(self, deviances: ArrayLike) -> Floats:
+        """In units of the dispersion, which is zero for a perfect fit."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(deviances, dtype=float) / self.dispersion
+
     def under(self, constraints: Floats, near: Floats | None = None) -> Submodel:
         """The maximum where `constraints @ θ` is zero, for independent constraints."""
         found = self.held(constraints, np.zeros(len(constraints)), near)
-        if np.isnan(found.rise):
+        if not found.converged:
             raise RglmError(
                 "A sub-model that this test needs did not converge. Use a Wald test, or a simpler model."
             )
         return found
 
     def held(self, constraints: Floats, values: Floats, near: Floats | None = None) -> Submodel:
-        """The maximum where `constraints @ θ = values`, sought from `near`. NaN if the search fails."""
+        """The maximum where `constraints @ θ = values`, sought from `near`."""
         maximum = self.maximum
         if not len(constraints):
             return Submodel(maximum.theta, 0.0)
         separation = maximum.separation
         # A constraint on finite estimates leaves the separated rows at their limits.
         finite = separation is None or not separation.limits(constraints).any()
-        objective, reference = (
-            maximum.limit if finite else maximum.objective,
-            maximum.objective.terrain.reference,
-        )
-        if separation is not None and finite:
-            pinned = np.delete(np.eye(len(reference)), separation.free, axis=0)
-            constraints, values = np.vstack([constraints, pinned]), np.r_[values, np.zeros(len(pinned))]
-        subspace = Subspace.where(constraints, values, reference)
-        restricted = Restricted(objective, subspace)
+        restricted, subspace = self._restrict(constraints, values, at_limit=finite)
+        terrain = maximum.objective.terrain
+        reference = terrain.reference
 
         starts = []
         information = maximum.information if separation is None and not maximum.on_boundary else None
         if near is not None or finite:
             metric = reference if information is None else information
             starts.append(project(subspace, maximum.theta if near is None else near, metric))
-        if starts and information is not None and (objective.terrain.costly or objective.terrain.remote):
+        if starts and information is not None and (terrain.costly or terrain.remote):
             factor = cholesky(subspace.reduce_form(information))
             quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
             if quick.converged:
@@ -76,16 +81,24 @@ class Likelihood:
         for start in starts:
             ascent = ascend(restricted, start, _SUBMODEL)
             if ascent.converged:
-                return Submodel(subspace.embed(ascent.theta), ascent.deviance - maximum.deviance)
-        return Submodel(subspace.embed(ascent.theta), np.nan if isfinite(ascent.deviance) else inf)
+                break
+        rise = ascent.deviance - maximum.deviance
+        return Submodel(subspace.embed(ascent.theta), rise, ascent.converged or rise == inf, finite)
 
-    def score_statistic(self, theta: Floats, within: Floats | None = None) -> float:
-        """Rao's statistic at a sub-model's θ, unscaled, against the model under the constraints `within`."""
-        objective: Objective = self.maximum.objective
-        if within is not None and len(within):
-            subspace = Subspace.where(within, np.zeros(len(within)), objective.terrain.reference)
-            objective, theta = Restricted(objective, subspace), theta[subspace.free]
-        deviance, score, information = objective.evaluate(theta, "expected")
+    def score_statistic(self, submodel: Submodel, within: Floats | None = None) -> float:
+        """Rao's statistic at a sub-model, unscaled, against the model under the constraints `within`."""
+        within = np.empty((0, len(submodel.theta))) if within is None else within
+        objective, subspace = self._restrict(within, np.zeros(len(within)), at_limit=submodel.at_limit)
+        deviance, score, information = objective.evaluate(submodel.theta[subspace.free], "expected")
         if information is None or not isfinite(deviance):
             return np.nan
         return float(score @ solve(damped_cholesky(information, objective.terrain.reference), score))
+
+    def _restrict(self, constraints: Floats, values: Floats, *, at_limit: bool) -> tuple[Restricted, Subspace]:
+        maximum, objective = self.maximum, self.maximum.objective
+        if maximum.separation is not None and at_limit:
+            pinned = np.delete(np.eye(len(maximum.theta)), maximum.separation.free, axis=0)
+            constraints, values = np.vstack([constraints, pinned]), np.r_[values, np.zeros(len(pinned))]
+            objective = maximum.limit
+        subspace = Subspace.where(constraints, values, objective.terrain.reference)
+        return Restricted(objective, subspace), subspace

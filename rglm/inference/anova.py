@@ -59,10 +59,12 @@ def choose_test(model: Model, test: str | bool | None) -> str | None:
     return "LRT" if test == "Chisq" else cast(str, test) or None
 
 
-def method_line(model: Model, test: str | None) -> str:
+def method_line(model: Model, test: str | None, *, held_theta: bool = True) -> str:
     """How the tests were made, where that is not the usual way."""
     if test == "Wald":
         return f"Wald tests{f' with {robust}' if (robust := model.estimates.robust) else ''}\n"
+    if held_theta and (theta := model.family.estimated_theta) is not None:
+        return f"With theta held at {theta:.5g}\n"
     return "Penalised likelihood (Firth)\n" if model.likelihood and model.likelihood.penalised else ""
 
 
@@ -92,11 +94,13 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
     dfs = [model.df_residual + len(constraints) for constraints in hypotheses]
     rises = np.array([submodel.rise for submodel in found])
     scores = [
-        likelihood.score_statistic(submodel.theta, within)
+        likelihood.score_statistic(submodel, within)
         for submodel, within in zip(found, hypotheses[1:] if test == "Rao" else [], strict=False)
     ]
     steps = _steps(dfs, list(rises), likelihood, test, scores)
-    residual = {"Resid. Df": dfs, "Resid. Dev": list(cast(Fitted, model).deviance + rises)}
+    residual = {"Resid. Df": dfs}
+    if not likelihood.penalised:  # A penalised rise is no difference of two deviances.
+        residual["Resid. Dev"] = list(cast(Fitted, model).deviance + rises)
     return anova_table(
         heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps
     )
@@ -111,7 +115,7 @@ def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> Ano
     if any(larger.likelihood is None for larger, _ in pairs):
         test = "Wald"
     formulas = "\n".join(f"Model {k}: {model.design.formula.formula}" for k, model in enumerate(models, 1))
-    heading = f"Analysis of Deviance Table\n{method_line(largest, test)}\n{formulas}"
+    heading = f"Analysis of Deviance Table\n{method_line(largest, test, held_theta=False)}\n{formulas}"
     labels, likelihood = range(1, len(models) + 1), largest.likelihood
     dfs = [model.df_residual for model in models]
     if likelihood is None or test == "Wald":
@@ -134,7 +138,7 @@ def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> Ano
             parent.under(nested.constraints()) for parent, (_, nested) in zip(parents, pairs, strict=True)
         ]
         scores = [
-            sign * parent.score_statistic(sub.theta)
+            sign * parent.score_statistic(sub)
             for sign, parent, sub in zip(signs, parents, found, strict=True)
         ]
         if likelihood.penalised:
@@ -155,17 +159,13 @@ def _steps(
     columns: dict[str, Sequence[float]] = {"Df": gained, "Deviance": drops}
     if test == "Rao":
         columns["Rao"] = drops = scores
+    scaled = likelihood.scaled(np.maximum(np.sign(gained) * drops, 0))
     tests = [
-        Test.of_chi_squared(
-            "", np.sign(df) * drop / likelihood.dispersion, abs(df), likelihood.df if test == "F" else np.inf
-        )
-        for df, drop in zip(gained, drops, strict=True)
+        Test.of_chi_squared("", value, abs(df), likelihood.df if test == "F" else np.inf)
+        for df, value in zip(gained, scaled, strict=True)
     ]
     if test == "F":
-        columns["F"] = [
-            drop / df / likelihood.dispersion if df else np.nan
-            for df, drop in zip(gained, drops, strict=True)
-        ]
+        columns["F"] = [result.statistic if result.df else np.nan for result in tests]
     if test:
         columns["Pr(>F)" if test == "F" else "Pr(>Chi)"] = [result.p_value for result in tests]
     return {name: [np.nan, *values] for name, values in columns.items()}

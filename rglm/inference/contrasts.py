@@ -88,7 +88,7 @@ def joint_tests(model: Model, hypotheses: list[Floats], method: Method) -> list[
     name = "Penalised likelihood-ratio" if likelihood.penalised else "Likelihood-ratio"
     found = model.rows.source.each(likelihood.under, hypotheses, "Testing")
     return [
-        Test(name, submodel.rise / likelihood.dispersion, len(constraints))
+        Test(name, float(likelihood.scaled(submodel.rise)), len(constraints))
         for submodel, constraints in zip(found, hypotheses, strict=True)
     ]
 

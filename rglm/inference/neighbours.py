@@ -45,8 +45,8 @@ def deletions(model: Model, terms: Iterable[Term], test: str | None) -> list[Nei
         return [Neighbour(-len(held), wald=model.estimates.wald_test(held)) for held in hypotheses]
 
     def neighbour(held: Floats) -> Neighbour:
-        theta, rise = likelihood.under(held)
-        return Neighbour(-len(held), rise, likelihood.score_statistic(theta) if test == "Rao" else np.nan)
+        found = likelihood.under(held)
+        return Neighbour(-len(held), found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan)
 
     return model.rows.source.each(neighbour, hypotheses, "Dropping terms")
 
@@ -65,8 +65,8 @@ def additions(
         if not likelihood.penalised and test != "Rao":
             return Neighbour(gained, cast(Fitted, larger).deviance - cast(Fitted, model).deviance)
         # A penalty depends on the columns, so the smaller model is fitted again under the larger's.
-        theta, fall = likelihood.under(_back_to(known, larger))
-        return Neighbour(gained, -fall, likelihood.score_statistic(theta) if test == "Rao" else np.nan)
+        found = likelihood.under(_back_to(known, larger))
+        return Neighbour(gained, -found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan)
 
     return model.rows.source.each(neighbour, list(terms), "Adding terms")
 
@@ -112,16 +112,15 @@ def missing_values(missing: Mapping[str, int]) -> str:
     )
 
 
-def scaled_rises(model: Model, neighbours: list[Neighbour]) -> Floats:
+def _scaled_rises(model: Model, neighbours: list[Neighbour]) -> Floats:
     """The changes in −2 log-likelihood, as R has them.
 
     They are exact for the normal distribution. Any other estimated dispersion is held at the fit's.
     """
     rises, family = np.array([neighbour.rise for neighbour in neighbours]), model.family
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if family.density is not None and family.variance.means == (-inf, inf):
-            return np.asarray(nobs(model) * np.log1p(rises / cast(Fitted, model).deviance))
-        return np.asarray(rises / cast(Likelihood, model.likelihood).dispersion)
+    if family.density is not None and family.variance.means == (-inf, inf):
+        return np.asarray(nobs(model) * np.log1p(rises / cast(Fitted, model).deviance))
+    return cast(Likelihood, model.likelihood).scaled(rises)
 
 
 def criterion(model: Fitted, k: float) -> float:
@@ -130,13 +129,14 @@ def criterion(model: Fitted, k: float) -> float:
     return -2 * model.log_likelihood + k * model.estimates.basis.rank + 2 * dispersions
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # A perfect fit has no deviance to divide by.
 def comparison(model: Model, neighbours: list[Neighbour], test: str | None, k: float) -> dict[str, Any]:
     """The columns of drop1 and add1. The first row is the fit's own."""
     likelihood = model.likelihood
     if likelihood is None or test == "Wald":
         return dict(wald_columns([None, *(neighbour.wald for neighbour in neighbours)]))
     gained = np.array([neighbour.gained for neighbour in neighbours], dtype=int)
-    rises, scaled = np.array([neighbour.rise for neighbour in neighbours]), scaled_rises(model, neighbours)
+    rises, scaled = np.array([neighbour.rise for neighbour in neighbours]), _scaled_rises(model, neighbours)
     dfs, fit = np.abs(gained), cast(Fitted, model)
     columns: dict[str, Any] = {"Df": np.r_[np.nan, dfs]}
     if not likelihood.penalised:
@@ -150,12 +150,11 @@ def comparison(model: Model, neighbours: list[Neighbour], test: str | None, k: f
     if test == "F":
         # The mean deviance of the larger model of each pair is the denominator.
         denominators = model.df_residual - np.maximum(gained, 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            mean_deviance = (fit.deviance + np.minimum(rises, 0)) / denominators
-            name, values = "F value", np.where(dfs > 0, np.abs(rises) / dfs / mean_deviance, np.nan)
+        mean_deviance = (fit.deviance + np.minimum(rises, 0)) / denominators
+        name, values = "F value", np.where(dfs > 0, np.abs(rises) / dfs / mean_deviance, np.nan)
     elif test == "Rao":
         name = "Rao score" if known else "scaled Rao sc."
-        values = np.array([n.score if n.gained else 0 for n in neighbours]) / likelihood.dispersion
+        values = likelihood.scaled([n.score if n.gained else 0 for n in neighbours])
     else:
         name, values = "LRT" if known else "scaled dev.", np.maximum(-np.sign(gained) * scaled, 0)
     p_values = [Test(name, *row).p_value for row in zip(values, dfs, denominators, strict=True)]

@@ -78,7 +78,7 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
     if statistic == "F":
         heading += "\nError estimate based on Pearson residuals\n"
         return anova_table(heading, [*labels, "Residuals"], _f_columns(model, falls, dfs, kind))
-    scaled = [fall / likelihood.dispersion for fall in falls]
+    scaled = likelihood.scaled(falls).tolist()
     p_values = [Test("", *row).p_value for row in zip(scaled, dfs, strict=True)]
     return anova_table(heading, labels, {"LR Chisq": scaled, "Df": dfs, "Pr(>Chisq)": p_values})
 
@@ -122,9 +122,8 @@ def _f_columns(model: Model, falls: list[float], dfs: list[int], kind: str) -> d
         raise RglmError(
             'The model has no residual degrees of freedom for an F test. Use test_statistic="LR".'
         )
-    values = [
-        fall / df / (pearson / df_residual) if df else np.nan for fall, df in zip(falls, dfs, strict=True)
-    ]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.divide(falls, dfs) / (pearson / df_residual)
     p_values = [Test("F", value, df, df_residual).p_value for value, df in zip(values, dfs, strict=True)]
     return {
         "Sum Sq": [*falls, pearson],

@@ -21,10 +21,12 @@ _MOST_DOUBLINGS = 40
 
 def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side: int, rise: float) -> float:
     """The lower (`side` −1) or upper (+1) limit of `weights @ θ`, whose estimate may be infinite or NaN."""
+    if np.isnan(rise):
+        return np.nan
     if np.isnan(estimate) or estimate == side * inf:
         return side * inf
-    if not weights.any() or not rise > 0:
-        return estimate if rise >= 0 else np.nan
+    if not weights.any() or not rise:
+        return estimate
     if isfinite(estimate) and not likelihood.maximum.on_boundary:
         limit = _by_newton(likelihood, weights, side, rise)
         if limit is not None:
@@ -75,12 +77,13 @@ def _by_bracketing(likelihood: Likelihood, weights: Floats, estimate: float, sid
     def excess(value: float) -> float:
         nonlocal near
         found = likelihood.held(weights[None], np.array([value]), near)
-        if np.isnan(found.rise):
+        # A search that slid off toward a mean of zero still shows that the value is inside the interval.
+        if not found.converged and not found.rise < rise:
             raise RglmError(
                 "The profile likelihood could not be followed to its limit. Use Wald intervals: "
                 'confint_default(m), or ci="wald" in a table.'
             )
-        if found.rise < rise:
+        if found.converged and found.rise < rise:
             near = found.theta
         # The root makes the function nearly straight; the cap stands in where no θ is valid.
         return min(sqrt(max(found.rise, 0) / rise), 10) - 1

@@ -33,7 +33,7 @@ from rglm.formula.syntax import Formula
 from rglm.inference.sandwich import TYPES, is_clustered, robust_covariance
 from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
-from rglm.models.remarks import fit_remarks, no_overdispersion_remark
+from rglm.models.remarks import fit_remarks, no_maximum, no_overdispersion_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
 
@@ -184,11 +184,7 @@ def fit_model(
         else:
             fit = fit_with_theta(sample.design, source, outcome, family, control, start)
     if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
-        raise RglmError(
-            f"The fit of {sample.design.formula.formula} did not converge: the {family.name} likelihood with "
-            f"link {family.link.name} seems to have no maximum for these data. Look for groups whose mean "
-            f"{outcome.name} that link cannot reach, and for extreme offsets; or use the family's default link."
-        )
+        raise RglmError(no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None))
     return GLM(call, sample, fit.plain.family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
 
 
@@ -252,7 +248,10 @@ class GLM(FitFields, Methods):
     def dispersion(self) -> float:
         if self.family.fixed_dispersion:
             return 1.0
-        return self._totals.pearson / self.df_residual if self.df_residual > 0 else np.nan
+        pearson = self._totals.pearson
+        # Where the rows that are not separated are fitted exactly, nothing is left to estimate it from.
+        spent = self.fit.maximum.separation is not None and pearson < 1e-12 * self.fit.plain.terrain.scale
+        return pearson / self.df_residual if self.df_residual > 0 and not spent else np.nan
 
     @property
     def theta(self) -> float:

@@ -10,8 +10,9 @@ from rglm.design.specification import Design
 from rglm.design.term import CodedTerm
 from rglm.design.values import Factor
 from rglm.errors import listing
-from rglm.families.family import binomial
+from rglm.families.family import Family, binomial
 from rglm.fitting.maximum import Maximum
+from rglm.fitting.outcome import Outcome
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
 from rglm.inference.sandwich import unassessed_remark
@@ -123,6 +124,17 @@ def _separation_remark(model: Model) -> str:
         f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome "
         f"perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
         f"Merge sparse levels, or {remedy}."
+    )
+
+
+def no_maximum(design: Design, outcome: Outcome, family: Family, *, has_offset: bool) -> str:
+    advice = [f"Look for groups whose mean {outcome.name} that link cannot reach, or use another link."]
+    if has_offset:
+        # The usual cause is person-time that was not logged.
+        advice.insert(0, "An offset must be on the link's scale, as in offset(log(time)) for a log link.")
+    return (
+        f"The fit of {design.formula.formula} did not converge: the {family.name} likelihood with link "
+        f"{family.link.name} seems to have no maximum for these data. {' '.join(advice)}"
     )
 
 
