@@ -40,6 +40,7 @@ def test_the_answer_survives_a_restart(people, dd, tmp_path):
         before = set(client.nthreads())
         client.register_plugin(Restart(countdown=6))
         model = glm(formula, binomial, dd.read_parquet(tmp_path))
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["restart"].countdown) < 0
         limits = model.confint("age")
         client.wait_for_workers(2, timeout=60)
         assert len(before & set(client.nthreads())) == 1
