@@ -77,7 +77,7 @@ class Estimates:
 
     @property
     def index(self) -> "pd.Index[str]":
-        return _index(self.names).view()
+        return text_index(self.names)
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -140,6 +140,10 @@ class Estimates:
             np.isfinite(values) & self.assessed(working), np.sqrt(np.maximum(variances, 0)), np.nan
         )
         return Contrasts(working, estimable, values, errors, self.degrees_of_freedom(working))
+
+
+def text_index(labels: tuple[str, ...]) -> "pd.Index[str]":
+    return _index(labels).view()
 
 
 @lru_cache(maxsize=64)

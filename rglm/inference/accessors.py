@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import log
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pandas as pd
 
@@ -26,7 +26,7 @@ class LogLikelihood(float):
 
 
 def coef(model: Model) -> "pd.Series[float]":
-    """The estimates: NaN for an aliased column, ±inf under separation.
+    """The estimates: NaN for an aliased column, ±inf under separation. Of a summary, as in R, its table.
 
     Examples
     --------
@@ -35,6 +35,8 @@ def coef(model: Model) -> "pd.Series[float]":
     smoking        0.730
     dtype: float64
     """
+    if hasattr(type(model), "cov_scaled"):
+        return cast(Any, model).coefficients  # type: ignore[no-any-return]
     estimates = require(model, None, "coef").estimates
     return pd.Series(estimates.coefficients.copy(), index=estimates.index, copy=False)
 

@@ -2,14 +2,18 @@
 
 import inspect
 import textwrap
-from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, pad, text_width
+from rglm.errors import RglmError
 from rglm.families.family import Family
+from rglm.fitting.estimates import text_index
+from rglm.inference.accessors import vcov
 from rglm.inference.contrasts import p_values, wald_statistics
 from rglm.protocols import Model, require
 
@@ -17,24 +21,74 @@ _WIDTH = 80
 _DIGITS = 4
 
 
-@dataclass(frozen=True, repr=False)
+def _field_of_model(name: str) -> Any:
+    def read(summary: "Summary") -> Any:
+        try:
+            return getattr(summary._model, name, np.nan)
+        except RglmError:
+            return np.nan
+
+    return cached_property(read)
+
+
 class Summary:
     """`coefficients` is the table, without the rows of aliased columns; `aliased` marks those.
 
-    `dispersion` is NaN for a model that has none.
+    The other fields are R's, and NaN where the model has none. Whatever needs a pass over the rows waits
+    until it is read or printed. A pickle holds no rows.
     """
 
-    coefficients: pd.DataFrame
-    aliased: "pd.Series[bool]"
-    dispersion: float
-    _above: str
-    _below: str
+    aic = _field_of_model("aic")
+    deviance = _field_of_model("deviance")
+    df_null = _field_of_model("df_null")
+    df_residual = _field_of_model("df_residual")
+    dispersion = _field_of_model("dispersion")
+    iter = _field_of_model("iter")
+    null_deviance = _field_of_model("null_deviance")
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        table, aliased = coefficient_table(model), model.estimates.basis.aliased
+        self.coefficients = table[~aliased] if aliased.any() else table
+
+    @cached_property
+    def aliased(self) -> "pd.Series[bool]":
+        return pd.Series(self._model.estimates.basis.aliased, index=self._model.estimates.index, copy=True)
+
+    @cached_property
+    def cov_scaled(self) -> pd.DataFrame:
+        return vcov(self._model).loc[~self.aliased, ~self.aliased]
+
+    @property
+    def cov_unscaled(self) -> pd.DataFrame:
+        return self.cov_scaled / (1 if self._robust else float(self.dispersion))
 
     def __repr__(self) -> str:
         return f"{self._above}\n{grid(*self._cells())}\n\n{self._below}"
 
     def _repr_html_(self) -> str:
         return html_text(self._above) + html_grid(*self._cells()) + html_text(self._below)
+
+    def __getstate__(self) -> dict[str, Any]:
+        waiting = [name for name, member in vars(Summary).items() if isinstance(member, cached_property)]
+        return {name: getattr(self, name) for name in ("coefficients", *waiting)}
+
+    @cached_property
+    def _robust(self) -> str | None:
+        return self._model.estimates.robust
+
+    @cached_property
+    def _above(self) -> str:
+        lost = int(self.aliased.sum())
+        title = "Coefficients:" + f" ({lost} not defined because of singularities)" * (lost > 0)
+        return "\n\n".join([f"Call:\n{_call(self._model)}", *_event_line(self._model), title])
+
+    @cached_property
+    def _below(self) -> str:
+        notes = [f"Wald tests with {self._robust}."] * bool(self._robust) + list(self._model.remarks)
+        return "\n\n".join(
+            ["\n".join(self._model.describe()), *(textwrap.fill(note, _WIDTH) for note in notes)]
+        )
 
     def _cells(self) -> tuple[list[str], dict[str, list[str]], list[float]]:
         table = self.coefficients.reindex(self.aliased.index)
@@ -63,20 +117,7 @@ def summary(model: Model) -> Summary:
     smoking       0.7301     0.2111   3.458 0.000544 ***
     ...
     """
-    table = coefficient_table(require(model, None, "summary"))
-    aliased = model.estimates.basis.aliased
-    title = "Coefficients:" + f" ({aliased.sum()} not defined because of singularities)" * int(aliased.any())
-    notes = list(model.remarks)
-    if model.estimates.robust:
-        notes.insert(0, f"Wald tests with {model.estimates.robust}.")
-    below = "\n\n".join(["\n".join(model.describe()), *(textwrap.fill(note, _WIDTH) for note in notes)])
-    return Summary(
-        table[~aliased],
-        pd.Series(aliased, index=table.index),
-        getattr(model, "dispersion", np.nan),
-        "\n\n".join([f"Call:\n{_call(model)}", *_event_line(model), title]),
-        below,
-    )
+    return Summary(require(model, None, "summary"))
 
 
 def coefficient_table(model: Model) -> pd.DataFrame:
@@ -91,7 +132,7 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     else:
         p = p_values(model, contrasts, "wald")
     values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
-    return pd.DataFrame(values, index=model.estimates.index, columns=["Estimate", "Std. Error", *headings])
+    return pd.DataFrame(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
 
 
 def printed_fit(model: Model, last_lines: list[str]) -> str:
