@@ -52,6 +52,12 @@ class GlmFit:
         return Predictor(self.maximum.theta, None if separation is None else separation.direction)
 
     @property
+    def finite_coefficients(self) -> Floats | None:
+        """A start for a similar fit; None if the maximum lies at infinity or on a boundary."""
+        inside = self.maximum.separation is None and not self.maximum.on_boundary
+        return self.rows.encoder.basis.coefficients(self.maximum.theta) if inside else None
+
+    @property
     def penalised(self) -> bool:
         return isinstance(self.maximum.objective, FirthObjective)
 
@@ -94,10 +100,13 @@ def fit_glm(
     report = _tracer(rows, family) if control.trace else None
     if start is not None:
         theta = summed.encoder.basis.theta(start)
-        maximum = _conclude(objective, plain, neutral, ascend(objective, theta, control, None, report), control)
+        maximum = _conclude(
+            objective, plain, neutral, ascend(objective, theta, control, None, report), control
+        )
         # A start far out on a plateau can end at a local maximum that is worse than no fit at all.
         sound = maximum.converged and (
-            family.canonical or maximum.deviance <= objective.evaluate(neutral, None).deviance + plain.terrain.scale
+            family.canonical
+            or maximum.deviance <= objective.evaluate(neutral, None).deviance + plain.terrain.scale
         )
         if sound or maximum.iterations == control.maxit:
             return GlmFit(rows, plain, maximum)

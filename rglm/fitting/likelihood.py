@@ -43,7 +43,7 @@ class Likelihood:
     def scaled(self, deviances: ArrayLike) -> Floats:
         """In units of the dispersion, which is zero for a perfect fit."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(deviances, dtype=float) / self.dispersion
+            return np.asarray(np.divide(deviances, self.dispersion))
 
     def under(self, constraints: Floats, near: Floats | None = None) -> Submodel:
         """The maximum where `constraints @ θ` is zero, for independent constraints."""
@@ -94,7 +94,9 @@ class Likelihood:
             return np.nan
         return float(score @ solve(damped_cholesky(information, objective.terrain.reference), score))
 
-    def _restrict(self, constraints: Floats, values: Floats, *, at_limit: bool) -> tuple[Restricted, Subspace]:
+    def _restrict(
+        self, constraints: Floats, values: Floats, *, at_limit: bool
+    ) -> tuple[Restricted, Subspace]:
         maximum, objective = self.maximum, self.maximum.objective
         if maximum.separation is not None and at_limit:
             pinned = np.delete(np.eye(len(maximum.theta)), maximum.separation.free, axis=0)

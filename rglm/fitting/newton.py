@@ -65,6 +65,7 @@ def ascend(
     return Ascent(ascent.theta, deviance, None, iterations, ascent.converged and isfinite(deviance), True)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A wild step is refused by its deviance.
 def climb(
     objective: Objective,
     theta: Floats,

@@ -59,7 +59,7 @@ def fit_with_theta(
             theta = _best_theta(fit, counts, before)
             if theta == before or abs(log(theta) - log(before)) < _SETTLED or not fit.maximum.converged:
                 return fit
-            fit = fit_at(theta, _coefficients(fit))
+            fit = fit_at(theta, fit.finite_coefficients)
         raise RglmError(
             f"The estimate of theta for {outcome.name} did not settle. Simplify the model, or use "
             "glm() with family=quasipoisson."
@@ -71,7 +71,7 @@ def fit_with_theta(
     if best.plain.family.estimated_theta == inf:
         # A Poisson fit can chase a few large counts and leave no overdispersion to see, though a small θ is
         # more likely. So look from that side too.
-        other = alternate(fit_at(1.0, _coefficients(best)))
+        other = alternate(fit_at(1.0, best.finite_coefficients))
         if other.maximum.converged and _log_likelihood(other) > _log_likelihood(best) + _SETTLED:
             return other
     return best
@@ -102,12 +102,6 @@ class _Counts:
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return self.tally(np.r_[self.values, other.values], np.r_[self.weights, other.weights])
-
-
-def _coefficients(fit: GlmFit) -> Floats | None:
-    maximum = fit.maximum
-    inside = maximum.separation is None and not maximum.on_boundary
-    return fit.rows.encoder.basis.coefficients(maximum.theta) if inside else None
 
 
 def _log_likelihood(fit: GlmFit) -> float:

@@ -1,13 +1,15 @@
 """R's functions that read a number off a fit."""
 
 from collections.abc import Callable
-from math import log
+from dataclasses import replace
+from math import inf, isclose, log
+from numbers import Real
 from typing import Any, Self, cast
 
 import pandas as pd
 
 from rglm.console import format_number
-from rglm.errors import warn
+from rglm.errors import RglmError, listing, warn
 from rglm.protocols import Fitted, Model, require
 
 
@@ -88,7 +90,13 @@ def AIC(model: Fitted, *others: Fitted, k: float = 2) -> Any:
     >>> round(AIC(glm("y ~ smoking", binomial, load_data("ihd"))), 2)
     541.88
     """
+    check_penalty(k)
     return _criterion("AIC", (model, *others), lambda _: k)
+
+
+def check_penalty(k: object) -> None:
+    if not isinstance(k, Real) or not 0 <= float(k) < inf:
+        raise RglmError(f"k is the penalty for each parameter, such as 2 or log(nobs(m)), not {k!r}.")
 
 
 def BIC(model: Fitted, *others: Fitted) -> Any:
@@ -107,12 +115,33 @@ def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted]
     values = [-2 * fit + penalty(model) * fit.df for fit, model in zip(fits, models, strict=True)]
     if len(models) == 1:
         return values[0]
-    if len(counts := {model.rows.outcome.count for model in models}) > 1:
+    first, *others = outcomes = [model.rows.outcome for model in models]
+    if len(counts := {outcome.count for outcome in outcomes}) > 1:
         warn(
             f"The models use different numbers of rows ({', '.join(map(str, sorted(counts)))}), so their "
             f"{name}s cannot be compared. Fit them all to the rows that are complete for the largest."
         )
+    elif any(
+        isclose(o.weight, first.weight) and not isclose(o.total_of_squares, first.total_of_squares)
+        for o in others
+    ):
+        names = listing(dict.fromkeys(outcome.name for outcome in outcomes))
+        warn(
+            f"The models have different values of the outcome ({names}), so their {name}s cannot be "
+            "compared. Fit them all to the same rows, with the outcome on one scale."
+        )
     return pd.DataFrame({"df": [fit.df for fit in fits], name: values}, index=range(1, len(models) + 1))
+
+
+def with_dispersion(model: Model, dispersion: float | None) -> Model:
+    """The model as `summary` and `anova` see it when they are given a dispersion."""
+    if dispersion is None:
+        return model
+    if not isinstance(dispersion, Real) or not 0 < float(dispersion) < inf:
+        raise RglmError(f"dispersion must be a positive number, not {dispersion!r}.")
+    if not hasattr(model, "known_dispersion") or model.likelihood is None or model.likelihood.penalised:
+        raise RglmError("dispersion= is for a glm without robust errors or Firth's penalty. Leave it out.")
+    return cast(Model, replace(cast(Any, model), known_dispersion=float(dispersion)))
 
 
 def nobs(model: Model) -> int:

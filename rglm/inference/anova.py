@@ -9,12 +9,15 @@ import numpy as np
 from rglm.errors import RglmError, require_choice, warn
 from rglm.fitting.estimates import Test
 from rglm.fitting.likelihood import Likelihood
+from rglm.inference.accessors import with_dispersion
 from rglm.inference.anova_table import AnovaTable, anova_table, wald_columns
-from rglm.inference.nesting import Nested, nest
+from rglm.inference.nesting import Nested, check_complete, nest
 from rglm.protocols import Fitted, Model, require
 
+_TESTS = ("Chisq", "LRT", "F", "Rao", "Wald")
 
-def anova(*models: Model, test: str | bool | None = None) -> AnovaTable:
+
+def anova(*models: Model, test: str | bool | None = None, dispersion: float | None = None) -> AnovaTable:
     """Tests of one model's terms, added in order, or of each of several nested models against the last.
 
     Parameters
@@ -23,6 +26,8 @@ def anova(*models: Model, test: str | bool | None = None) -> AnovaTable:
         "Chisq" or "LRT" (likelihood ratio), "F", "Rao" (score), "Wald", or False for none. The default is
         "F" where the dispersion is estimated and "Chisq" elsewhere. A model with robust errors, or without
         a likelihood, always gets Wald tests.
+    dispersion
+        A dispersion to take as known, in place of the model's.
 
     Examples
     --------
@@ -41,14 +46,17 @@ def anova(*models: Model, test: str | bool | None = None) -> AnovaTable:
     """
     if not models:
         raise RglmError("anova() needs at least one fitted model.")
-    largest = max((require(model, None, "anova") for model in models), key=lambda m: m.estimates.basis.rank)
+    models = tuple(with_dispersion(require(model, None, "anova"), dispersion) for model in models)
+    largest = max(models, key=lambda model: model.estimates.basis.rank)
     chosen = choose_test(largest, test)
     return _of_terms(largest, chosen) if len(models) == 1 else _of_models(models, largest, chosen)
 
 
 def choose_test(model: Model, test: str | bool | None) -> str | None:
     """The test to run: "LRT", "F", "Rao", "Wald" or None."""
-    require_choice("test", test, (None, "Chisq", "LRT", "F", "Rao", "Wald", False))
+    if isinstance(test, str):  # R completes a name, and its textbooks write test = "Chi".
+        test = next((name for name in _TESTS if test and name.startswith(test)), test)
+    require_choice("test", test, (None, *_TESTS, False))
     if model.likelihood is None:
         return "Wald"
     known_dispersion = model.likelihood.df == np.inf
@@ -107,6 +115,7 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
 
 
 def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> AnovaTable:
+    check_complete(models)
     pairs: list[tuple[Model, Nested]] = []
     for (i, first), (j, second) in pairwise(enumerate(models, 1)):
         if first.estimates.basis.rank > second.estimates.basis.rank:

@@ -11,7 +11,6 @@ from rglm.arrays import Floats
 from rglm.errors import listing
 from rglm.fitting.estimates import Test
 from rglm.fitting.likelihood import Likelihood
-from rglm.formula.printing import quote_name
 from rglm.formula.terms import Terms
 from rglm.inference.accessors import nobs
 from rglm.inference.anova_table import wald_columns
@@ -46,7 +45,9 @@ def deletions(model: Model, terms: Iterable[Term], test: str | None) -> list[Nei
 
     def neighbour(held: Floats) -> Neighbour:
         found = likelihood.under(held)
-        return Neighbour(-len(held), found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan)
+        return Neighbour(
+            -len(held), found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan
+        )
 
     return model.rows.source.each(neighbour, hypotheses, "Dropping terms")
 
@@ -96,13 +97,6 @@ def missing_from(model: Model, terms: Collection[Term], upper: Terms, data: Any)
     effects = with_added(model.design.formula, [frozenset([label]) for label in variables], upper)
     before, after = sample.census.missing, sample.derive(effects, data=data).census.missing
     return {name: count - before.get(name, 0) for name, count in after.items() if count > before.get(name, 0)}
-
-
-def complete_rows(model: Model, missing: Mapping[str, int]) -> str:
-    """The R condition for the rows that have these values."""
-    # What is not a column is an expression that made its own missing values.
-    columns = model.sample.column_names()
-    return " & ".join(f"!is.na({quote_name(n) if n in columns or '(' not in n else n})" for n in missing)
 
 
 def missing_values(missing: Mapping[str, int]) -> str:

@@ -1,6 +1,8 @@
 """Whether comparing two fits is a valid test: the same rows and likelihood, and one span inside the other."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy import linalg
@@ -11,7 +13,7 @@ from rglm.fitting.matched import MatchedRows
 from rglm.fitting.rank import prior_gram
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
-from rglm.formula.printing import quote_name
+from rglm.inference.complete_rows import refit_on_complete_rows
 from rglm.protocols import Model
 
 # The share of a column's sum of squares that may lie outside a span which contains it.
@@ -38,12 +40,14 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     """Refuse models that cannot be compared. `numbers` are their places among the arguments."""
     both = "Models {} and {}".format(*sorted(numbers))
     check_kind(smaller, larger, both)
-    if smaller.rows.source.size != larger.rows.source.size:
-        raise _other_rows(smaller, larger, numbers)
+    sizes = smaller.rows.source.size, larger.rows.source.size
+    other_rows = RglmError(f"{_other_rows(numbers, sizes)} Fit both to the same data, with the same subset.")
+    if sizes[0] != sizes[1]:
+        raise other_rows
     rows, same_labels = _aligned(smaller, larger)
     differences = rows.total_beside(larger.rows, _differences)
     if any(differences.values()) and not same_labels:
-        raise _other_rows(smaller, larger, numbers)
+        raise other_rows
     if differences["outcomes"]:
         names = dict.fromkeys(
             model.rows.outcome.event or model.rows.outcome.name for model in (smaller, larger)
@@ -61,7 +65,7 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     nested = Nested(pair[0], pair[1], prior_gram(pair[1]))
     if not _spans(nested):
         if not same_labels:
-            raise _other_rows(smaller, larger, numbers)
+            raise other_rows
         extra = [
             term.label for term in smaller.design.terms if term.label not in larger.design.formula.labels
         ]
@@ -69,7 +73,7 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
             f"lacks {listing(extra)}" if extra else "has other values of the same variables, or no intercept"
         )
         raise RglmError(
-            f"{both} are not nested: model {numbers[1]} {cause}. Add what it lacks, or compare the two by AIC."
+            f"{both} are not nested: model {numbers[1]} {cause}. Add what it lacks, or compare them by AIC."
         )
     return nested
 
@@ -132,24 +136,28 @@ def _spans(nested: Nested) -> bool:
     return bool(outside <= _OUTSIDE_SPAN)
 
 
-def _other_rows(smaller: Model, larger: Model, numbers: tuple[int, int]) -> RglmError:
-    sizes = [model.rows.source.size for model in (smaller, larger)]
-    message = (
-        f"Models {numbers[0]} and {numbers[1]} were fitted to different rows ({sizes[0]:,} and {sizes[1]:,}), "
-        "so their deviances cannot be compared."
-    )
-    for more, fewer, number in ((smaller, larger, numbers[0]), (larger, smaller, numbers[1])):
-        lost = {
-            name: n
-            for name, n in fewer.sample.census.missing.items()
-            if name not in more.sample.census.missing
-        }
-        if lost and more.sample.census.total == fewer.sample.census.total:
-            kept = [f"!is.na({quote_name(name)})" for name in lost]
-            if isinstance(subset := more.call.arguments.get("subset"), str):
-                kept.insert(0, f"({subset})")
-            return RglmError(
-                f"{message} {listing([f'{name} is missing in {n:,} rows' for name, n in lost.items()])}. "
-                f"Refit model {number} without those rows: update(m, subset={' & '.join(kept)!r})"
+def check_complete(models: Sequence[Model]) -> None:
+    """Refuse fits of one table that missing values put on different rows, with a remedy for each."""
+    censuses, sizes = [m.sample.census for m in models], [m.rows.source.size for m in models]
+    if len(set(sizes)) > 1 and len({census.total for census in censuses}) == 1:
+        missing = {name: count for census in censuses for name, count in census.missing.items()}
+        lacking = [[name for name in missing if name not in census.missing] for census in censuses]
+        remedies = [
+            f"Refit model {number} without those rows: {refit_on_complete_rows(model, names)}"
+            for number, (model, names) in enumerate(zip(models, lacking, strict=True), 1)
+            if names
+        ]
+        causes = [
+            f"{name} is missing in {n:,} rows" for name, n in missing.items() if name in chain(*lacking)
+        ]
+        if remedies:
+            raise RglmError(
+                f"{_other_rows(range(1, len(models) + 1), sizes)} {listing(causes)}. " + "\n".join(remedies)
             )
-    return RglmError(f"{message} Fit both to the same data, with the same subset.")
+
+
+def _other_rows(numbers: Iterable[int], sizes: Iterable[int]) -> str:
+    return (
+        f"Models {listing([str(k) for k in numbers])} were fitted to different rows "
+        f"({listing([f'{size:,}' for size in sizes])}), so their deviances cannot be compared."
+    )

@@ -1,4 +1,4 @@
-"""Profile-likelihood limits: where the deviance, minimised over everything else, has risen by a set amount."""
+"""Profile-likelihood limits: where the deviance, minimised over all else, has risen by a set amount."""
 
 from functools import cache
 from math import inf, isfinite, sqrt

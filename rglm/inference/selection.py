@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import inf, isfinite
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from rglm.console import format_number
 from rglm.errors import RglmError, require_choice, warn
 from rglm.formula.terms import Terms
+from rglm.inference.accessors import check_penalty
 from rglm.inference.anova import choose_test, method_line
 from rglm.inference.anova_table import AnovaTable, anova_table
+from rglm.inference.complete_rows import complete_rows, refit_on_complete_rows
 from rglm.inference.neighbours import (
     additions,
     comparison,
-    complete_rows,
     criterion,
     deletions,
     missing_from,
@@ -166,7 +167,8 @@ def step(
     _require_aic(require(model, "deviance", "step"))
     chosen = _choose(model, test, k)
     require_choice("direction", direction, (None, "both", "backward", "forward"))
-    require_choice("test", test, (None, "none", "Chisq", "LRT", "F", "Rao"))
+    if chosen == "Wald":
+        raise RglmError('step() compares likelihoods, which Wald tests do not use. Use test="LRT".')
     if not isinstance(steps, Integral) or steps < 0:
         raise RglmError(f"steps must be a whole number from 0 up, not {steps!r}.")
     direction = direction or ("backward" if scope is None else "both")
@@ -174,7 +176,6 @@ def step(
     if direction != "backward":
         _require_complete(model, upper, data)
 
-    # Every refit is the first model's, which still owns the columns of the terms that have gone.
     current, before = model, inf
     for taken in range(steps + 1):
         formula, aic = current.design.formula, criterion(current, k)
@@ -188,11 +189,13 @@ def step(
         # to have raised it. As in R, the search ends there.
         if taken == steps or aic >= before + _LEAST_GAIN or not (drops or adds):
             break
-        term = _best_move(model, current, drops, adds, upper, chosen, k, data, trace=bool(trace))
+        # Refits start from the parent's estimates, but only the first model owns columns that have gone.
+        parent = current if model.design.formula.variables.keys() <= formula.variables.keys() else model
+        term = _best_move(parent, current, drops, adds, upper, chosen, k, data, trace=bool(trace))
         if term is None:
             break
         moved = without(formula, term) if term in drops else with_added(formula, [term], upper)
-        current, before = model.refit(moved, data=data), aic
+        current, before = parent.refit(moved, data=data), aic
     for remark in current.remarks:
         if remark not in model.remarks:
             warn(remark)
@@ -200,7 +203,7 @@ def step(
 
 
 def _best_move(
-    first: Model,
+    parent: Model,
     model: Model,
     drops: Mapping[Term, str],
     adds: Mapping[Term, str],
@@ -215,7 +218,7 @@ def _best_move(
     neighbours = deletions(model, drops, test)
     if idle := [term for term, neighbour in zip(drops, neighbours, strict=True) if not neighbour.gained]:
         return idle[-1]
-    neighbours += additions(model, adds, upper, test, data, first)
+    neighbours += additions(model, adds, upper, test, data, parent)
     columns = comparison(model, neighbours, test, k)
     terms = [None, *drops, *adds]
     rows = [0, *(row for row, neighbour in enumerate(neighbours, 1) if neighbour.gained)]
@@ -233,8 +236,7 @@ def _best_move(
 
 
 def _choose(model: Model, test: str | None, k: float) -> str | None:
-    if not isinstance(k, Real) or not 0 <= float(k) < inf:
-        raise RglmError(f"k is the penalty for each parameter, such as 2 or log(nobs(m)), not {k!r}.")
+    check_penalty(k)
     if test is None and model.likelihood is not None and model.likelihood.penalised:
         return "LRT"  # There is no AIC to show instead.
     return choose_test(model, False if test in (None, "none") else test)
@@ -273,12 +275,7 @@ def _require_aic(model: Fitted) -> None:
 
 def _require_complete(model: Model, upper: Terms, data: Any) -> None:
     if missing := missing_from(model, labelled(upper), upper, data):
-        condition = complete_rows(model, missing)
-        if isinstance(subset := model.call.arguments.get("subset"), str):
-            condition = f"({subset}) & {condition}"
-        remedy = f"Start from the rows that are complete: update(m, subset={condition!r})"
-        if not isinstance(subset, str | None):
-            remedy = "Leave those rows out of the model's subset too, and fit it again."
         raise RglmError(
-            f"{missing_values(missing)}, and AICs can only be compared on the same rows. {remedy}"
+            f"{missing_values(missing)}, and AICs can only be compared on the same rows. "
+            f"Start from the rows that are complete: {refit_on_complete_rows(model, missing)}"
         )

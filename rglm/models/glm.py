@@ -133,7 +133,7 @@ def choose_family(family: Any) -> Family:
 def fit_call(
     call: Call, formula: str | Formula, data: Any, family: Family, start: Any, *, named: bool = True
 ) -> "GLM":
-    """What glm and glm_nb share: read the data, fit, and warn. `named` says that the user chose the family."""
+    """What glm and glm_nb share: read the data, fit, and warn. `named`: the user chose the family."""
     arguments = call.arguments
     if arguments["vcov"] is not None:
         require_choice("vcov", arguments["vcov"], ("model", *TYPES))
@@ -184,7 +184,9 @@ def fit_model(
         else:
             fit = fit_with_theta(sample.design, source, outcome, family, control, start)
     if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
-        raise RglmError(no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None))
+        raise RglmError(
+            no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None)
+        )
     return GLM(call, sample, fit.plain.family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
 
 
@@ -211,7 +213,7 @@ def _starting_values(start: Any, design: Design) -> Floats | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GLM(FitFields, Methods):
-    """A fitted generalised linear model. It never changes; what takes a pass over the rows is found on demand.
+    """A fitted generalised linear model. It never changes; what needs the rows is found on demand.
 
     `errors` is a choice of `vcov`, or None for the one that suits the number of clusters.
     """
@@ -221,6 +223,7 @@ class GLM(FitFields, Methods):
     family: Family
     fit: GlmFit
     errors: str | None = "model"
+    known_dispersion: float | None = None
 
     @property
     def refusals(self) -> Mapping[Offer, str]:
@@ -246,8 +249,8 @@ class GLM(FitFields, Methods):
 
     @property
     def dispersion(self) -> float:
-        if self.family.fixed_dispersion:
-            return 1.0
+        if self._dispersion_df == inf:
+            return self.known_dispersion or 1.0
         pearson = self._totals.pearson
         # Where the rows that are not separated are fitted exactly, nothing is left to estimate it from.
         spent = self.fit.maximum.separation is not None and pearson < 1e-12 * self.fit.plain.terrain.scale
@@ -297,9 +300,10 @@ class GLM(FitFields, Methods):
     def describe(self) -> list[str]:
         deviances = format_numbers([self.null_deviance, self.deviance], 5)
         width, df_width = max(map(len, deviances)), len(str(self.df_null))
+        dispersion = format_number(self.dispersion, 7)
         labelled = zip(("Null", "Residual"), deviances, (self.df_null, self.df_residual), strict=True)
         return [
-            f"(Dispersion parameter for {self.family.name} family taken to be {format_number(self.dispersion, 7)})",
+            f"(Dispersion parameter for {self.family.name} family taken to be {dispersion})",
             "",
             *(
                 f"{label:>8} deviance: {value:>{width}}  on {df:>{df_width}}  degrees of freedom"
@@ -322,9 +326,12 @@ class GLM(FitFields, Methods):
     def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GLM":
         sample = self.sample.derive(formula, data=data, where=where)
         outcome = self.rows.outcome
+        start = self._start_for(sample.design)
         if sample.census.used != self.sample.census.used or formula.response != self.design.formula.response:
             outcome = read_outcome(sample.design, _outcome_source(sample), self.family, like=outcome)
-        return replace(fit_model(self.call, sample, outcome, self.family, Control()), errors=self.errors)
+            start = None
+        fit = fit_model(self.call, sample, outcome, self.family, Control(), start)
+        return replace(fit, errors=self.errors, known_dispersion=self.known_dispersion)
 
     def with_robust_errors(self) -> "GLM":
         """This fit if it has robust errors, and otherwise the same estimates with HC0."""
@@ -355,10 +362,18 @@ class GLM(FitFields, Methods):
                 _ = self.estimates, self.remarks
         return vars(self)
 
+    def _start_for(self, design: Design) -> Floats | None:
+        """These estimates, for a model that only adds columns. Over Dask, a sample's fit is nearer."""
+        values = self.fit.finite_coefficients
+        if values is None or self.rows.source.resident is None or set(self.design.names) - set(design.names):
+            return None
+        known = dict(zip(self.design.names, values, strict=True))
+        return np.array([known.get(name, 0.0) for name in design.names])
+
     @cached_property
     def _totals(self) -> ResidualTotals:
         return residual_totals(self.rows, self.family, self.predictor)
 
     @property
     def _dispersion_df(self) -> float:
-        return inf if self.family.fixed_dispersion else self.df_residual
+        return inf if self.family.fixed_dispersion or self.known_dispersion else self.df_residual

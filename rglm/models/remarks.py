@@ -1,4 +1,4 @@
-"""What a reader must be told of a fit: which columns are aliased and why, and which estimates are infinite."""
+"""What must be said of a fit: which columns are aliased and why, and which estimates are infinite."""
 
 import numpy as np
 
@@ -116,6 +116,8 @@ def _separation_remark(model: Model) -> str:
     ]
     tests = "Profile intervals and likelihood-ratio tests hold; Wald tests of these do not exist."
     remedy = 'use method="firth"' if model.family == binomial else 'fit a logistic glm with method="firth"'
+    if model.rows.outcome.event is None and not model.family.models_proportions:
+        remedy = 'drop the term (method="firth" is only for logistic regression)'
     if model.likelihood is None:
         tests = "These have no robust errors, intervals or tests."
     if model.likelihood is None or design.formula.strata:
@@ -140,6 +142,6 @@ def no_maximum(design: Design, outcome: Outcome, family: Family, *, has_offset: 
 
 def no_overdispersion_remark(outcome: str) -> str:
     return (
-        f"Given the terms, {outcome} varies no more than a Poisson count does, so theta is infinite and these "
-        "are the Poisson estimates. Use glm() with family=poisson."
+        f"Given the terms, {outcome} varies no more than a Poisson count does, so theta is infinite and "
+        "these are the Poisson estimates. Use glm() with family=poisson."
     )

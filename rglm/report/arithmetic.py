@@ -18,10 +18,14 @@ def exp(values: Any) -> Any:
     smoking        2.08
     dtype: float64
     """
-    if hasattr(values, "refusals"):
-        raise RglmError("exp() takes numbers, not a model. Write exp(coef(m)), or use odds_ratios(m).")
-    with np.errstate(over="ignore"):
-        return np.exp(values)
+    try:
+        with np.errstate(over="ignore"):
+            return np.exp(values)
+    except TypeError:
+        raise RglmError(
+            f"exp() takes only numbers, and this {type(values).__name__} holds more. Write exp(coef(m)) or "
+            "tidy(m, exponentiate=True), or use odds_ratios(m)."
+        ) from None
 
 
 def cbind(*unnamed: Any, **named: Any) -> pd.DataFrame:
@@ -38,11 +42,13 @@ def cbind(*unnamed: Any, **named: Any) -> pd.DataFrame:
     pieces = [(getattr(piece, "name", None) or f"V{k}", piece) for k, piece in enumerate(unnamed, 1)]
     pieces += named.items()
     index = next((piece.index for _, piece in pieces if isinstance(piece, pd.Series | pd.DataFrame)), None)
+    if index is None:
+        index = pd.RangeIndex(max((len(piece) for _, piece in pieces if np.ndim(piece)), default=1))
     tables = []
     for name, piece in pieces:
         if isinstance(piece, pd.Series | pd.DataFrame):
             tables.append(piece.to_frame(name) if isinstance(piece, pd.Series) else piece)
-        elif index is not None and np.ndim(piece) and len(piece) != len(index):
+        elif np.ndim(piece) and len(piece) != len(index):
             raise RglmError(f"cbind: {name} has {len(piece)} rows, and the other columns have {len(index)}.")
         else:
             tables.append(pd.DataFrame(piece if np.ndim(piece) == 2 else {name: piece}, index=index))

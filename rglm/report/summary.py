@@ -13,7 +13,7 @@ from rglm.console import format_numbers, format_p_values, grid, html_grid, html_
 from rglm.errors import RglmError
 from rglm.families.family import Family
 from rglm.fitting.estimates import text_index
-from rglm.inference.accessors import vcov
+from rglm.inference.accessors import vcov, with_dispersion
 from rglm.inference.contrasts import p_values, wald_statistics
 from rglm.protocols import Model, require
 
@@ -100,8 +100,13 @@ class Summary:
         return list(table.index), dict(zip(table.columns, [*columns, format_p_values(p, 3)], strict=True)), p
 
 
-def summary(model: Model) -> Summary:
+def summary(model: Model, *, dispersion: float | None = None) -> Summary:
     """The coefficients with their standard errors and tests (in `.coefficients`), and the fit's statistics.
+
+    Parameters
+    ----------
+    dispersion
+        A dispersion to take as known, in place of the model's.
 
     Examples
     --------
@@ -117,7 +122,7 @@ def summary(model: Model) -> Summary:
     smoking       0.7301     0.2111   3.458 0.000544 ***
     ...
     """
-    return Summary(require(model, None, "summary"))
+    return Summary(with_dispersion(require(model, None, "summary"), dispersion))
 
 
 def coefficient_table(model: Model) -> pd.DataFrame:

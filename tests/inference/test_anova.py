@@ -3,8 +3,22 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
-from rglm import RglmError, anova, binomial, confint, gaussian, glm, load_data, poisson, summary, update
+from rglm import (
+    AIC,
+    RglmError,
+    RglmWarning,
+    anova,
+    binomial,
+    confint,
+    gaussian,
+    glm,
+    load_data,
+    poisson,
+    summary,
+    update,
+)
 
 BIRTHS = load_data("birthwt")
 FULL = glm("low ~ age + lwt + factor(race) + smoke + ht + ui", binomial, BIRTHS)
@@ -88,3 +102,29 @@ def test_the_same_rows_in_another_order_or_under_other_labels_are_compared():
     expected = anova(SMALL, FULL)
     for data in (BIRTHS.sample(frac=1, random_state=0), BIRTHS.set_axis(BIRTHS.index + 1000)):
         np.testing.assert_allclose(anova(glm("low ~ smoke", binomial, data), FULL), expected)
+
+
+@pytest.mark.parametrize("subset", [None, "age > 18", BIRTHS.age > 18])
+def test_each_pasted_remedy_puts_its_model_on_the_same_rows(subset):
+    data = BIRTHS.assign(pressure=BIRTHS.ht.where(BIRTHS.index % 7 > 0))
+    formulas = ["low ~ smoke", "low ~ smoke + pressure", "low ~ smoke + pressure + ifelse(age > 30, NA, lwt)"]
+    models = [glm(formula, binomial, data, subset=subset) for formula in formulas]
+    with pytest.raises(RglmError) as refusal:
+        anova(*models)
+    for number, call in re.findall(r"Refit model (\d) without those rows: (.*)", str(refusal.value)):
+        models[int(number) - 1] = eval(call, {"update": update, "m": models[int(number) - 1]})
+    assert anova(*models)["Df"].tolist()[1:] == [1, 1]
+
+
+def test_a_given_dispersion_is_taken_as_known():
+    plain, scaled = summary(FULL).coefficients, summary(FULL, dispersion=4).coefficients
+    assert scaled["z value"].to_numpy() == pytest.approx(plain["z value"].to_numpy() / 2)
+    assert "z value" in summary(WEIGHT, dispersion=4e5).coefficients
+    table = anova(SMALL, FULL, test="Chi", dispersion=4)
+    assert table["Pr(>Chi)"][2] == pytest.approx(special.chdtrc(6, table["Deviance"][2] / 4))
+
+
+def test_aics_of_different_outcomes_come_with_a_warning():
+    with pytest.warns(RglmWarning, match=r"bwt and log\(bwt\)"):
+        AIC(WEIGHT, update(WEIGHT, "log(.) ~ ."))
+    assert len(AIC(SMALL, glm("cbind(low, 1 - low) ~ age", binomial, BIRTHS))) == 2
