@@ -92,6 +92,104 @@ quasibinomial = Family("quasibinomial", LINKS["logit"], VARIANCES["mu(1-mu)"])
 quasipoisson = Family("quasipoisson", LINKS["log"], VARIANCES["mu"])
 
 
+def _document(family: Family, docstring: str) -> None:
+    """Give a family its own docstring for `help`, which would otherwise show the class's."""
+    object.__setattr__(family, "__doc__", docstring)
+
+
+_document(
+    binomial,
+    """Yes or no, `cbind(events, others)`, or a proportion with its trials as `weights`.
+
+    The link is logit, unless you call it: `binomial(link="log")`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ smoke", binomial, load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    2.02
+    """,
+)
+_document(
+    poisson,
+    """Counts, or rates with log person-time as the offset.
+
+    The link is log, unless you call it: `poisson(link="identity")`.
+
+    Examples
+    --------
+    >>> m = glm("ptl ~ smoke", poisson, load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    2.55
+    """,
+)
+_document(
+    gaussian,
+    """Measurements with a constant variance: the linear model.
+
+    The link is identity, unless you call it: `gaussian(link="log")`.
+
+    Examples
+    --------
+    >>> m = glm("bwt ~ smoke", gaussian, load_data("birthwt"))
+    >>> round(float(coef(m)["smoke"]), 1)
+    -283.8
+    """,
+)
+_document(
+    Gamma,
+    """Positive measurements whose variance is proportional to μ², such as costs.
+
+    The link is inverse, unless you call it: `Gamma(link="log")`.
+
+    Examples
+    --------
+    >>> m = glm("bwt ~ smoke", Gamma(link="log"), load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    0.91
+    """,
+)
+_document(
+    inverse_gaussian,
+    """Positive measurements whose variance is proportional to μ³.
+
+    The link is 1/mu^2, unless you call it: `inverse_gaussian(link="log")`.
+
+    Examples
+    --------
+    >>> m = glm("bwt ~ smoke", inverse_gaussian(link="log"), load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    0.91
+    """,
+)
+_document(
+    quasibinomial,
+    """As binomial, with the dispersion estimated; there is no AIC.
+
+    The link is logit, unless you call it: `quasibinomial(link="log")`.
+
+    Examples
+    --------
+    >>> m = glm("low ~ smoke", quasibinomial, load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    2.02
+    """,
+)
+_document(
+    quasipoisson,
+    """As poisson, with the dispersion estimated; there is no AIC.
+
+    The link is log, unless you call it: `quasipoisson(link="identity")`.
+
+    Examples
+    --------
+    >>> m = glm("ptl ~ smoke", quasipoisson, load_data("birthwt"))
+    >>> round(float(exp(coef(m))["smoke"]), 2)
+    2.55
+    """,
+)
+
+
 def quasi(link: str = "identity", variance: str = "constant") -> Family:
     """A family given by its link and its variance: "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".
 
