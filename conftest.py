@@ -10,6 +10,7 @@ import rglm
 matplotlib.use("Agg")
 
 collect_ignore = [] if find_spec("dask") else ["rglm/partitioned", "vignettes/larger_than_memory.md"]
+collect_ignore += [] if find_spec("pyreadstat") else ["rglm/datasets/labelled.py"]
 
 
 @pytest.fixture(autouse=True)

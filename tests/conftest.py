@@ -17,6 +17,16 @@ def recorded():
     return read
 
 
+@pytest.fixture(params=["pandas", "polars", "pyarrow"])
+def as_table(request):
+    """Turns a DataFrame or a dict of columns into each library's table."""
+    library = pytest.importorskip(request.param)
+    if request.param == "pandas":
+        return pd.DataFrame
+    pytest.importorskip("pyarrow")  # Polars reads pandas' text through it.
+    return library.table if request.param == "pyarrow" else library.DataFrame
+
+
 @pytest.fixture
 def study(recorded):
     """The simulated table of tests/r/designs.R: matched sets, wards, and survey strata and weights."""

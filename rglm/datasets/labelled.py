@@ -70,7 +70,9 @@ def _read(file: Path) -> tuple[pd.DataFrame, Any]:
     try:
         import pyreadstat
     except ImportError as error:
-        raise RglmError("read_labelled needs pyreadstat. Install it with: pip install pyreadstat") from error
+        raise RglmError(
+            "read_labelled needs pyreadstat, which rglm's `labelled` extra installs. Run: pip install pyreadstat"
+        ) from error
     name = _READERS[file.suffix.lower()]
     reader = getattr(pyreadstat, name)
     try:

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
-import pyreadstat
 import pytest
 
 from rglm import RglmError
 from rglm.datasets.labelled import read_labelled
+
+pyreadstat = pytest.importorskip("pyreadstat")
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -13,18 +12,18 @@ from rglm.design.prepare import prepare
 DAYS = ["2019-12-30", "2019-12-31", "2020-01-01", "2020-01-02"]
 VISITS = pd.Series(pd.to_datetime(DAYS * 10))
 FORMS = {
-    "datetime64": VISITS,
-    "date objects": VISITS.dt.date,
-    "east": VISITS.dt.tz_localize("Asia/Tokyo"),
-    "west": VISITS.dt.tz_localize("America/Lima"),
-    "arrow": VISITS.astype("date32[pyarrow]"),
-    "polars": pl.from_pandas(VISITS.dt.tz_localize("Asia/Tokyo")),
+    "datetime64": lambda: VISITS,
+    "date objects": lambda: VISITS.dt.date,
+    "east": lambda: VISITS.dt.tz_localize("Asia/Tokyo"),
+    "west": lambda: VISITS.dt.tz_localize("America/Lima"),
+    "arrow": lambda: VISITS.astype(pd.ArrowDtype(pytest.importorskip("pyarrow").date32())),
+    "polars": lambda: pytest.importorskip("polars").Series(DAYS * 10).str.to_datetime(time_zone="Asia/Tokyo"),
 }
 TEXT = pd.Series(DAYS * 10)
 OUTCOME = np.arange(40) % 3 == 0
 
 
-@pytest.mark.parametrize("visit", [*FORMS.values(), TEXT], ids=[*FORMS, "text"])
+@pytest.mark.parametrize("visit", [*FORMS.values(), lambda: TEXT], ids=[*FORMS, "text"])
 @pytest.mark.parametrize(
     ("subset", "rows"),
     [
@@ -37,12 +36,12 @@ OUTCOME = np.arange(40) % 3 == 0
     ],
 )
 def test_dates_compare_with_text_on_their_own_calendar(visit, subset, rows):
-    assert prepare("y ~ 1", {"y": OUTCOME, "visit": visit}, subset=subset).frame.size == rows
+    assert prepare("y ~ 1", {"y": OUTCOME, "visit": visit()}, subset=subset).frame.size == rows
 
 
 @pytest.mark.parametrize("visit", FORMS.values(), ids=FORMS)
 def test_levels_and_periods_are_labelled_with_dates(visit):
-    data = {"y": OUTCOME, "visit": visit}
+    data = {"y": OUTCOME, "visit": visit()}
     model = pickle.loads(pickle.dumps(glm("y ~ factor(visit)", binomial, data)))
     assert list(coef(model).index[1:]) == [f"factor(visit){day}" for day in DAYS[1:]]
     assert list(odds_ratios(model).to_frame().level) == DAYS

@@ -5,8 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -22,14 +20,24 @@ MIXED = pd.DataFrame(
         "day": pd.to_datetime([f"1970-01-0{day}" for day in range(1, 8)]),
     }
 )
+
+
+def as_arrow(data):
+    return pytest.importorskip("pyarrow").table(data)
+
+
+def as_polars(data):
+    pl = pytest.importorskip("polars")
+    levels = pl.Enum(["unused", "lo", "hi"])
+    return pl.from_arrow(as_arrow(data)).cast({"level": pl.String}).cast({"level": levels})
+
+
 FORMS = {
     "pandas": lambda d: d,
     "nullable": lambda d: d.convert_dtypes(),
-    "arrow types": lambda d: pa.table(d).to_pandas(types_mapper=pd.ArrowDtype),
-    "arrow": pa.table,
-    "polars": lambda d: (
-        pl.from_pandas(d).cast({"level": pl.String}).cast({"level": pl.Enum(["unused", "lo", "hi"])})
-    ),
+    "arrow types": lambda d: as_arrow(d).to_pandas(types_mapper=pd.ArrowDtype),
+    "arrow": as_arrow,
+    "polars": as_polars,
     "dict": lambda d: {name: d[name] if name == "level" else d[name].tolist() for name in d},
     "padded headers": lambda d: d.rename(columns=lambda name: f" {name} "),
     "repeated index": lambda d: d.set_axis([0] * len(d)),
@@ -57,12 +65,16 @@ def test_every_kind_of_table_reads_alike(form):
         pd.to_datetime([1, 100], unit="D", utc=True).tz_convert("Asia/Tokyo"),
         pd.to_datetime([1, 100], unit="D").to_period("D"),
         [datetime.date(1970, 1, 2), None, datetime.date(1970, 4, 11)],
-        pl.Series([datetime.date(1970, 1, 2), None, datetime.date(1970, 4, 11)]),
         np.ma.array([1, 5, 100], mask=[0, 1, 0]),
     ],
 )
 def test_numbers_and_times(column):
     assert_allclose(prepare("~ I(x^2)", {"x": column}).frame.variables["I(x^2)"], [1, 10_000])
+
+
+def test_a_polars_column_in_a_dict():
+    days = pytest.importorskip("polars").Series([datetime.date(1970, 1, 2), None, datetime.date(1970, 4, 11)])
+    assert_allclose(prepare("~ x", {"x": days}).frame.variables["x"], [1, 100])
 
 
 @pytest.mark.parametrize(
@@ -112,7 +124,6 @@ def test_repeated_names_matter_only_if_used():
         prepare("~ a", data)
 
 
-def test_long_identifiers_stay_apart():
+def test_long_identifiers_stay_apart(as_table):
     data = pd.DataFrame({"x": [1, 2, 3], "id": [2**60 + 1, 2**60, 2**60 + 1]})
-    for table in (data, pl.from_pandas(data), pa.table(data)):
-        assert prepare("~ x", table, cluster="id").frame.groups["cluster"].tolist() == [1, 0, 1]
+    assert prepare("~ x", as_table(data), cluster="id").frame.groups["cluster"].tolist() == [1, 0, 1]

@@ -2,7 +2,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -95,10 +94,10 @@ def test_raw_powers_of_year_keep_their_digits(people):
     assert_allclose(vif(raw).loc["x"], vif(orthogonal).loc["x"], rtol=1e-6)
 
 
-def test_augment_keeps_the_tables_columns_and_refuses_another(people):
+def test_augment_keeps_the_tables_columns_and_refuses_another(people, as_table):
     data = people.assign(x=people.x.mask(people.index == 2))
     m, before = glm("y ~ x", binomial, data), data.copy()
-    for table in (data, pl.from_pandas(data)):
+    for table in (data, as_table(data)):
         found = augment(m, table, se_fit=True)
         assert_allclose(found.z, data.z.drop(2))
         assert_allclose(found["_hat"], hatvalues(m))

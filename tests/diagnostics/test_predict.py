@@ -2,8 +2,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -12,11 +10,10 @@ from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.predict import on_table
 
 
-@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
-def test_any_table_gives_the_fitted_rows_back(people, kind):
+def test_any_table_gives_the_fitted_rows_back(people, as_table):
     m = pickle.loads(pickle.dumps(glm("y ~ poly(x, 2) + g + offset(z)", binomial, people)))
-    table = kind(people.to_dict("list"))
-    assert_allclose(predict(m, table, "response", se_fit=True), predict(m, type="response", se_fit=True))
+    for table in (people.to_dict("list"), as_table(people.to_dict("list"))):
+        assert_allclose(predict(m, table, "response", se_fit=True), predict(m, type="response", se_fit=True))
 
 
 def test_incomplete_rows_keep_their_place_and_label(people):

@@ -6,7 +6,6 @@ from operator import attrgetter
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -143,10 +142,13 @@ def test_update_and_nested_tests(fit, kind):
         anova(smaller, fit(f"{TERMS} + I(gap^2)"))
 
 
-def test_row_order_and_the_kind_of_table_do_not_matter(fit):
-    m = fit()
-    assert_same(fit(change=lambda table: table.sample(frac=1, random_state=1)), m)
-    assert_same(fit(change=lambda table: pl.DataFrame(table.to_dict("list"))), m)
+def test_row_order_does_not_matter(fit):
+    assert_same(fit(change=lambda table: table.sample(frac=1, random_state=1)), fit())
+
+
+def test_the_kind_of_table_does_not_matter(fit):
+    pl = pytest.importorskip("polars")
+    assert_same(fit(change=lambda table: pl.DataFrame(table.to_dict("list"))), fit())
 
 
 def test_shifting_and_rescaling_a_column_only_rescales_its_estimate(fit):

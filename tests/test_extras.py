@@ -1,0 +1,29 @@
+"""rglm needs none of its optional dependencies, and names the one that a call lacks."""
+
+import subprocess
+import sys
+
+import pytest
+
+import rglm
+
+OPTIONAL = ["dask", "distributed", "polars", "pyarrow", "pyreadstat"]
+
+
+def test_an_analysis_runs_without_them(tmp_path):
+    # None in sys.modules makes an import fail.
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({OPTIONAL}))
+from rglm import *
+odds_ratios(glm("y ~ smoking", binomial, load_data("ihd"))).save(sys.argv[1])
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "table.md"], check=True)
+    assert "2.08 (1.38-3.15)" in (tmp_path / "table.md").read_text("utf-8")
+
+
+def test_read_labelled_names_its_extra(tmp_path, monkeypatch):
+    rglm.load_data("ihd").to_stata(tmp_path / "ihd.dta")
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(rglm.RglmError, match=r"`labelled` extra.*pip install pyreadstat"):
+        rglm.read_labelled(tmp_path / "ihd.dta")
