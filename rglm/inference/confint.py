@@ -11,6 +11,7 @@ import pandas as pd
 from rglm.arrays import Ints
 from rglm.errors import RglmError, listing, suggestion
 from rglm.inference.contrasts import Intervals, intervals
+from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Model, require
 
 Parameters: TypeAlias = str | int | Iterable[str | int] | None
@@ -75,4 +76,4 @@ def find_columns(model: Model, parm: Parameters) -> Ints:
 def _labelled(model: Model, columns: Ints, found: Intervals, level: float) -> pd.DataFrame:
     headings = [f"{round(50 * (1 + side * level), 8):.10g} %" for side in (-1, 1)]
     names = [model.estimates.names[column] for column in columns]
-    return pd.DataFrame(np.column_stack([found.low, found.high]), index=names, columns=headings)
+    return Unabridged(np.column_stack([found.low, found.high]), index=names, columns=headings)

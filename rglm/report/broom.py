@@ -8,6 +8,7 @@ import pandas as pd
 from rglm.inference.accessors import AIC, BIC, nobs
 from rglm.inference.confint import confint
 from rglm.inference.contrasts import check_level
+from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Fitted, Model, require
 from rglm.report.summary import coefficient_table
 
@@ -43,7 +44,7 @@ def tidy(
         with np.errstate(over="ignore"):
             columns |= {key: np.exp(columns[key]) for key in columns.keys() - names[1:]}
         columns["std_error_scale"] = "log"
-    return pd.DataFrame({"term": list(model.estimates.names), **columns})
+    return Unabridged({"term": list(model.estimates.names), **columns})
 
 
 def glance(model: Model) -> pd.DataFrame:
@@ -61,4 +62,4 @@ def glance(model: Model) -> pd.DataFrame:
         fit = cast(Fitted, model)
         row |= {name: getattr(fit, name, np.nan) for name in ("null_deviance", "df_null")}
         row |= {"logLik": fit.log_likelihood, "AIC": AIC(fit), "BIC": BIC(fit), "deviance": fit.deviance}
-    return pd.DataFrame([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])
+    return Unabridged([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])

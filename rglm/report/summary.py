@@ -15,6 +15,7 @@ from rglm.families.family import Family
 from rglm.fitting.estimates import text_index
 from rglm.inference.accessors import vcov, with_dispersion
 from rglm.inference.contrasts import p_values, wald_statistics
+from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Model, require
 
 _WIDTH = 80
@@ -137,7 +138,7 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     else:
         p = p_values(model, contrasts, "wald")
     values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
-    return pd.DataFrame(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
+    return Unabridged(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
 
 
 def printed_fit(model: Model, last_lines: list[str]) -> str:
