@@ -71,7 +71,7 @@ def _read(file: Path) -> tuple[pd.DataFrame, Any]:
         import pyreadstat
     except ImportError as error:
         raise RglmError(
-            "read_labelled needs pyreadstat, which rglm's `labelled` extra installs. Run: pip install pyreadstat"
+            "read_labelled needs pyreadstat, rglm's `labelled` extra. Run: pip install pyreadstat"
         ) from error
     name = _READERS[file.suffix.lower()]
     reader = getattr(pyreadstat, name)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rglm.errors import RglmError, listing, suggestion
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__UNNAMED__\d+|_duplicated_\d+|column_\d+|\d*")
+_STATA = re.compile(r"(?P<prefix>[ic])\.(?P<column>.+)")
 
 
 def unknown_column(name: str, headers: Sequence[str], first_rows: Sequence[Sequence[object]]) -> RglmError:
@@ -42,6 +43,9 @@ def _cause(name: str, headers: Sequence[str], first_rows: Sequence[Sequence[obje
     for header in headers:
         if re.match(rf"{re.escape(name)}[^\w.]", header):
             return f"For the column {header!r}, write its name in backticks: `{header}`."
+    if (stata := _STATA.fullmatch(name)) and stata["column"] in headers:
+        term = stata["column"] if stata["prefix"] == "c" else f"factor({stata['column']})"
+        return f"For Stata's {name}, write {term}."
     hint = suggestion(name, headers).strip() or f"Its columns are {listing(headers, 12) or 'none'}."
     return f"{hint} Values from outside the data are passed with env=."
 

@@ -115,7 +115,10 @@ def refuse_empty(census: Census, subset: Operand | None) -> None:
     if not census.total:
         raise RglmError("The data has no rows.")
     if subset is not None and census.outside_subset == census.total:
-        raise RglmError(f"No row is left: {subset.text} is true in none of the {census.total:,} rows.")
+        raise RglmError(
+            f"No row is left: {subset.text} is true in none of the {census.total:,} rows. "
+            "Check its labels and units against the data's."
+        )
     worst = sorted(census.missing, key=lambda name: -census.missing[name])
     reasons = [f"{name} is missing in {census.missing[name]:,}" for name in worst]
     reasons += [f"the weight or freq is zero in {census.weightless:,}"] * bool(census.weightless)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -186,6 +187,8 @@ class _NarwhalsTable(_UserTable):
             raise RglmError(f"The data has columns of the same name: drop or rename them. {error}") from None
         except TypeError:
             remedy = " Call .collect() on it first." if hasattr(type(data), "collect") else ""
+            if isinstance(data, str | PathLike):
+                remedy = " Read a file first, with pandas.read_csv, pandas.read_excel or read_labelled."
             raise RglmError(
                 "data must be a pandas, Polars or Arrow table or a dict of columns, "
                 f"not {'None' if data is None else type(data).__name__}.{remedy}"

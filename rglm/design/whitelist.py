@@ -17,6 +17,8 @@ def unknown_function(call: Call, columns: Sequence[str]) -> RglmError:
     column, _, method = name.rpartition(".")
     if headers := [header for header in columns if header.partition("(")[0].strip() == name != header]:
         hint = f"For the column {headers[0]!r}, write its name in backticks: `{headers[0]}`."
+    elif name == "Surv":
+        hint = "rglm has no survival models. For rates, fit event ~ x + offset(log(time)) as poisson."
     elif column in columns and method in FUNCTIONS:
         hint = f"Write {method}({column})."
     else:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from math import isfinite, isinf
+from typing import NoReturn
 
 import numpy as np
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
+from rglm.errors import RglmError
 from rglm.families.derivatives import Information
 from rglm.families.family import Family
 from rglm.fitting.control import Control
@@ -45,6 +47,10 @@ class GlmFit:
     rows: Rows
     plain: GlmObjective
     maximum: Maximum
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        """Reached by statsmodels' habit of writing glm(...).fit()."""
+        raise RglmError("glm() returns the fitted model, so leave out .fit(). Read it with summary(m).")
 
     @property
     def predictor(self) -> Predictor:

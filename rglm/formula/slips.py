@@ -35,6 +35,7 @@ _REMEDIES = [
         "Write the column's name alone, as x for df['x']. The table goes in data=, and rows in subset=.",
     ),
     (r"\)", r"\.\w", "Methods cannot be called here. Use a function, as in mean(x), or pass one in env=."),
+    ("", "#", f"For Stata's a#b write a:b, and for a##b write a * b. {_BACKTICKS}."),
     ("/", "/", "Write %/% to divide and round down."),
     ("", r"%", f"The operators with % are %% (remainder), %/% and %in%. {_BACKTICKS}."),
     ("", r"[{}]", "Write arithmetic as I(...). If this was meant to be an f-string, it lacks its f."),

@@ -98,6 +98,11 @@ def glm(
     >>> round(float(exp(coef(m))["smoking"]), 3)
     2.198
     """
+    if not isinstance(formula, str | Formula):
+        raise RglmError(
+            f"glm's first argument is the formula, as text, not a {type(formula).__name__}. "
+            'Write glm("y ~ a + b", family=binomial, data=df).'
+        )
     chosen = choose_family(family)
     require_choice("method", method, ("ml", "firth"))
     if method == "firth" and chosen != binomial:
