@@ -2,7 +2,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +59,7 @@ class Partitions:
         return self.frames[-1][::step]
 
     def total(self, term):
+        cloudpickle = pytest.importorskip("cloudpickle")  # It comes with Dask.
         sent = cloudpickle.dumps(term)
         assert len(sent) < 500_000, "the term captures the rows"
         return reduce(add, map(cloudpickle.loads(sent), self.frames))
