@@ -11,12 +11,13 @@ from rglm.arrays import Floats
 from rglm.errors import RglmError
 from rglm.fitting.control import Control
 from rglm.fitting.maximum import Maximum, project
-from rglm.fitting.newton import ascend, climb
+from rglm.fitting.newton import ascend, climb, follow_barrier
 from rglm.fitting.objective import Restricted, Subspace
 from rglm.fitting.solve import cholesky, damped_cholesky, solve
 
 # The deviance at a maximum errs only to second order, so sub-models stop sooner than fits.
 _SUBMODEL = Control(epsilon=1e-10)
+_NO_RISE = 1e-3
 
 
 class Submodel(NamedTuple):
@@ -78,12 +79,16 @@ class Likelihood:
                 return Submodel(subspace.embed(quick.theta), quick.deviance - maximum.deviance)
         starts.append(project(subspace, maximum.neutral, reference))
         starts.sort(key=lambda start: restricted.evaluate(start, None).deviance)
+        # Beside a maximum on the boundary, plain steps would only run into it again.
+        search = follow_barrier if maximum.on_boundary else ascend
         for start in starts:
-            ascent = ascend(restricted, start, _SUBMODEL)
+            ascent = search(restricted, start, _SUBMODEL)
             if ascent.converged:
                 break
         rise = ascent.deviance - maximum.deviance
-        return Submodel(subspace.embed(ascent.theta), rise, ascent.converged or rise == inf, finite)
+        # A sub-model that is as separated as the model crawls toward a rise of zero, and cannot pass it.
+        arrived = ascent.converged or rise == inf or (not finite and rise < _NO_RISE * terrain.scale)
+        return Submodel(subspace.embed(ascent.theta), rise, arrived, finite)
 
     def score_statistic(self, submodel: Submodel, within: Floats | None = None) -> float:
         """Rao's statistic at a sub-model, unscaled, against the model under the constraints `within`."""

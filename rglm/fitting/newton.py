@@ -50,7 +50,13 @@ def ascend(
     ascent = climb(objective, start, control, factor, report)
     if ascent.converged or not objective.terrain.bounded or ascent.iterations == control.maxit:
         return ascent
-    iterations = ascent.iterations
+    rest = follow_barrier(objective, ascent.theta, control)
+    return replace(rest, iterations=ascent.iterations + rest.iterations)
+
+
+def follow_barrier(objective: Objective, start: Floats, control: Control) -> Ascent:
+    """The maximum of a bounded objective, as the limit of those with ever weaker barriers."""
+    ascent, iterations = Ascent(start, inf, None, 0, False), 0
     for barrier in _BARRIERS:
         loose = Control(epsilon=barrier * (1e-2 if barrier > _BARRIERS[-1] else 1e-4))
         before, ascent = ascent.deviance, climb(objective.relaxed(barrier), ascent.theta, loose)

@@ -71,10 +71,22 @@ def p_values(model: Model, contrasts: Contrasts, method: Method) -> Floats:
     """That each contrast is zero, by the test that agrees with `intervals`."""
     if method == "wald":
         return two_sided_p(wald_statistics(contrasts), contrasts.df)
+    return two_sided_p(likelihood_roots(model, contrasts), np.inf)
+
+
+def likelihood_roots(model: Model, contrasts: Contrasts) -> Floats:
+    """The signed root of each contrast's likelihood-ratio statistic."""
+    likelihood = _likelihood_of(model)
+
+    def rise(row: int) -> float:
+        # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
+        found = likelihood.held(contrasts.working[row, None], np.zeros(1))
+        return max(found.rise, 0) if found.converged else np.nan
+
     rows = np.flatnonzero(contrasts.estimable & contrasts.working.any(axis=1))
-    values = np.full(len(contrasts.estimate), np.nan)
-    values[rows] = [test.p_value for test in joint_tests(model, list(contrasts.working[rows, None]), method)]
-    return values
+    rises = np.full(len(contrasts.estimate), np.nan)
+    rises[rows] = model.rows.source.each(rise, rows.tolist(), "Testing")
+    return np.asarray(np.copysign(np.sqrt(likelihood.scaled(rises)), contrasts.estimate))
 
 
 def joint_tests(model: Model, hypotheses: list[Floats], method: Method) -> list[Test]:

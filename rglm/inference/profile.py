@@ -1,6 +1,5 @@
 """Profile-likelihood limits: where the deviance, minimised over all else, has risen by a set amount."""
 
-from functools import cache
 from math import inf, isfinite, sqrt
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.errors import RglmError
 from rglm.fitting.control import Control
-from rglm.fitting.likelihood import Likelihood
+from rglm.fitting.likelihood import Likelihood, Submodel
 from rglm.fitting.newton import climb
 from rglm.fitting.solve import cholesky, damped_cholesky, inverse
 
@@ -73,28 +72,37 @@ def _by_bracketing(likelihood: Likelihood, weights: Floats, estimate: float, sid
     # The usual size of a standard error; the real one can be zero on a boundary, or infinite.
     unit = sqrt(rise * weights @ inverse(damped_cholesky(reference, reference)) @ weights)
 
-    @cache
+    inner = float(weights @ near)
+    tried = {inner: Submodel(near, 0.0)} if isfinite(estimate) else {}
+
     def excess(value: float) -> float:
         nonlocal near
-        found = likelihood.held(weights[None], np.array([value]), near)
-        # A search that slid off toward a mean of zero still shows that the value is inside the interval.
-        if not found.converged and not found.rise < rise:
-            raise RglmError(
-                "The profile likelihood could not be followed to its limit. Use Wald intervals: "
-                'confint_default(m), or ci="wald" in a table.'
-            )
+        if value not in tried:
+            tried[value] = likelihood.held(weights[None], np.array([value]), near)
+        found = tried[value]
         if found.converged and found.rise < rise:
             near = found.theta
         # The root makes the function nearly straight; the cap stands in where no θ is valid.
         return min(sqrt(max(found.rise, 0) / rise), 10) - 1
 
-    inner = float(weights @ near)
     for doubling in range(_MOST_DOUBLINGS):
         outer = inner + side * unit * 2.0**doubling
         if excess(outer) >= 0:
-            return inner if excess(inner) >= 0 else float(brentq(excess, inner, outer, xtol=1e-9 * unit))
+            break
         inner = outer
-    return side * inf
+    else:
+        return side * inf
+    limit = inner if excess(inner) >= 0 else float(brentq(excess, inner, outer, xtol=1e-8 * unit))
+    # A search that failed can show that a value is inside the interval, but not that it is outside.
+    outside = min(
+        (value for value in tried if tried[value].rise >= rise), key=lambda value: abs(value - limit)
+    )
+    if not tried[outside].converged:
+        raise RglmError(
+            "The profile likelihood could not be followed to its limit. Use Wald intervals: "
+            'confint_default(m), or ci="wald" in a table.'
+        )
+    return limit
 
 
 def _finite_point(likelihood: Likelihood, rise: float) -> Floats:

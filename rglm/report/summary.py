@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, pad, text_width
 from rglm.errors import RglmError
 from rglm.families.family import Family
 from rglm.fitting.estimates import text_index
 from rglm.inference.accessors import vcov, with_dispersion
-from rglm.inference.contrasts import p_values, wald_statistics
+from rglm.inference.contrasts import likelihood_roots, two_sided_p, wald_statistics
 from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Model, require
 
@@ -133,10 +132,8 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     headings = [f"{letter} value", f"Pr(>|{letter}|)"]
     if model.likelihood is not None and model.likelihood.penalised:
         # The tests come from the penalised likelihood, so the statistic is the signed root of its ratio.
-        p = p_values(model, contrasts, "profile")
-        statistics = np.where(p > 0, np.copysign(ndtri(p / 2), contrasts.estimate), statistics)
-    else:
-        p = p_values(model, contrasts, "wald")
+        statistics = likelihood_roots(model, contrasts)
+    p = two_sided_p(statistics, contrasts.df)
     values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
     return Unabridged(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
 

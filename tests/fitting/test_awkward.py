@@ -81,3 +81,10 @@ def test_a_mean_that_could_be_zero_has_no_lower_limit_on_the_log_scale():
 def test_an_offset_that_was_not_logged_is_named():
     with pytest.raises(RglmError, match=r"offset\(log\(time\)\)"):
         glm("ftv ~ age + offset(bwt)", poisson, BIRTHS)
+
+
+def test_complete_separation_of_many_rows_leaves_the_other_terms_nothing_to_explain():
+    data = pd.DataFrame(np.random.default_rng(2).normal(size=(100_000, 3)), columns=[*"xuv"])
+    with pytest.warns(RglmWarning, match="Separation"):
+        m = glm("x > 0.3 ~ x + u + v", binomial, data)
+    assert drop1(m, "u", test="LRT")["LRT"]["u"] == pytest.approx(0, abs=1e-3)
