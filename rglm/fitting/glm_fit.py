@@ -13,16 +13,16 @@ from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.errors import RglmError
-from rglm.families.derivatives import Information
 from rglm.families.family import Family
 from rglm.fitting.control import Control
 from rglm.fitting.firth import FirthObjective
 from rglm.fitting.glm_objective import GlmObjective, Predictor
 from rglm.fitting.maximum import Maximum, conclude
-from rglm.fitting.newton import Ascent, ascend, climb
-from rglm.fitting.objective import Evaluation, Objective, Terrain
+from rglm.fitting.newton import Ascent, ascend
+from rglm.fitting.objective import Objective, Terrain
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.patterns import collapse
+from rglm.fitting.pilot import guided_ascent, pilot_fit
 from rglm.fitting.rank import prior_gram, working_rows
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.separation import Rays, Separation, find_separation, information_vanished
@@ -116,9 +116,12 @@ def fit_glm(
         )
         if sound or maximum.iterations == control.maxit:
             return GlmFit(rows, plain, maximum)
-    theta, factor = (neutral, None) if pilot is None else _pilot_fit(plain, pilot, neutral)
+    theta, factor = (neutral, None) if pilot is None else pilot_fit(plain, pilot, neutral)
     if pilot is not None and factor is not None and plain.terrain.remote:
-        theta = _corrected_pilot_fit(plain, pilot, theta)
+        guided = guided_ascent(plain, pilot, theta)
+        if guided.converged and not firth:
+            return GlmFit(rows, plain, _conclude(plain, plain, neutral, guided, control))
+        theta = guided.theta
     ascent = ascend(objective, theta, control, factor, report)
     if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
         ascent = ascend(objective, neutral, control, None, report)
@@ -209,59 +212,6 @@ class _Least:
 
     def __add__(self, other: "_Least") -> "_Least":
         return _Least(min(self.value, other.value))
-
-
-@dataclass(frozen=True)
-class _Anchored:
-    """An objective plus a weak pull toward `anchor`, which keeps a sample's rare levels finite.
-
-    `tilt` is added to the score.
-    """
-
-    whole: Objective
-    anchor: Floats
-    pull: Floats
-    terrain: Terrain
-    tilt: Floats | float = 0.0
-
-    def evaluate(self, theta: Floats, information: Information) -> Evaluation:
-        deviance, score, matrix = self.whole.evaluate(theta, information)
-        force = self.pull @ (theta - self.anchor)
-        deviance += float((force - 2 * self.tilt) @ (theta - self.anchor))
-        score = score - force + self.tilt
-        return Evaluation(deviance, score, None if matrix is None else matrix + self.pull)
-
-    def relaxed(self, barrier: float) -> "_Anchored":
-        return self
-
-
-def _pilot_fit(plain: GlmObjective, pilot: Frame, neutral: Floats) -> tuple[Floats, Floats | None]:
-    """Estimates from the sample, and its Cholesky factor scaled up to all rows."""
-    terrain, size = plain.terrain, plain.rows.source.size
-    sample = replace(plain, rows=replace(plain.rows, source=MemorySource(pilot)))
-    # As strong as one row for each column.
-    pull = terrain.reference * (len(neutral) / size)
-    anchored = _Anchored(sample, neutral, pull, replace(terrain, costly=False))
-    ascent = climb(anchored, neutral, Control(epsilon=max(len(neutral), 1), maxit=12))
-    if not ascent.converged or ascent.factor is None:
-        return neutral, None
-    return ascent.theta, ascent.factor * np.sqrt(size / pilot.size)
-
-
-def _corrected_pilot_fit(plain: GlmObjective, pilot: Frame, theta: Floats) -> Floats:
-    """The sample's fit, once one pass has given it the score and information of all rows at θ.
-
-    The sample still supplies the higher derivatives, so this lands far nearer than Newton's step would.
-    """
-    sample = replace(plain, rows=replace(plain.rows, source=MemorySource(pilot)))
-    whole, part = plain.evaluate(theta, "observed"), sample.evaluate(theta, "observed")
-    if isinf(whole.deviance) or whole.information is None or part.information is None:
-        return theta
-    share = pilot.size / plain.rows.source.size
-    pull, tilt = share * whole.information - part.information, share * whole.score - part.score
-    corrected = _Anchored(sample, theta, pull, plain.terrain, tilt)
-    ascent = climb(corrected, theta, Control(epsilon=1e-6, maxit=12))
-    return ascent.theta if ascent.converged else theta
 
 
 def _tracer(rows: Rows, family: Family) -> Callable[[Floats], None]:
