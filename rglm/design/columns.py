@@ -70,12 +70,27 @@ def to_pandas(value: Floats | Factor) -> Any:
     return pd.arrays.BooleanArray(value.codes == 1, missing) if missing.any() else value.codes == 1
 
 
+def is_partitioned(data: Any) -> bool:
+    """Whether it is a Dask collection. Asking does not import Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refuse_lazy(column: Any, name: str) -> None:
+    """Even the length of a Dask column would read all its rows."""
+    if is_partitioned(column):
+        raise RglmError(
+            f"{name} is a Dask {type(column).__name__}, and the data is in memory. Call .compute() on it, or "
+            "pass one Dask DataFrame as data and name its columns."
+        )
+
+
 def _as_array(column: Any, name: str) -> Any:
     """A NumPy array or a pandas extension array, of one dimension."""
     if isinstance(column, pd.Series | pd.Index):
         return column.values if isinstance(column.dtype, np.dtype) else column.array
     if isinstance(column, pd.api.extensions.ExtensionArray):
         return column
+    refuse_lazy(column, name)
     if isinstance(column, np.ma.MaskedArray):
         column = column.tolist()
     if isinstance(column, list | tuple | range):

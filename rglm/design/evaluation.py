@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.design.columns import read_column, to_pandas
+from rglm.design.columns import read_column, refuse_lazy, to_pandas
 from rglm.design.dates import Dates
 from rglm.design.factors import logical, text_factor, with_levels
 from rglm.design.functions import side_by_side
@@ -123,6 +123,7 @@ class Scope:
         return Operand(self.columns[name], node, True, (name,))
 
     def _is_column(self, offered: Any) -> bool:
+        refuse_lazy(offered, "A value in env")
         if isinstance(offered, pd.Series):
             return len(offered) >= self.table.size
         return pd.api.types.is_list_like(offered) and len(offered) == self.table.size

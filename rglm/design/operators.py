@@ -91,7 +91,7 @@ def _against_numbers(call: Invocation, operand: Operand, other: Operand) -> Floa
             f'Compare it with a label, as in {operand.text} == "{factor.levels[-1]}".'
         )
     if factor.origin == "text" and np.isnan(numbers).any():
-        check_not_numbers(operand.text, observed_levels(factor))
+        check_not_numbers(operand.text, factor.levels)
     return by_level(factor, np.where(np.isnan(numbers), np.inf, numbers), np.nan)
 
 

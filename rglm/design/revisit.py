@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
+from rglm.design.columns import refuse_lazy
 from rglm.design.factors import led_by, spelt_numbers, with_levels
 from rglm.design.tables import Table, open_table
 from rglm.design.values import Factor, Value, missing_rows
@@ -84,6 +85,7 @@ class UsedRows(Table):
 
     def read_beside(self, values: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
         """Values for the rows used, or for all the rows of the table."""
+        refuse_lazy(values, name)
         whole = len(self._table_index)
         if isinstance(values, pd.Series):
             for_table = values.index.equals(self._table_index)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
-from rglm.design.columns import read_column
+from rglm.design.columns import is_partitioned, read_column, refuse_lazy
 from rglm.design.factors import clean_label
 from rglm.design.headers import unknown_column
 from rglm.design.values import Factor, Value, length
@@ -159,6 +159,8 @@ class _DictTable(_IndexedTable):
 
     def __init__(self, data: Mapping[Any, Any]) -> None:
         self._data = data
+        for key, column in data.items():
+            refuse_lazy(column, str(key))
         sizes = {key: len(column) for key, column in data.items() if pd.api.types.is_list_like(column)}
         if len(set(sizes.values())) > 1:
             examples = {size: f"{key} has {size:,} values" for key, size in sizes.items()}
@@ -232,11 +234,6 @@ def open_table(data: Any) -> Table:
             "predict() take one. Call .compute() on the rows and columns that you need, if they fit."
         )
     return data if isinstance(data, Table) else _NarwhalsTable(data)
-
-
-def is_partitioned(data: Any) -> bool:
-    """Whether it is a Dask collection. Asking does not import Dask."""
-    return hasattr(type(data), "__dask_graph__")
 
 
 def index_of(table: Any) -> "pd.Index[Any]":

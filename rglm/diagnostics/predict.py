@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 import pandas as pd
 
 from rglm.arrays import Floats
-from rglm.design.tables import is_partitioned, open_table
+from rglm.design.columns import is_partitioned
+from rglm.design.tables import open_table
 from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.term_effects import TermEffects
 from rglm.errors import RglmError, require_choice

@@ -12,10 +12,10 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
+from rglm.design.columns import is_partitioned
 from rglm.design.prepare import ROW_ARGUMENTS, prepare
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
-from rglm.design.tables import is_partitioned
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.families.family import Family, binomial, find_family, gaussian
 from rglm.fitting.control import Control, find_control
