@@ -32,8 +32,7 @@ from rglm.partitioned.table import headers_of
 OF_LEVELS = (summaries.levels, summaries.observed)
 _MOST_WITNESSES = 500_000
 _FIRST_ROWS = 4096
-# The sample for starting values holds at most this many numbers, and about one row in `_SAMPLED`.
-_SAMPLE_NUMBERS = 2**22
+# The sample for starting values holds about one row in this many, if it has the room.
 _SAMPLED = 16
 _LEAST_SAMPLE = 64
 
@@ -93,8 +92,8 @@ def _both(a: Census, b: Census) -> Census:
     return replace(a.then(b), total=a.total + b.total, people=people)
 
 
-def examine(reading: Reading, piece: Piece) -> Findings:
-    """The findings in a piece that has rows."""
+def examine(reading: Reading, sample_numbers: int, piece: Piece) -> Findings:
+    """The findings in a piece that has rows. The samples of all pieces hold at most `sample_numbers`."""
     rows, facts = piece.rows[headers_of(piece.schema, reading.names)], _Facts()
     tally = Tally.of(rows, piece.repeats)
     scope = Scope(piece, reading.memory)
@@ -132,7 +131,8 @@ def examine(reading: Reading, piece: Piece) -> Findings:
         rows[headers_of(piece.schema, reading.of_outcome().names)], piece.schema, piece.repeats
     )
     of_outcome = of_outcome.take(used)
-    outcomes, sample = Tally.of(of_outcome.rows, of_outcome.repeats), _sample(rows, piece, used)
+    outcomes = Tally.of(of_outcome.rows, of_outcome.repeats)
+    sample = _sample(rows, piece, used, sample_numbers)
     return Findings(facts.witnesses(rows), tally, None, census, (sample,), clusters, outcomes)
 
 
@@ -172,11 +172,11 @@ def _repeated_census(evaluated: Evaluated, repeats: Floats) -> Census:
     return replace(counted(repeats), people=counted(np.where(freq > 0, np.rint(freq), 0) * repeats))
 
 
-def _sample(rows: pd.DataFrame, piece: Piece, used: Ints | None) -> pd.DataFrame:
+def _sample(rows: pd.DataFrame, piece: Piece, used: Ints | None, numbers: int) -> pd.DataFrame:
     places = np.arange(piece.size) if used is None else used
     repeats = None if piece.repeats is None else piece.repeats[places]
     size = len(places) if repeats is None else int(repeats.sum())
-    room = _SAMPLE_NUMBERS // (piece.among * max(rows.shape[1], 8)) + 1
+    room = numbers // (piece.among * max(rows.shape[1], 8)) + 1
     count = min(size, room, max(size // _SAMPLED, _LEAST_SAMPLE))
     chosen = np.sort(np.random.default_rng(piece.number).choice(size, count, replace=False, shuffle=False))
     chosen = chosen if repeats is None else np.searchsorted(np.cumsum(repeats), chosen, side="right")

@@ -16,7 +16,7 @@ from rglm.design.assembly import (
     specify,
     with_fitted_levels,
 )
-from rglm.design.columns import level_label
+from rglm.design.columns import is_partitioned, level_label
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
@@ -24,7 +24,7 @@ from rglm.design.prepare import NA_ACTIONS
 from rglm.design.rows import Census
 from rglm.design.sample import expand_on
 from rglm.design.specification import Design
-from rglm.design.tables import is_partitioned, open_table
+from rglm.design.tables import open_table
 from rglm.design.values import Factor
 from rglm.errors import RglmError, require_choice
 from rglm.fitting.progress import Progress
@@ -37,6 +37,9 @@ from rglm.partitioned.reading import Framing, Reading
 from rglm.partitioned.source import PartitionedSource
 from rglm.partitioned.survey import Survey, survey
 from rglm.partitioned.table import Partitions
+
+# A sample this large spares a fit one pass. Derived models, of which many are held at once, take less.
+_SAMPLE_NUMBERS = 3 * 2**23
 
 
 def prepare_partitioned(
@@ -56,7 +59,7 @@ def prepare_partitioned(
     arguments = {role: _expression(scope, role, value) for role, value in given.items() if value is not None}
     reading = _with_env(Reading(terms, arguments, Memory(), na_action == "fail"), partitions, env)
     with Progress("Reading"):
-        found = survey(partitions, reading)
+        found = survey(partitions, reading, _SAMPLE_NUMBERS)
     source, design = _specified(found, contrasts_by_label(found.witnesses, contrasts), None)
     return PartitionedSample(design, found.census, source, found.outcomes, na_action == "exclude", env)
 

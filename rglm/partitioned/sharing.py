@@ -4,26 +4,41 @@ Each job is ordinary code that asks for one total after another. It gets a threa
 one thread runs at a time. When every job waits for a total, one pass finds them all.
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cached_property, partial
 from inspect import currentframe
+from itertools import groupby, islice
 from threading import Semaphore, Thread
 from traceback import walk_stack
-from typing import Any
+from typing import Any, NamedTuple
 
-from rglm.design.frame import Frame
 from rglm.fitting.progress import Progress
-from rglm.fitting.source import Source
+from rglm.partitioned.piece import Piece
+from rglm.partitioned.table import Partitions, passing_any
 
 _MOST_JOBS = 256
+# Each model that is being fitted holds a sample of the rows.
+_MOST_MODELS = 8
 _running: ContextVar["_Job | None"] = ContextVar("job", default=None)
 
 
+class Request(NamedTuple):
+    """The sum of `term(prepare(piece))`, less the pieces for which `prepare` gives None.
+
+    Neighbouring requests with the same `prepare` share its result.
+    """
+
+    partitions: Partitions
+    names: Sequence[str]
+    prepare: Callable[[Piece], Any]
+    term: Callable[[Any], Any]
+
+
 class _Job:
-    def __init__(self, source: Source, work: Callable[[], Any]) -> None:
-        self.source = source
-        self.request: Callable[[Frame], Any] | None = None
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.requests: Sequence[Request] = ()
         self.value: Any = None
         self.error: BaseException | None = None
         self._may_run, self._paused = Semaphore(0), Semaphore(0)
@@ -43,15 +58,15 @@ class _Job:
         if self.error is not None:
             raise self.error
 
-    def ask(self, term: Callable[[Frame], Any]) -> Any:
-        self.request = term
+    def ask(self, requests: Sequence[Request]) -> Any:
+        self.requests = requests
         self._paused.release()
         self._await_turn()
         return self.value
 
     def resume(self) -> None:
         """Run until the next request or the end."""
-        self.request = None
+        self.requests = ()
         self._may_run.release()
         self._paused.acquire()
         if self.error is not None:
@@ -62,10 +77,32 @@ class _Job:
         self._may_run.release()
 
 
-def total_in_turn(source: Source, term: Callable[[Frame], Any], alone: Callable[[], Any]) -> Any:
-    """`source.total(term)`: from a shared pass within one of its jobs, and otherwise from `alone`."""
-    job = _running.get()
-    return job.ask(term) if job and job.source is source and not _in_cached_property() else alone()
+def total(partitions: Partitions, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
+    """The sum of `term` over the pieces that have rows. Only the columns with these names are read."""
+    if (patterns := partitions.patterns_of(names)) is not None:
+        return term(patterns) if patterns.size else None
+    return totals([Request(partitions, names, partial(passing_any, partitions.gates), term)])[0]
+
+
+def totals(requests: Sequence[Request]) -> Sequence[Any]:
+    """Within a job, they wait for a pass that the other jobs share."""
+    if (job := _running.get()) and not _in_cached_property():
+        return list(job.ask(requests))
+    found: list[Any] = []
+    for _, group in groupby(requests, lambda request: id(request.partitions.data)):
+        same = list(group)
+        names = dict.fromkeys(name for each in same for name in each.partitions.with_gates(each.names))
+        steps = [(each.prepare, each.term) for each in same]
+        found += same[0].partitions.read(tuple(names), partial(_all, steps)) or [None] * len(same)
+    return found
+
+
+def _all(steps: list[tuple[Callable[[Piece], Any], Callable[[Any], Any]]], piece: Piece) -> list[Any]:
+    found = []
+    for prepare, group in groupby(steps, lambda step: step[0]):
+        prepared = prepare(piece)
+        found += [None if prepared is None else term(prepared) for _, term in group]
+    return found
 
 
 def _in_cached_property() -> bool:
@@ -73,32 +110,28 @@ def _in_cached_property() -> bool:
     return any(frame.f_code is cached_property.__get__.__code__ for frame, _ in walk_stack(currentframe()))
 
 
-def together(source: Source, work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
-    results = []
-    with Progress(title):
-        for start in range(0, len(items), _MOST_JOBS):
-            jobs = [_Job(source, partial(work, item)) for item in items[start : start + _MOST_JOBS]]
-            results += _finish(source, jobs)
-    return results
-
-
-def _finish(source: Source, jobs: list[_Job]) -> list[Any]:
-    active = jobs
+def together(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
+    waiting, jobs, active = deque(items), list[_Job](), list[_Job]()
     try:
-        while True:
-            for job in active:
-                job.resume()
-            active = [job for job in active if job.request]
-            if not active:
-                return [job.value for job in jobs]
-            totals = source.total(partial(_all, [job.request for job in active if job.request]))
-            for job, total in zip(active, totals, strict=True):
-                job.value = total
+        with Progress(title):
+            while True:
+                while waiting and _has_room(active):
+                    jobs.append(_Job(partial(work, waiting.popleft())))
+                    jobs[-1].resume()
+                    active += jobs[-1:] if jobs[-1].requests else []
+                if not active:
+                    return [job.value for job in jobs]
+                found = iter(totals([request for job in active for request in job.requests]))
+                for job in active:
+                    job.value = list(islice(found, len(job.requests)))
+                    job.resume()
+                active = [job for job in active if job.requests]
     except BaseException:
-        for job in active:
+        for job in jobs:
             job.abandon()
         raise
 
 
-def _all(terms: list[Callable[[Frame], Any]], frame: Frame) -> list[Any]:
-    return [term(frame) for term in terms]
+def _has_room(active: list[_Job]) -> bool:
+    models = {request.prepare for job in active for request in job.requests}
+    return len(active) < _MOST_JOBS and len(models) < _MOST_MODELS

@@ -10,8 +10,8 @@ from rglm.errors import RglmError
 from rglm.fitting.source import Item, MemorySource, Result, Source
 from rglm.partitioned.piece import Piece
 from rglm.partitioned.reading import Framing
-from rglm.partitioned.sharing import together, total_in_turn
-from rglm.partitioned.table import Partitions
+from rglm.partitioned.sharing import Request, together, totals
+from rglm.partitioned.table import Gate, Partitions, passing
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,7 @@ class PartitionedSource:
     def total(self, term: Callable[[Frame], Any]) -> Any:
         if self._patterns is not None:
             return self._patterns.total(term)
-        of_piece = partial(_of_piece, self.framing, term)
-        return total_in_turn(self, term, partial(self.partitions.total, self.framing.reading.names, of_piece))
+        return totals([Request(self.partitions, self.framing.reading.names, self._frame_of, term)])[0]
 
     def total_beside(self, other: Source, term: Callable[[Frame, Frame], Any]) -> Any:
         assert isinstance(other, PartitionedSource)
@@ -48,10 +47,13 @@ class PartitionedSource:
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         return (
-            together(self, job, items, title)
-            if self._patterns is None
-            else self._patterns.each(job, items, title)
+            together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
         )
+
+    @cached_property
+    def _frame_of(self) -> Callable[[Piece], Frame | None]:
+        """One object for all requests, so that those in a pass share the frame."""
+        return partial(_frame, self.partitions.gates, self.framing)
 
     @cached_property
     def _patterns(self) -> MemorySource | None:
@@ -64,9 +66,9 @@ class PartitionedSource:
         return state | {"sample": self.sample[:: self.sample.size // 1024 + 1]}
 
 
-def _of_piece(framing: Framing, term: Callable[[Frame], Any], piece: Piece) -> Any:
-    frame = framing(piece)
-    return term(frame) if frame.size else None
+def _frame(gates: Sequence[Gate], framing: Framing, piece: Piece) -> Frame | None:
+    frame = framing(passing(gates, piece))
+    return frame if frame.size else None
 
 
 def _of_pair(first: Framing, second: Framing, term: Callable[[Frame, Frame], Any], a: Piece, b: Piece) -> Any:

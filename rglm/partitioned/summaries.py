@@ -21,6 +21,7 @@ from rglm.fitting.outcome import multiply
 from rglm.formula.syntax import Node, Null
 from rglm.partitioned.piece import Piece
 from rglm.partitioned.reading import names_of
+from rglm.partitioned.sharing import total
 from rglm.partitioned.table import Partitions
 
 _MOST_BINS = 2**16
@@ -51,7 +52,7 @@ class Summarised:
 
     def _total(self, term: Callable[[Floats, Floats], Any]) -> Any:
         names = names_of([self.node] if self.freq is None else [self.node, self.freq])
-        return self.partitions.total(names, partial(_on_usable, self.memory, self.node, self.freq, term))
+        return total(self.partitions, names, partial(_on_usable, self.memory, self.node, self.freq, term))
 
     def _around_quantiles(self, shares: Any, within: Any = None, kind: Any = 7) -> "_Weighted | None":
         """A histogram, in which the bins that hold the quantiles are split until each is one value."""

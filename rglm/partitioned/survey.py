@@ -23,6 +23,7 @@ from rglm.formula.syntax import Call, Name, walk
 from rglm.partitioned.findings import OF_LEVELS, Findings, examine, refuse_unrepeatable
 from rglm.partitioned.piece import Piece, stack
 from rglm.partitioned.reading import Clusters, Reading, names_of
+from rglm.partitioned.sharing import total
 from rglm.partitioned.summaries import Summarised
 from rglm.partitioned.table import Partitions
 
@@ -40,10 +41,10 @@ class Survey:
     outcomes: Piece | None
 
 
-def survey(partitions: Partitions, reading: Reading) -> Survey:
+def survey(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22) -> Survey:
     inherited, summarised, witnesses = reading.memory, dict[Key, Any](), None
     while True:
-        found = _look(partitions, reading)
+        found = _look(partitions, reading, sample_numbers)
         if partitions.patterns_of(reading.names) is None:
             partitions = replace(partitions, patterns=found.tally.piece(partitions.schema))
         witnesses = found.witnesses if witnesses is None else witnesses + found.witnesses
@@ -65,15 +66,15 @@ def survey(partitions: Partitions, reading: Reading) -> Survey:
             return Survey(partitions, reading, found.census, evaluated, sample, found.clusters, outcomes)
         if settled:
             if failure is None and partitions.patterns is not None and partitions.data is not None:
-                found = _look(replace(partitions, patterns=None), reading)  # To name the rows at fault.
+                found = _look(replace(partitions, patterns=None), reading, 0)  # To name the rows at fault.
             error_found = failure or found.failure
             assert error_found is not None
             raise error_found
 
 
-def _look(partitions: Partitions, reading: Reading) -> Findings:
+def _look(partitions: Partitions, reading: Reading, sample_numbers: int) -> Findings:
     Progress.note_pass()
-    found: Findings | None = partitions.total(reading.names, partial(examine, reading))
+    found: Findings | None = total(partitions, reading.names, partial(examine, reading, sample_numbers))
     if found is None:
         refuse_empty(Census(0), None)
     assert found is not None

@@ -78,12 +78,6 @@ class Partitions:
     def with_gates(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*names, *(name for gate in self.gates for name in gate.names)]))
 
-    def total(self, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
-        """The sum of `term` over the pieces that have rows. Only the columns with these names are read."""
-        if (patterns := self.patterns_of(names)) is not None:
-            return term(patterns) if patterns.size else None
-        return self._pass(self.with_gates(names), partial(_on_passing, self.gates, term))
-
     def total_beside(
         self, names: Sequence[str], other: "Partitions", term: Callable[[Piece, Piece], Any]
     ) -> Any:
@@ -99,7 +93,7 @@ class Partitions:
                 if (patterns := side.patterns_of(names)) is not None:
                     return term(patterns, patterns)
         mine, theirs = self.gates, other.gates
-        return self._pass(
+        return self.read(
             other.with_gates(self.with_gates(names)),
             lambda piece: term(passing(mine, piece), passing(theirs, piece)),
         )
@@ -112,7 +106,8 @@ class Partitions:
             )
         return self.data
 
-    def _pass(self, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
+    def read(self, names: Sequence[str], term: Callable[[Piece], Any]) -> Any:
+        """One pass over these columns: the sum of `term` over the partitions with rows, before any gate."""
         headers = self.headers(names)
         parts = self.table()[headers].to_delayed()
         # The term is one node of the graph, so that a cluster gets it once.
@@ -149,16 +144,16 @@ def passing(gates: Sequence[Gate], piece: Piece) -> Piece:
     return piece
 
 
+def passing_any(gates: Sequence[Gate], piece: Piece) -> Piece | None:
+    piece = passing(gates, piece)
+    return piece if piece.size else None
+
+
 def _blank(schema: pd.DataFrame) -> pd.DataFrame:
     """The names alone, since the categories of an unused column are data too."""
     blank = pd.DataFrame(columns=schema.columns, index=pd.Index([], name=schema.index.name))
     blank.attrs = schema.attrs
     return blank
-
-
-def _on_passing(gates: Sequence[Gate], term: Callable[[Piece], Any], piece: Piece) -> Any:
-    piece = passing(gates, piece)
-    return term(piece) if piece.size else None
 
 
 def _on_partition(

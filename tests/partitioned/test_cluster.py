@@ -5,6 +5,7 @@ from pandas.testing import assert_frame_equal
 
 from rglm import binomial, glm
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
@@ -34,6 +35,8 @@ def test_the_answer_survives_a_restart(people, dd, tmp_path):
     formula, settings = "y ~ age + bmi + region", {"host": "127.0.0.1", "dashboard_address": None}
     expected = glm(formula, binomial, people)
     with (
+        # A worker that asks the restarted one for a sum would otherwise wait half a minute.
+        dask.config.set({"distributed.comm.timeouts.connect": "4s"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
         distributed.Client(cluster) as client,
     ):

@@ -39,6 +39,46 @@ def test_a_large_fit_takes_four_passes(watched):
     assert_frame_equal(found.tidy(), expected.tidy(), rtol=1e-8, atol=1e-10)
 
 
+def test_a_pass_is_spared_where_the_sample_forecasts_the_information_well(watched):
+    rng, n = np.random.default_rng(5), 1_500_000
+    large = pd.DataFrame({"x": rng.uniform(-1, 1, n)})
+    large["y"] = rng.binomial(1, 1 / (1 + np.exp(-large.x / 5)))
+    table, reader = watched(large)
+    found, expected = (glm("y ~ x", binomial, data) for data in (table, large))
+    assert reader.passes == 3
+    assert_frame_equal(found.tidy(), expected.tidy(), rtol=1e-8, atol=1e-12)
+    assert found.fit.maximum.deviance == pytest.approx(expected.deviance, abs=1e-7)
+
+
+def test_crude_fits_share_their_passes(people, watched):
+    table, reader = watched(people, [0, 700, 1500])
+    model, passes = glm("y ~ age + bmi + years + cost", binomial, table), []
+    for include in (["age"], ["age", "bmi", "years", "cost"]):
+        before = reader.passes
+        model.odds_ratios(crude=True, include=include)
+        passes.append(reader.passes - before)
+    assert passes[1] <= passes[0] + 4
+
+
+def test_more_models_than_are_fitted_at_once(people, split):
+    scope = "~ . + " + " + ".join(f"I(age > {years})" for years in range(30, 80, 5))
+    tables = split(people, [0, 700, 1500]), people
+    found, expected = (rglm.add1(glm("y ~ bmi", binomial, data), scope) for data in tables)
+    assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), rtol=1e-8)
+
+
+def test_a_dask_column_beside_data_in_memory_is_not_collected(people, watched):
+    table, reader = watched(people)
+    for call in (
+        lambda: glm("y ~ age", binomial, people, weights=table.w),
+        lambda: glm("y ~ age", binomial, {"y": table.y, "age": table.age}),
+        lambda: rglm.vcovCL(glm("y ~ age", binomial, people), cluster=table.clinic),
+    ):
+        with pytest.raises(RglmError, match="is a Dask Series"):
+            call()
+    assert reader.reads == 0
+
+
 def test_new_rows_in_memory_can_be_scored(people, split):
     found, expected = (glm("y ~ age", binomial, data) for data in (split(people), people))
     assert rglm.roc(found, people).auc == pytest.approx(rglm.roc(expected, people).auc)

@@ -81,6 +81,12 @@ def test_a_partition_whose_text_is_all_missing(people, split):
     assert_same_fit(glm(formula, binomial, split(table)), glm(formula, binomial, table))
 
 
+def test_codes_that_look_like_numbers_in_some_partitions(people, split):
+    table = people.assign(code=people.dose.astype(str).mask(people.index > 1590, "x"))
+    formula = "y ~ age + I(code == 2)"
+    assert_same_fit(glm(formula, binomial, split(table)), glm(formula, binomial, table))
+
+
 @pytest.mark.parametrize("identifier", [lambda c: c + (c > 50) * 2**60, lambda c: "c" + c.astype(str)])
 def test_identifiers_of_clusters(people, split, identifier):
     table = people.assign(clinic=identifier(people.clinic)).sort_values("clinic")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import nan
 
@@ -59,7 +59,10 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
         )
     # Where several models hold a variable, the last is as a rule the fullest, and lends its rows.
     sources = {_identity(plan): (finder, plan) for finder in finders for plan in finder.plans}
-    panels = [panel for finder, plan in sources.values() for panel in finder.crude_panels(plan)]
+    by_variable = analyses[-1].model.rows.source.each(
+        lambda source: source[0].crude_panels(source[1]), list(sources.values()), "Fitting crude models"
+    )
+    panels = [panel for group in by_variable for panel in group]
     return [replace(found[-1], name="Crude", panels=panels, crude=True), *found]
 
 
@@ -161,10 +164,9 @@ class _Finder:
             }
             if not inner:
                 continue
-            fits = [
-                self._in_subgroup(terms, grouping, str(level), list(inner.values()))
-                for level in grouping.exposure.probes
-            ]
+            in_subgroup = partial(self._in_subgroup, terms, grouping, plans=list(inner.values()))
+            levels = [str(level) for level in grouping.exposure.probes]
+            fits = model.rows.source.each(in_subgroup, levels, "Fitting subgroups")
             for number, (place, plan) in enumerate(inner.items()):
                 crossed = model.refit(grouping.crossed(terms, plan), data=data)
                 whole = Plan(plan.exposure, (grouping.exposure, *plan.modifiers))
