@@ -41,6 +41,11 @@ class Family:
         return self.variance.closed and not self.models_proportions
 
     @property
+    def allows_zero(self) -> bool:
+        """Costs can be zero, and a quasi family with variance μ² takes them although a gamma does not."""
+        return self.variance.closed or (self.density is None and self.variance == VARIANCES["mu^2"])
+
+    @property
     def canonical(self) -> bool:
         """Whether the observed information is the expected information."""
         return self.link.name == self.variance.canonical_link
@@ -76,6 +81,14 @@ class Family:
     def rest(self, eta: Floats, mean: Floats) -> Floats:
         """1 − μ where the variance reads it; other families are spared the work."""
         return self.link.complement(eta, mean) if self.models_proportions else mean
+
+    def as_call(self) -> str:
+        """As it would be written in a call, without what goes by default."""
+        usual = _NAMED.get(self.name, self(link="log"))
+        options = [f'link = "{self.link.name}"'] * (self.link is not usual.link)
+        if self.variance != usual.variance:
+            options += [f'variance = "{name}"' for name, known in VARIANCES.items() if known == self.variance]
+        return self.name + f"({', '.join(options)})" * bool(options)
 
     def __repr__(self) -> str:
         return f"Family: {self.name}\nLink function: {self.link.name}"

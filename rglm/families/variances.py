@@ -85,7 +85,8 @@ class PowerVariance:
         if self.power == 1:
             return 2 * (x_log_ratio(y, mean) - residual)
         if self.power == 2:
-            return np.asarray(2 * (residual / mean - np.log(y / mean)))
+            # A zero, which a quasi family allows, has no saturated model; R measures it from a mean of 1.
+            return np.asarray(2 * (residual / mean - np.log(np.where(y > 0, y, 1) / mean)))
         return (residual / mean) ** 2 / y
 
 

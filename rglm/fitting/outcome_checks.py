@@ -172,7 +172,7 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
         return sums | {"fractional counts": _fractions(counts, frame.freq)}
     low, high = family.variance.means
     if others or not family.variance.closed:
-        sums["below"] = _find(y, y < low if family.variance.closed else y <= low, frame.freq)
+        sums["below"] = _find(y, y < low if family.allows_zero else y <= low, frame.freq)
         sums["above"] = _find(y, y > high, frame.freq)
     if low == -np.inf and len(y):
         # The least, the greatest and one between tell whether there are just two values.
@@ -205,7 +205,7 @@ def _check_range(node: Node, name: str, sums: dict[object, _Found | None], famil
             "cbind(events, others) ~ ..."
         )
     if below:
-        fault = "negative" if family.variance.closed else "zero or negative"
+        fault = "negative" if family.allows_zero else "zero or negative"
         raise RglmError(
             f"The outcome {name} has {fault} values ({below}), which a {family.name} model cannot have. "
             "If they are codes for missing, make them missing; otherwise choose another family."

@@ -36,7 +36,9 @@ def residual_totals(rows: Rows, family: Family, predictor: Predictor) -> Residua
         return weighted_sum(deviances, block.weights), weighted_sum(squares, block.weights)
 
     deviance, pearson = rows.total(term)
-    return ResidualTotals(max(deviance, 0.0), pearson)
+    # Only rounding makes a deviance negative, unless zeros leave the family without a saturated model.
+    saturable = family.variance.closed or not family.allows_zero
+    return ResidualTotals(max(deviance, 0.0) if saturable else deviance, pearson)
 
 
 def log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:

@@ -31,7 +31,8 @@ from rglm.inference.sandwich import (
     refuse_single_cluster,
 )
 from rglm.models.fields import FitFields
-from rglm.models.glm import choose_family, fit_model, refuse_strata
+from rglm.models.glm import choose_family, refuse_strata
+from rglm.models.glm_model import fit_model
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
 from rglm.protocols import Call, Offer

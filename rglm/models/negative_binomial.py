@@ -10,7 +10,8 @@ from rglm.families.family import Family
 from rglm.fitting.control import Control
 from rglm.fitting.theta import estimated_family
 from rglm.formula.syntax import Formula
-from rglm.models.glm import GLM, fit_call
+from rglm.models.glm import fit_call
+from rglm.models.glm_model import GLM
 from rglm.protocols import Call
 
 

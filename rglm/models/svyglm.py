@@ -27,7 +27,8 @@ from rglm.formula.syntax import Formula
 from rglm.inference.clusters import cluster_totals
 from rglm.inference.sandwich import Robust, Scores, lone_row_directions
 from rglm.models.fields import FitFields
-from rglm.models.glm import choose_family, fit_model, refuse_strata
+from rglm.models.glm import choose_family, refuse_strata
+from rglm.models.glm_model import fit_model
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
 from rglm.models.survey_design import SurveyDesign

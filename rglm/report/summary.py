@@ -168,8 +168,7 @@ def _call(model: Model) -> str:
     for name, value in model.call.arguments.items():
         default = parameters[name].default if name in parameters else None
         if isinstance(value, Family):
-            usual = value.link.name == value.variance.canonical_link
-            shown.append(f"{name} = {value.name}" + f'(link = "{value.link.name}")' * (not usual))
+            shown.append(f"{name} = {value.as_call()}")
         elif isinstance(value, str):
             shown += [f"{name} = {value!r}"] * (value != default)
         elif value is not None and name not in ("env", "control"):

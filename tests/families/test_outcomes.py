@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rglm import Gamma, RglmError, RglmWarning, binomial, coef, glm, load_data, poisson, summary
+from rglm import Gamma, RglmError, RglmWarning, anova, binomial, coef, glm, load_data, poisson, quasi, summary
 
 BIRTHS = load_data("birthwt")
 
@@ -130,3 +130,11 @@ def test_an_arrow_dictionarys_order_of_appearance_does_not_choose_the_event(labe
     table = arrow.table({"y": arrow.array(labels * 3).dictionary_encode(), "x": range(6)})
     with pytest.raises(RglmError, match="either could be the event"):
         glm("y ~ x", binomial, table)
+
+
+def test_a_quasi_family_with_a_squared_variance_takes_zeros(recorded):
+    model, expected = glm("ftv ~ age + smoke", quasi("log", "mu^2"), BIRTHS), recorded("engine")["zeros"]
+    np.testing.assert_allclose(summary(model).coefficients.iloc[:, :2], expected, rtol=1e-6)
+    smaller = glm("ftv ~ smoke", model.family, BIRTHS)
+    t = summary(model).coefficients.loc["age", "t value"]
+    assert anova(smaller, model)["F"][2] == pytest.approx(t**2, rel=0.1)

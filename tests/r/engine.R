@@ -19,7 +19,10 @@ aliased <- c("low ~ age + I(2 * age) + smoke", "low ~ factor(ftv) * factor(race)
   "low ~ 0 + smoke + I(1 - smoke) + factor(race)", "low ~ factor(race):factor(smoke)", "low ~ poly(age, 3) + age + I(age^2)",
   "low ~ I(age * 0 + 0.1) + smoke")
 
+visits <- glm(ftv ~ age + smoke, quasi(link = "log", variance = "mu^2"), birthwt)
+
 record("engine", list(
+  zeros = unname(coef(summary(visits))[, 1:2]),
   sequential = table_of(anova(full)), sequential_rao = table_of(anova(full, test = "Rao")),
   sequential_f = table_of(anova(weight)), nested = table_of(anova(small, full)),
   reversed_rao = table_of(anova(full, small, test = "Rao")), nested_f = table_of(anova(lighter, weight)),

@@ -1,0 +1,240 @@
+"""A fitted generalised linear model."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import floor, inf, log10
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.console import format_number, format_numbers
+from rglm.design.sample import Sample
+from rglm.design.specification import Design
+from rglm.errors import RglmError
+from rglm.families.family import Family
+from rglm.fitting.control import Control
+from rglm.fitting.estimates import Estimates
+from rglm.fitting.glm_fit import GlmFit, fit_glm
+from rglm.fitting.likelihood import Likelihood
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.outcome_checks import read_outcome
+from rglm.fitting.progress import Progress
+from rglm.fitting.rows import Rows
+from rglm.fitting.source import MemorySource, Source
+from rglm.fitting.theta import fit_with_theta, theta_std_error
+from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
+from rglm.formula.syntax import Formula
+from rglm.inference.sandwich import is_clustered, robust_covariance
+from rglm.models.fields import FitFields
+from rglm.models.methods import Methods
+from rglm.models.remarks import fit_remarks, no_maximum, no_overdispersion_remark
+from rglm.protocols import Call, Offer
+from rglm.report.summary import missingness_lines, printed_fit
+
+if TYPE_CHECKING:
+    from rglm.partitioned.sample import PartitionedSample
+
+
+def fit_model(
+    call: Call,
+    sample: "Sample | PartitionedSample",
+    outcome: Outcome,
+    family: Family,
+    control: Control,
+    start: Floats | None = None,
+) -> "GLM":
+    """Fit prepared rows, without warnings."""
+    firth = call.arguments.get("method") == "firth"
+    with Progress("Fitting"):
+        source = MemorySource(sample.frame) if isinstance(sample, Sample) else sample.source
+        if family.estimated_theta is None:
+            fit = fit_glm(sample.design, source, outcome, family, control, start=start, firth=firth)
+        else:
+            fit = fit_with_theta(sample.design, source, outcome, family, control, start)
+    if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
+        raise RglmError(
+            no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None)
+        )
+    return GLM(call, sample, fit.plain.family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
+
+
+def _default_errors(rows: Rows) -> str | None:
+    if is_clustered(rows):
+        return None
+    # Such weights are sampling or inverse-probability weights; they cannot be counts of people.
+    return "HC0" if rows.outcome.binary and not rows.outcome.whole_weights else "model"
+
+
+def outcome_source(sample: "Sample | PartitionedSample") -> Source:
+    return MemorySource(sample.frame) if isinstance(sample, Sample) else sample.outcome_source()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLM(FitFields, Methods):
+    """A fitted generalised linear model. It never changes; what needs the rows is found on demand.
+
+    `errors` is a choice of `vcov`, or None for the one that suits the number of clusters.
+    """
+
+    call: Call
+    sample: "Sample | PartitionedSample"
+    family: Family
+    fit: GlmFit
+    errors: str | None = "model"
+    known_dispersion: float | None = None
+
+    @property
+    def refusals(self) -> Mapping[Offer, str]:
+        return {}
+
+    @property
+    def df_residual(self) -> int:
+        return self.rows.outcome.count - self.rows.encoder.basis.rank
+
+    @property
+    def deviance(self) -> float:
+        return self._totals.deviance
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with the intercept, if any, and the offset alone."""
+        terms = self.rows.encoder.basis.omitting(np.arange(self.design.intercept, len(self.design.names)))
+        return self.deviance + Likelihood(self.fit.unpenalised()).under(terms, self.fit.maximum.neutral).rise
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        return log_likelihood(self.rows, self.family, self.predictor, self.deviance)
+
+    @property
+    def dispersion(self) -> float:
+        if self._dispersion_df == inf:
+            return self.known_dispersion or 1.0
+        pearson = self._totals.pearson
+        # Where the rows that are not separated are fitted exactly, nothing is left to estimate it from.
+        spent = self.fit.maximum.separation is not None and pearson < 1e-12 * self.fit.plain.terrain.scale
+        return pearson / self.df_residual if self.df_residual > 0 and not spent else np.nan
+
+    @property
+    def theta(self) -> float:
+        """The estimate of `glm_nb`."""
+        if self.family.estimated_theta is None:
+            raise AttributeError("Only a fit from glm_nb() has a theta.")
+        return self.family.estimated_theta
+
+    @cached_property
+    def SE_theta(self) -> float:
+        return theta_std_error(self.fit, self.theta)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        maximum = self.fit.maximum
+        estimates = Estimates(
+            self.design.names,
+            self.rows.encoder.basis,
+            maximum.theta,
+            maximum.covariance * self.dispersion,
+            self._dispersion_df,
+            maximum.separation,
+        )
+        return (
+            estimates
+            if self.errors == "model"
+            else robust_covariance(self, self.errors).applied_to(estimates)
+        )
+
+    @property
+    def likelihood(self) -> Likelihood | None:
+        if self.errors != "model":
+            return None
+        return Likelihood(self.fit.maximum, self.dispersion, self._dispersion_df, self.fit.penalised)
+
+    @cached_property
+    def remarks(self) -> tuple[str, ...]:
+        remarks = fit_remarks(self, self.fit.maximum)
+        if self.family.estimated_theta == inf:
+            return (*remarks, no_overdispersion_remark(self.rows.outcome.name))
+        return remarks
+
+    def describe(self) -> list[str]:
+        deviances = format_numbers([self.null_deviance, self.deviance], 5)
+        width, df_width = max(map(len, deviances)), len(str(self.df_null))
+        dispersion = format_number(self.dispersion, 7)
+        labelled = zip(("Null", "Residual"), deviances, (self.df_null, self.df_residual), strict=True)
+        return [
+            f"(Dispersion parameter for {self.family.name} family taken to be {dispersion})",
+            "",
+            *(
+                f"{label:>8} deviance: {value:>{width}}  on {df:>{df_width}}  degrees of freedom"
+                for label, value, df in labelled
+            ),
+            *missingness_lines(self),
+            f"AIC: {format_number(self.aic, 5)}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.iter}",
+            *["Firth's penalised likelihood gave the estimates and the tests."] * self.fit.penalised,
+            *([] if self.family.estimated_theta is None else self._theta_lines()),
+        ]
+
+    def _theta_lines(self) -> list[str]:
+        decimals = max(0, 2 - floor(log10(self.SE_theta))) if self.SE_theta > 0 else 0
+        theta, error = format_numbers(np.round([self.theta, self.SE_theta], decimals), 15)
+        lines = {"Theta": theta, "Std. Err.": error, "2 x log-likelihood": f"{2 * self.log_likelihood:.3f}"}
+        return ["", *(f"{label:>19}:  {text}" for label, text in lines.items())]
+
+    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GLM":
+        sample = self.sample.derive(formula, data=data, where=where)
+        outcome = self.rows.outcome
+        start = self._start_for(sample.design)
+        if sample.census.used != self.sample.census.used or formula.response != self.design.formula.response:
+            outcome = read_outcome(sample.design, outcome_source(sample), self.family, like=outcome)
+            start = None
+        fit = fit_model(self.call, sample, outcome, self.family, Control(), start)
+        return replace(fit, errors=self.errors, known_dispersion=self.known_dispersion)
+
+    def with_robust_errors(self) -> "GLM":
+        """This fit if it has robust errors, and otherwise the same estimates with HC0."""
+        if self.errors != "model":
+            return self
+        kind = None if is_clustered(self.rows) else "HC0"
+        return replace(
+            self, call=Call(self.call.function, {**self.call.arguments, "vcov": kind}), errors=kind
+        )
+
+    def __repr__(self) -> str:
+        null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
+        return printed_fit(
+            self,
+            [
+                f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
+                *missingness_lines(self),
+                f"Null Deviance:     {null}",
+                f"Residual Deviance: {residual}    AIC: {aic}",
+            ],
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.rows.source.resident is None:
+            # A Dask table is not saved, so what a summary needs of it is found now.
+            with suppress(RglmError):
+                self.describe()
+                _ = self.estimates, self.remarks
+        return vars(self)
+
+    def _start_for(self, design: Design) -> Floats | None:
+        """These estimates, for a model that only adds columns. Over Dask, a sample's fit is nearer."""
+        values = self.fit.finite_coefficients
+        if values is None or self.rows.source.resident is None or set(self.design.names) - set(design.names):
+            return None
+        known = dict(zip(self.design.names, values, strict=True))
+        return np.array([known.get(name, 0.0) for name in design.names])
+
+    @cached_property
+    def _totals(self) -> ResidualTotals:
+        return residual_totals(self.rows, self.family, self.predictor)
+
+    @property
+    def _dispersion_df(self) -> float:
+        return inf if self.family.fixed_dispersion or self.known_dispersion else self.df_residual
