@@ -50,7 +50,7 @@ def set_counts(frame: Frame, outcome: Outcome) -> tuple[Floats, Floats]:
     y, trials = outcome.values(frame)
     people, codes = multiply(trials, frame.freq), frame.groups["strata"]
     cases = np.rint(np.bincount(codes, multiply(y, people)))
-    return cases, np.bincount(codes, people) - cases
+    return cases, np.subtract(np.bincount(codes, people), cases)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Subspace:
         """Where `constraints @ θ = values`, for independent constraints."""
         count, size = constraints.shape
         scaled = constraints / np.sqrt(reference.diagonal())
-        tied = np.flatnonzero(constraints.any(axis=0))
+        tied: Ints = np.flatnonzero(constraints.any(axis=0))
         if count == 1:
             tied = np.abs(scaled).argmax(axis=1)
         elif len(tied) > count:

@@ -83,7 +83,7 @@ def cluster_derivatives(
 def sums_by_run(x: Matrix, u: Floats, starts: Ints) -> Floats:
     """A row with the sum of u·x for each run of a block's rows. `starts` ends with the number of rows."""
     layout, runs = x.encoder.layout, len(starts) - 1
-    dense = (sparse.csr_array((u, np.arange(len(u)), starts)) @ x.values.T).T
+    dense = np.asarray(sparse.csr_array((u, np.arange(len(u)), starts)) @ x.values.T).T
     if not layout.parts:
         return x.encoder.working(dense).T
     sums = np.empty((layout.width, runs))
