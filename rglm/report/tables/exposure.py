@@ -1,6 +1,7 @@
 """A variable as a reader sees it: one heading, and the values at which the table compares it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -12,7 +13,6 @@ from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.values import Factor, Value
 from rglm.inference.variables import Variable
-from rglm.report.tables.wording import YES_NO
 
 Kind: TypeAlias = Literal["levels", "values", "slope"]
 
@@ -33,7 +33,7 @@ class Exposure:
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
     effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
-    trend, and `yes_no` ones are 0 and 1 in the numbers but No and Yes on the page.
+    trend, and `words` stand for some on the page, as Yes does for 1.
     """
 
     name: str
@@ -48,7 +48,7 @@ class Exposure:
     strata: tuple[Point, ...]
     probes: tuple[str | float, ...]
     graded: bool = False
-    yes_no: bool = False
+    words: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def identity(self) -> tuple[str, Kind, str]:
@@ -57,7 +57,7 @@ class Exposure:
 
     def worded(self, text: str) -> str:
         """A point's text as it stands on the page."""
-        return YES_NO[text] if self.yes_no else text
+        return self.words.get(text, text)
 
     @property
     def others(self) -> list[Point]:

@@ -84,6 +84,6 @@ def grouping_of(model: Model, text: str, request: Request) -> Grouping:
     exposure = Exposure(
         text, heading, keys_of(shown), (label,), label, True, "levels", points, 0, points, levels
     )
-    exposure = replace(exposure, yes_no=request.wording.is_yes_no(shown, levels))
+    exposure = replace(exposure, words=request.wording.words(shown, levels, request.style))
     before, after = (census.people or census for census in (sample.census, derived.census))
     return Grouping(text, node, exposure, replaces, before.used - after.used)

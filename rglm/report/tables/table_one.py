@@ -24,7 +24,7 @@ from rglm.report.tables.grid import Grid
 from rglm.report.tables.style import Style, chosen_style
 from rglm.report.tables.table import Table
 from rglm.report.tables.table_one_layout import Characteristic, Layout
-from rglm.report.tables.wording import YES_NO, Wording, keys_of, names_argument, plain_name
+from rglm.report.tables.wording import Wording, keys_of, names_argument, plain_name
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 1000
@@ -95,16 +95,14 @@ def table_one(
     medians = _medians(names_argument("median", median), list(terms.variables.values()))
     groups, names = _groups(scope, terms.response, design, wording)
     characteristics = [
-        _characteristic(scope, node, groups, wording, median=node in medians, tested=tests)
+        _characteristic(scope, node, groups, wording, chosen, median=node in medians, tested=tests)
         for node in terms.variables.values()
     ]
     sizes = [int(rows.sum()) for rows in groups.members(np.ones(table.size, dtype=bool))]
     grouping = "" if terms.response is None else wording.heading(terms.response, table.labels)
     layout = Layout(characteristics, chosen, smd and groups.count > 1)
-    is_yes_no = terms.response is not None and wording.is_yes_no(terms.response, names[1:])
-    columns = layout.columns(
-        grouping, [YES_NO.get(name, name) if is_yes_no else name for name in names], sizes
-    )
+    words = {} if terms.response is None else wording.words(terms.response, names[1:], chosen)
+    columns = layout.columns(grouping, [words.get(name, name) for name in names], sizes)
     remarks = layout.remarks()
     if design is not None:
         remarks.append("Counts are unweighted; all other statistics use the survey weights.")
@@ -156,7 +154,7 @@ def _groups(
 
 
 def _characteristic(
-    scope: Scope, node: Node, groups: Groups, wording: Wording, *, median: bool, tested: bool
+    scope: Scope, node: Node, groups: Groups, wording: Wording, style: Style, *, median: bool, tested: bool
 ) -> Characteristic:
     operand, name = _evaluated(scope, node), plain_name(node)
     heading, value = wording.heading(node, scope.table.labels), operand.value
@@ -173,9 +171,10 @@ def _characteristic(
                 f"{name} has {len(factor.levels):,} levels, too many to show. Merge them, or leave it out."
             )
         if factor.levels:
-            levels, yes_no = wording.level_names(node, factor.levels), wording.is_yes_no(node, factor.levels)
+            levels = wording.level_names(node, factor.levels)
+            words = wording.words(node, factor.levels, style)
             return Characteristic(
-                name, heading, summarise_levels(factor, groups, tested=tested), False, levels, yes_no
+                name, heading, summarise_levels(factor, groups, tested=tested), False, levels, words
             )
         value = np.full(len(factor.codes), np.nan)
     return Characteristic(

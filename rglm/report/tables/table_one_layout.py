@@ -1,7 +1,8 @@
 """Lays Table 1 out as rows and columns."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import mode
 
@@ -9,19 +10,18 @@ from rglm.report.tables import footnotes, numbers
 from rglm.report.tables.characteristics import Summary
 from rglm.report.tables.grid import Cell, Column, Row
 from rglm.report.tables.style import Style
-from rglm.report.tables.wording import YES_NO
 
 
 @dataclass(frozen=True)
 class Characteristic:
-    """`levels` is None for a number. `yes_no` levels are 0 and 1 in the numbers, No and Yes on the page."""
+    """`levels` is None for a number. `words` stand for some levels on the page, as Yes does for 1."""
 
     name: str
     heading: str
     summary: Summary
     median: bool = False
     levels: list[str] | None = None
-    yes_no: bool = False
+    words: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -78,7 +78,7 @@ class Layout:
             statistic, texts = f"{style.count_heading} (%)", [""] * len(summary.missing)
             counts, percents = (summary.statistics[name].T.tolist() for name in ("n", "percent"))
             below = [
-                [YES_NO[level] if each.yes_no else level, *map(self._share, ns, shares)]
+                [each.words.get(level, level), *map(self._share, ns, shares)]
                 for level, ns, shares in zip(each.levels, counts, percents, strict=True)
             ]
         if summary.missing[0]:

@@ -150,7 +150,7 @@ class VariableReader:
             )
         points = tuple(map(Point, levels, texts))
         exposure = self._exposure(handle, "levels", points, levels.index(reference), points, tuple(levels))
-        return replace(exposure, yes_no=self.request.wording.is_yes_no(handle.node, levels))
+        return replace(exposure, words=self.request.wording.words(handle.node, levels, self.request.style))
 
     def _numeric(self, handle: _Handle, extent: Extent, *, linear: bool) -> Exposure:
         name, request = plain_name(handle.node), self.request

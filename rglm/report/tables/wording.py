@@ -9,10 +9,12 @@ from rglm.design.columns import level_label
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Call, Name, Node, names_in, unbracket
+from rglm.report.tables.numbers import MINUS
+from rglm.report.tables.style import Style
 
 _LOGICAL_WORDS = {"FALSE": "No", "TRUE": "Yes"}
 _SAME_TRUTH = {"0": "FALSE", "1": "TRUE", "FALSE": "0", "TRUE": "1"}
-YES_NO = {"0": "No", "1": "Yes"}
+_YES_NO = {"0": "No", "1": "Yes"}
 # Functions that change how a column is coded, and not what it says.
 _CODINGS = ("I", "factor", "as.factor", "ordered", "relevel", "C", "cut", "as.numeric", "as.integer")
 _SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
@@ -20,6 +22,8 @@ _TOKEN = re.compile(r'"(?:\\.|[^"])*"|`[^`]*`|[\w.]+\(?|[<>=!]=')
 _SPACED = re.compile(r" *([^\w ]) *")
 # Labels of things with two kinds, of which neither is a yes.
 _NO_QUESTION = re.compile(r"^(sex|gender)\b|\b(arm|group)$", re.IGNORECASE)
+# Not 1.23e+03, whose digits in full would pass for an exact break.
+_INTERVAL = re.compile(r"([(\[])(-Inf|-?[\d.]+), ?(Inf|-?[\d.]+)([)\]])")
 
 
 def mapping_argument(argument: str, given: Any, example: str) -> Mapping[Any, Any]:
@@ -64,8 +68,20 @@ def look_up(given: Mapping[Any, Any], keys: Sequence[str], default: Any = None) 
 def level_among(value: object, levels: Sequence[str]) -> str | None:
     """The level that a user's value names; 1 also names TRUE, and a level may be named as it is shown."""
     label = level_label(value)
-    worded = [level for level, word in (_LOGICAL_WORDS | YES_NO).items() if word == label]
+    worded = [level for level, word in (_LOGICAL_WORDS | _YES_NO).items() if word == label]
     return next((name for name in (label, _SAME_TRUTH.get(label), *worded) if name in levels), None)
+
+
+def _in_words(opening: str, low: str, high: str, closing: str, *, style: Style) -> str:
+    """50 to <60 for [50,60), and ≥80 for [80,Inf)."""
+    above, below = ">" * (opening == "("), "<" * (closing == ")")
+    if low == "-Inf":
+        text = f"{below or '≤'}{high}"
+    elif high == "Inf":
+        text = f"{above or '≥'}{low}"
+    else:
+        text = f"{above}{low} to {below}{high}"
+    return text.replace("-", MINUS).replace(".", style.decimal)
 
 
 @dataclass(frozen=True)
@@ -105,11 +121,19 @@ class Wording:
         words = _SIGNS | columns
         return _TOKEN.sub(lambda token: words.get(token[0].strip("`"), token[0]), name) if columns else name
 
-    def is_yes_no(self, node: Node, levels: Sequence[str]) -> bool:
-        """Whether the user has named a 0/1 variable and not its levels, so that 1 reads as Yes."""
+    def words(self, node: Node, levels: Sequence[str], style: Style) -> dict[str, str]:
+        """What the page shows for levels that the user has not named; `to_frame` keeps their labels.
+
+        The 1 of a labelled 0/1 variable reads as Yes, and the intervals of `cut` are put in words.
+        """
+        if self.names_levels(node):
+            return {}
+        intervals = [found for level in levels if (found := _INTERVAL.fullmatch(level))]
+        if "cut(" in deparse(node) and len(intervals) == len(levels):
+            return {interval[0]: _in_words(*interval.groups(), style=style) for interval in intervals}
         label = look_up(self.labels, _own_keys(node))
         is_question = label is not None and not _NO_QUESTION.search(str(label))
-        return is_question and set(levels) <= set(YES_NO) and not self.names_levels(node)
+        return _YES_NO if is_question and set(levels) <= set(_YES_NO) else {}
 
     def level_name(self, node: Node, level: str) -> str:
         """The name of one level, where the others are not known."""
