@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, Protocol, Self, TypeAlias, runtime_checkable
 
 from numpy import ndarray
 from pandas import Series
 
+from rglm.arrays import Bools, Floats
 from rglm.design.rows import Census
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
@@ -101,6 +102,15 @@ class Model(Protocol):
     def df_residual(self) -> float: ...
 
     @property
+    def df_null(self) -> int: ...
+
+    @property
+    def converged(self) -> bool: ...
+
+    @property
+    def iter(self) -> int: ...
+
+    @property
     def refusals(self) -> Mapping[Offer, str]:
         """What this model cannot honestly give, each with the reason as a sentence."""
 
@@ -125,15 +135,73 @@ class Fitted(Model, Protocol):
     def deviance(self) -> float: ...
 
     @property
+    def null_deviance(self) -> float: ...
+
+    @property
     def log_likelihood(self) -> float: ...
 
     @property
     def dispersion(self) -> float: ...
 
 
+@runtime_checkable
+class Imputed(Protocol):
+    """What a model has besides, if it pools fits to imputed data."""
+
+    @property
+    def imputations(self) -> tuple[Model, ...]: ...
+
+    def completed_rows(self) -> tuple[Rows, ...]:
+        """The rows of each imputation, all in the working coordinates of the pooled estimates."""
+
+    def map(self, change: Callable[[Any], Model]) -> Model:
+        """The pool of each single fit, changed in the same way."""
+
+
+@runtime_checkable
+class Survey(Protocol):
+    """A survey's design."""
+
+    @property
+    def data(self) -> Any: ...
+
+    @property
+    def weights(self) -> Floats:
+        """One for each row of the data."""
+
+    def covariance_of_totals(self, values: Floats) -> Floats:
+        """Of the column sums of `values`, which are already weighted, with a row for each of the data."""
+
+    def degrees_of_freedom(self, rows: Bools) -> float:
+        """Sampling units less strata, among these rows."""
+
+
+@runtime_checkable
+class Surveyed(Protocol):
+    """What a model has besides, if it is fitted to a survey."""
+
+    @property
+    def survey(self) -> Survey: ...
+
+    @property
+    def df_design(self) -> int: ...
+
+
+def single_fits(model: Model) -> Sequence[Model]:
+    """A pooled model's fit to each imputed data set; any other model itself.
+
+    Ask these which errors were chosen: a pooled model's `estimates.robust` describes the pooling.
+    """
+    return model.imputations if isinstance(model, Imputed) else [model]
+
+
+def is_model(value: object) -> bool:
+    return hasattr(value, "refusals")
+
+
 def require(model: Any, offer: Offer | None, function: str) -> Any:
     """The model, once it is known to be one and to have what `function` needs."""
-    if not hasattr(model, "refusals"):
+    if not is_model(model):
         raise RglmError(f"{function}() needs a fitted model, as from glm(), not a {type(model).__name__}.")
     if offer in model.refusals:
         raise RglmError(f"{function}() is not available for this model. {model.refusals[offer]}")

@@ -12,7 +12,7 @@ from rglm.errors import require_choice
 from rglm.families.family import Family
 from rglm.fitting.rows import Block
 from rglm.fitting.totals import valid_predictor
-from rglm.protocols import Model, require
+from rglm.protocols import Model, Surveyed, require
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def residuals(model: Model, type: str | None = None) -> Any:
     type = getattr(model, "default_residuals", "deviance") if type is None else type
     require_choice("type", type, _TYPES)
     values = model.rows.per_row(lambda block: _TYPES[type](Misfit.of(model, block)))
-    if hasattr(model, "survey") and type in ("deviance", "pearson"):
+    if isinstance(model, Surveyed) and type in ("deviance", "pearson"):
         # As in the survey package, the first has weights that average 1 and the second has none.
         weights = np.asarray(model.rows.frame.weights)
         values /= np.sqrt(weights.mean() if type == "deviance" else weights)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +14,10 @@ from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.predict import check_newdata, require_classes
 from rglm.errors import RglmError, listing, warn
 from rglm.fitting.outcome import Outcome, multiply
-from rglm.protocols import Model, require
+from rglm.protocols import Model, Survey, Surveyed, require
 
 # Equal rows can get risks that differ by rounding, and must still tie.
 _SAME_RISK = 1e-12
-
-
-@runtime_checkable
-class _Surveyed(Protocol):
-    survey: Any
-    df_design: int
 
 
 @dataclass(frozen=True)
@@ -107,14 +101,14 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     sampling = frame.weights if sampled else None
     if newdata is None:
         return Scored(frame, risk, cases, controls, sampling, _dependence(model), ())
-    clustered = isinstance(model, _Surveyed) or "cluster" in model.rows.source.empty.groups
+    clustered = isinstance(model, Surveyed) or "cluster" in model.rows.source.empty.groups
     notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] * bool(omitted)
     notes += ["The model has clusters, but the new rows are taken as independent."] * clustered
     return Scored(frame, risk, cases, controls, sampling, None, tuple(notes))
 
 
 def _dependence(model: Model) -> Dependence | None:
-    if isinstance(model, _Surveyed):
+    if isinstance(model, Surveyed):
         return Dependence(
             "the survey's design",
             model.df_design,
@@ -126,7 +120,7 @@ def _dependence(model: Model) -> Dependence | None:
     return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))
 
 
-def _over_design(survey: Any, positions: Ints, values: Floats) -> float:
+def _over_design(survey: Survey, positions: Ints, values: Floats) -> float:
     padded = np.zeros((len(survey.weights), 1))
     padded[positions, 0] = values
     return float(survey.covariance_of_totals(padded)[0, 0])
@@ -138,7 +132,7 @@ def _over_clusters(clusters: Ints, count: int, values: Floats) -> float:
 
 
 def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
-    if isinstance(model, _Surveyed):
+    if isinstance(model, Surveyed):
         raise RglmError(
             "A survey model's weights and design are not known for new rows. Leave newdata out, or use "
             'predict(m, newdata, type="response").'

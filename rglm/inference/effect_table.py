@@ -10,7 +10,7 @@ from rglm.console import html_text
 from rglm.errors import RglmError
 from rglm.fitting.estimates import Contrasts, Estimates
 from rglm.inference.contrasts import intervals, p_values
-from rglm.protocols import Model
+from rglm.protocols import Imputed, Model, single_fits
 
 
 class EffectTable(pd.DataFrame):
@@ -69,15 +69,9 @@ def ratio_of(model: Model) -> str | None:
     return "rates" if family.models_counts else "means"
 
 
-def single_fit(model: Model) -> Model:
-    """The model, or the first of a pooled fit's, whose `estimates.robust` describes the pooling instead."""
-    first: Model = getattr(model, "imputations", [model])[0]
-    return first
-
-
 def for_ratios(model: Model) -> Model:
     """The model, with robust errors if it gives risk ratios without the binomial variance."""
-    first = single_fit(model)
+    first = single_fits(model)[0]
     chosen = first.estimates.robust or first.call.arguments.get("vcov")
     if chosen or model.family.models_proportions or ratio_of(model) != "risks":
         return model
@@ -92,7 +86,4 @@ def modified_poisson(model: Any) -> Model:
             "whole-number weights mean. If they count people, refit with freq= in place of weights=; "
             'if they are sampling weights, refit with vcov="HC0".'
         )
-    robust: Model = (
-        model.map(modified_poisson) if hasattr(model, "imputations") else model.with_robust_errors()
-    )
-    return robust
+    return model.map(modified_poisson) if isinstance(model, Imputed) else model.with_robust_errors()

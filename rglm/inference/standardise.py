@@ -22,7 +22,7 @@ from rglm.fitting.source import add
 from rglm.inference.contrasts import check_level
 from rglm.inference.effect_table import delta_method, effect_table, wald_table
 from rglm.inference.variables import Variable, find_variable, read_numbers
-from rglm.protocols import Model, require
+from rglm.protocols import Imputed, Model, require
 
 Change: TypeAlias = Callable[[Frame], Frame]
 
@@ -127,12 +127,10 @@ def standardised_means(
         size = block.frame.size if block.weights is None else block.weights.sum()
         return size, [sums(block, change(block.frame)) for change in changes]
 
-    # A pooled fit has rows for each imputation.
-    totals = reduce(add, (rows.total(term) for rows in getattr(model, "completed_rows", [model.rows])))
-    means, gradients = (
-        np.full(len(changes), np.nan),
-        np.full((len(changes), len(model.estimates.theta)), np.nan),
-    )
+    completed = model.completed_rows() if isinstance(model, Imputed) else [model.rows]
+    totals = reduce(add, (rows.total(term) for rows in completed))
+    means = np.full(len(changes), np.nan)
+    gradients = np.full((len(changes), len(model.estimates.theta)), np.nan)
     if totals is not None and totals[0] > 0:
         size, found = totals
         for place, (total, gradient) in enumerate(found):

@@ -20,9 +20,8 @@ from rglm.fitting.estimates import Test
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
 from rglm.inference.contrasts import Method, joint_tests
-from rglm.inference.effect_table import single_fit
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
-from rglm.protocols import Model, require
+from rglm.protocols import Model, require, single_fits
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +124,7 @@ def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
         return Test("No", np.nan, 0)
     test = joint_tests(model, [constraints], method)[0]
     if method == "wald" or model.likelihood is None:
-        return replace(test, name=f"{'Robust ' * bool(single_fit(model).estimates.robust)}{test.name}")
+        return replace(test, name=f"{'Robust ' * bool(single_fits(model)[0].estimates.robust)}{test.name}")
     return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
 
 
@@ -174,7 +173,7 @@ def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor
         node = node.arguments[0].value
     inner = Scope(ValueTable(repeated_row(model, 1).columns, 1), model.design.memory).variable(node).value
     ordering = inner if isinstance(inner, Factor) and {*factor.levels} <= {*inner.levels} else factor
-    if "text" in (ordering.origin, getattr(inner, "origin", None)):
+    if ordering.origin == "text" or (isinstance(inner, Factor) and inner.origin == "text"):
         example = ", ".join(f"{label!r}: ..." for label in factor.levels[:6])
         raise RglmError(
             f"{variable.name} is text, so its levels have no order. Give scores={{{example}}}, or make it a "

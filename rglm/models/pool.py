@@ -19,7 +19,7 @@ from rglm.fitting.rubin import PooledEstimates, combine
 from rglm.formula.syntax import Formula
 from rglm.models.methods import Methods
 from rglm.models.pool_checks import check_estimates, check_same_model
-from rglm.protocols import Call, Model, Offer, require
+from rglm.protocols import Call, Model, Offer, is_model, require
 from rglm.report.summary import missingness_lines
 
 _REFITTED = "Knots, breaks or centres differed between imputations, so all were refitted with the first's."
@@ -53,7 +53,7 @@ def pool(models: Iterable[Model]) -> "Pooled":
     lwt            0.54
     dtype: float64
     """
-    if hasattr(models, "refusals") or not isinstance(models, Iterable):
+    if is_model(models) or not isinstance(models, Iterable):
         raise RglmError("pool() takes a list of fits, one for each imputed data set: pool([m1, m2, ...]).")
     fits = list(models.values() if isinstance(models, Mapping) else models)
     fits = [require(fit, None, "pool") for fit in fits]
@@ -120,9 +120,7 @@ class Pooled(Methods):
         count, weight, total = np.mean([(each.count, each.weight, each.total) for each in outcomes], axis=0)
         return replace(first, outcome=replace(first.outcome, count=round(count), weight=weight, total=total))
 
-    @property
     def completed_rows(self) -> tuple[Rows, ...]:
-        """The rows of each imputation, all in the working coordinates of `estimates`."""
         return tuple(replace(fit.rows, encoder=self.rows.encoder) for fit in self.imputations)
 
     @property
@@ -147,15 +145,15 @@ class Pooled(Methods):
 
     @property
     def converged(self) -> bool:
-        return all(cast(Any, fit).converged for fit in self.imputations)
+        return all(fit.converged for fit in self.imputations)
 
     @property
     def iter(self) -> int:
-        return int(max(cast(Any, fit).iter for fit in self.imputations))
+        return max(fit.iter for fit in self.imputations)
 
     @property
     def df_null(self) -> int:
-        return int(min(cast(Any, fit).df_null for fit in self.imputations))
+        return min(fit.df_null for fit in self.imputations)
 
     @property
     def df_residual(self) -> float:
@@ -197,7 +195,6 @@ class Pooled(Methods):
         ]
 
     def map(self, change: Callable[[Any], Model]) -> "Pooled":
-        """The pool of each single fit, changed in the same way."""
         return _pool([change(fit) for fit in self.given])
 
     def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "Pooled":

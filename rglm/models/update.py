@@ -19,7 +19,7 @@ from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
-from rglm.protocols import AnySample, Model, require
+from rglm.protocols import AnySample, Imputed, Model, require
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -45,10 +45,10 @@ def update(model: AnyModel, formula: str | Formula | None = None, **changes: Any
     96
     """
     function = require(model, None, "update").call.function
-    if hasattr(model, "imputations"):
+    if isinstance(model, Imputed):
         if "data" in changes:
             raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
-        return cast(AnyModel, cast(Any, model).map(lambda fit: update(fit, formula, **changes)))
+        return cast(AnyModel, model.map(lambda fit: update(fit, formula, **changes)))
     parameters = inspect.signature(function).parameters
     for name in changes.keys() - parameters.keys():
         raise RglmError(f"{function.__name__}() has no argument {name!r}.{suggestion(name, parameters)}")

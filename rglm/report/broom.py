@@ -60,6 +60,6 @@ def glance(model: Model) -> pd.DataFrame:
     row = dict.fromkeys(("null_deviance", "df_null", "logLik", "AIC", "BIC", "deviance"), np.nan)
     if "deviance" not in model.refusals:
         fit = cast(Fitted, model)
-        row |= {name: getattr(fit, name, np.nan) for name in ("null_deviance", "df_null")}
+        row |= {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
         row |= {"logLik": fit.log_likelihood, "AIC": AIC(fit), "BIC": BIC(fit), "deviance": fit.deviance}
     return Unabridged([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])

@@ -7,7 +7,7 @@ import numpy as np
 
 from rglm.diagnostics.influence import Influence
 from rglm.errors import RglmError
-from rglm.protocols import Fitted
+from rglm.protocols import Fitted, is_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +31,7 @@ def plot(model: Fitted, which: int | Sequence[int] = (1, 2, 3, 5)) -> "Figure":
     ['Residuals vs Fitted', 'Q-Q Residuals', 'Scale-Location', 'Residuals vs Leverage']
     >>> figure.savefig("diagnostics.png")
     """
-    if not hasattr(model, "refusals") and hasattr(model, "plot"):
+    if not is_model(model) and hasattr(model, "plot"):
         raise RglmError("plot() draws a fitted model's diagnostics. To draw this result, call its .plot().")
     influence = Influence.of(model, "plot")
     from rglm.report.residual_panels import PANELS, draw

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from math import nan
-from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,24 +9,8 @@ import pandas as pd
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.values import Factor
 from rglm.fitting.estimates import Test
+from rglm.protocols import Survey
 from rglm.report.tables import group_tests
-
-
-class Survey(Protocol):
-    """What `table_one` needs of a survey design."""
-
-    @property
-    def data(self) -> Any: ...
-
-    @property
-    def weights(self) -> Floats:
-        """One for each row of the data."""
-
-    def covariance_of_totals(self, values: Floats) -> Floats:
-        """Of the column sums of `values`, which are already weighted, with a row for each of the data."""
-
-    def degrees_of_freedom(self, rows: Bools) -> float:
-        """Sampling units less strata, among these rows."""
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,8 @@ from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.fitting.outcome import multiply
 from rglm.fitting.rows import total_over_frames
-from rglm.protocols import Model
+from rglm.protocols import Model, single_fits
 from rglm.report.tables.exposure import Exposure
-
-
-def single_fits(model: Model) -> Sequence[Model]:
-    """A pooled model's fit to each imputed data set; any other model itself."""
-    return getattr(model, "imputations", [model])
 
 
 @dataclass(frozen=True)

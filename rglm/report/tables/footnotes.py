@@ -9,8 +9,8 @@ from rglm.design.rows import Census
 from rglm.errors import listing
 from rglm.formula.syntax import Call, Name
 from rglm.inference.trend import Trend
+from rglm.protocols import single_fits
 from rglm.report.tables import numbers
-from rglm.report.tables.counts import single_fits
 from rglm.report.tables.request import Request
 from rglm.report.tables.results import Analysis, Line, Panel, Series
 from rglm.report.tables.style import Style

@@ -18,8 +18,9 @@ from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Node
+from rglm.protocols import Survey
 from rglm.report.tables import numbers
-from rglm.report.tables.characteristics import Groups, Survey, summarise_levels, summarise_numbers
+from rglm.report.tables.characteristics import Groups, summarise_levels, summarise_numbers
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.style import Style, chosen_style
 from rglm.report.tables.table import Table
@@ -77,11 +78,11 @@ def table_one(
         raise RglmError(
             'table_one needs a formula and either data or design, as in table_one("low ~ age", data=df).'
         )
-    if design is not None and not hasattr(design, "covariance_of_totals"):
+    if design is not None and not isinstance(design, Survey):
         raise RglmError(
             f"design must come from svydesign(), not be a {type(design).__name__}. Pass a table as data=."
         )
-    if hasattr(data, "covariance_of_totals"):
+    if isinstance(data, Survey):
         raise RglmError("Give a survey design as design=, as in table_one(formula, design=survey).")
     table = open_table(data if design is None else design.data)
     wording, chosen = Wording.given(labels, levels), chosen_style(style)
