@@ -60,10 +60,11 @@ def survey(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22
         settled = _knowledge(memory) == _knowledge(reading.memory)
         reading = replace(reading, memory=memory)
         if evaluated and found.census and (settled or not _counts_levels(reading)):
-            refuse_empty(found.census, evaluated.arguments.get("subset"))
+            census = _in_order(found.census, evaluated)
+            refuse_empty(census, evaluated.arguments.get("subset"))
             outcomes = found.outcomes.piece(partitions.schema) if found.outcomes else None
             sample = stack(found.sample)
-            return Survey(partitions, reading, found.census, evaluated, sample, found.clusters, outcomes)
+            return Survey(partitions, reading, census, evaluated, sample, found.clusters, outcomes)
         if settled:
             if failure is None and partitions.patterns is not None and partitions.data is not None:
                 found = _look(replace(partitions, patterns=None), reading, 0)  # To name the rows at fault.
@@ -79,6 +80,20 @@ def _look(partitions: Partitions, reading: Reading, sample_numbers: int) -> Find
         refuse_empty(Census(0), None)
     assert found is not None
     return found
+
+
+def _in_order(census: Census, evaluated: Evaluated) -> Census:
+    """With the causes of missing rows in the call's order, not that in which the partitions showed them."""
+    arguments = evaluated.arguments
+    operands = [
+        *evaluated.needed,
+        *(arguments[role] for role in ("weights", "freq") if role in arguments),
+        *evaluated.removed,
+        *(operand for group in evaluated.groups.values() for operand in group),
+    ]
+    names = [name for operand in operands for name in (*operand.sources, operand.text)]
+    missing = {name: census.missing[name] for name in (*names, *census.missing) if name in census.missing}
+    return replace(census, missing=missing, people=census.people and _in_order(census.people, evaluated))
 
 
 def _memory(reading: Reading, scope: Scope) -> Memory:

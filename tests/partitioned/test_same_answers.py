@@ -81,6 +81,11 @@ def test_a_partition_whose_text_is_all_missing(people, split):
     assert_same_fit(glm(formula, binomial, split(table)), glm(formula, binomial, table))
 
 
+def test_missing_values_are_listed_in_the_order_of_the_formula(people, split):
+    table = people.sort_values("region", na_position="first").assign(bmi=np.r_[np.arange(1499), np.nan])
+    assert list(glm(MIXED, binomial, split(table)).sample.census.missing) == ["bmi", "region"]
+
+
 def test_codes_that_look_like_numbers_in_some_partitions(people, split):
     table = people.assign(code=people.dose.astype(str).mask(people.index > 1590, "x"))
     formula = "y ~ age + I(code == 2)"
