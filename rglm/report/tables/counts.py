@@ -49,7 +49,7 @@ def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats 
 def is_matched_on(model: Model, exposure: Exposure) -> bool:
     """Whether everyone in a matched set has the same value, in every set."""
     frame = model.rows.frame
-    values = exposure.codes(frame) if exposure.kind == "levels" else np.asarray(exposure.read(frame))
+    values = exposure.codes(frame) if exposure.kind == "levels" else np.asarray(exposure.variable.read(frame))
     return bool(pd.Series(values).groupby(frame.groups["strata"]).nunique().max() == 1)
 
 

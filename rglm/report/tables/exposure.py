@@ -1,7 +1,7 @@
 """A variable as a reader sees it: one heading, and the values at which the table compares it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,7 +11,7 @@ from rglm.arrays import Ints
 from rglm.design.factors import relabel
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
-from rglm.design.values import Factor, Value
+from rglm.design.values import Factor
 from rglm.inference.variables import Variable
 
 Kind: TypeAlias = Literal["levels", "values", "slope"]
@@ -27,9 +27,8 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """One or more of a formula's `variables` that move together, such as `age` and `I(age^2)`.
+    """A model's `variable`, with how a table names it and where it is compared.
 
-    They are moved by setting the column `target` or, if `direct`, the one variable with that label.
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
     effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
@@ -39,9 +38,7 @@ class Exposure:
     name: str
     heading: str
     keys: tuple[str, ...]
-    variables: tuple[str, ...]
-    target: str
-    direct: bool
+    variable: Variable
     kind: Kind
     points: tuple[Point, ...]
     reference: int
@@ -64,12 +61,9 @@ class Exposure:
         """The points that are compared with the reference."""
         return [point for place, point in enumerate(self.points) if place != self.reference]
 
-    def read(self, frame: Frame) -> Value:
-        return (frame.variables if self.direct else frame.columns)[self.target]
-
     def codes(self, frame: Frame) -> Ints:
         """Each row's place among the levels."""
-        value = self.read(frame)
+        value = self.variable.read(frame)
         if isinstance(value, Factor):
             return relabel(value.codes, value.levels, [str(point.value) for point in self.points])
         numbers = np.array([point.value for point in self.points], dtype=float)
@@ -77,11 +71,11 @@ class Exposure:
 
     def set(self, design: Design, frame: Frame, values: Any) -> Frame:
         """See `Variable.set`. The design may be that of a crude or subgroup fit."""
-        return Variable(design, self.target, self.variables, self.direct).set(frame, values)
+        return replace(self.variable, design=design).set(frame, values)
 
     def shifted(self, design: Design, frame: Frame, step: float) -> Frame:
         """The frame with each row's value one step higher."""
-        return self.set(design, frame, np.asarray(self.read(frame)) + step)
+        return self.set(design, frame, np.asarray(self.variable.read(frame)) + step)
 
 
 class Plan(NamedTuple):
@@ -89,6 +83,11 @@ class Plan(NamedTuple):
 
     exposure: Exposure
     modifiers: tuple[Exposure, ...]
+
+    @property
+    def labels(self) -> set[str]:
+        """Those of the formula's variables behind the exposure and its modifiers."""
+        return {label for each in (self.exposure, *self.modifiers) for label in each.variable.labels}
 
     @property
     def strata(self) -> int:

@@ -132,7 +132,7 @@ def _adjustment(series: Series, request: Request) -> list[str]:
     shown = {panel.exposure for panel in series.panels}
     design, aliased = analysis.model.design, analysis.model.estimates.basis.aliased
     fitted = {label for term in design.terms if not aliased[term.columns].all() for label in term.variables}
-    dropped = [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variables)]
+    dropped = [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
     # The one column that forms the subgroups is constant in each.
     kept = [each for each in series.exposures if each not in dropped and (each.name,) != request.by]
     others = [_without_step(each.heading) for each in kept if shown != {each}]

@@ -16,11 +16,11 @@ from rglm.protocols import Model
 from rglm.report.tables import conditional, standardised
 from rglm.report.tables.counts import count, is_matched_on
 from rglm.report.tables.exposure import Exposure, Plan
+from rglm.report.tables.exposure_reader import ExposureReader
 from rglm.report.tables.grid import Interval
 from rglm.report.tables.request import Request
 from rglm.report.tables.results import Analysis, Comparison, Counts, Line, Panel, Series
 from rglm.report.tables.subgroups import Grouping, crude_terms, grouping_of
-from rglm.report.tables.variables import VariableReader
 
 _MOST_LINES = 10_000
 
@@ -29,7 +29,7 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
     """A series for each model, after the crude one if it was asked for."""
     quartiles: dict[str, list[float]] = {}
     finders = [
-        _Finder(analysis, VariableReader(analysis.model, request, quartiles).exposures(), request, null)
+        _Finder(analysis, ExposureReader(analysis.model, request, quartiles).exposures(), request, null)
         for analysis in analyses
     ]
     _check_names(request, [exposure for finder in finders for exposure in finder.exposures])
@@ -100,9 +100,11 @@ class _Finder:
             if self.request.include and not set(exposure.keys) & set(self.request.include):
                 continue
             terms = self.analysis.model.design.formula.terms
-            beside = {label for term in terms if set(term) & set(exposure.variables) for label in term}
+            beside = {label for term in terms if set(term) & set(exposure.variable.labels) for label in term}
             modifiers = [
-                other for other in self.exposures if other is not exposure and beside & set(other.variables)
+                other
+                for other in self.exposures
+                if other is not exposure and beside & set(other.variable.labels)
             ]
             # The product terms of a matching factor say how it modifies others, not what it does.
             if modifiers and self.analysis.counting.matched and is_matched_on(self.analysis.model, exposure):
@@ -157,10 +159,11 @@ class _Finder:
         for grouping in self.groupings:
             inner = {
                 place: Plan(
-                    exposure, tuple(m for m in modifiers if not grouping.replaces.issuperset(m.variables))
+                    exposure,
+                    tuple(m for m in modifiers if not grouping.replaces.issuperset(m.variable.labels)),
                 )
                 for place, (exposure, modifiers) in enumerate(plans)
-                if not grouping.replaces.issuperset(exposure.variables)
+                if not grouping.replaces.issuperset(exposure.variable.labels)
             }
             if not inner:
                 continue
@@ -217,10 +220,10 @@ class _Finder:
         exposure = plan.exposure
         terms = model.design.formula.terms
         if not (self.request.trend and exposure.graded) or any(
-            exposure.target in term for term in terms if term[1:]
+            exposure.variable.name in term for term in terms if term[1:]
         ):
             return None
-        return trend(model, exposure.target, self.analysis.method)
+        return trend(model, exposure.variable.name, self.analysis.method)
 
     def _panels(
         self,

@@ -25,7 +25,9 @@ def compare(model: Model, exposure: Exposure, level: float, *, ratio: bool) -> C
     found = np.c_[contrasts.estimate, limits.low, limits.high].tolist()
     if exposure.kind == "values":
         # The values shown are only samples of a curve, so the test is of all of its coefficients.
-        own = [term.columns for term in model.design.terms if set(term.variables) & set(exposure.variables)]
+        own = [
+            term.columns for term in model.design.terms if set(term.variables) & set(exposure.variable.labels)
+        ]
         p_term = model.estimates.wald_test(model.estimates.basis.omitting(np.concatenate(own))).p_value
     else:
         p_term = _joint_p(model, *_usable(contrasts))

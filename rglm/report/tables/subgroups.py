@@ -8,6 +8,7 @@ from rglm.formula.parser import parse_expression
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Call, Formula, Name, Node, names_in, unbracket
 from rglm.formula.terms import Terms
+from rglm.inference.variables import Variable
 from rglm.protocols import Model
 from rglm.report.tables.exposure import Exposure, Plan, Point
 from rglm.report.tables.request import Request
@@ -19,7 +20,7 @@ _MOST_NUMERIC_SUBGROUPS = 20
 
 def crude_terms(terms: Terms, plan: Plan) -> Terms:
     """The terms that hold nothing but the exposure and its modifiers."""
-    own = {label for exposure in (plan.exposure, *plan.modifiers) for label in exposure.variables}
+    own = plan.labels
     parts = (tuple(label for label in term if label in own) for term in terms.terms)
     return replace(terms, terms=tuple(dict.fromkeys(filter(None, parts))), intercept=True)
 
@@ -41,8 +42,7 @@ class Grouping:
 
     def crossed(self, terms: Terms, plan: Plan) -> Formula:
         """The formula with the grouping, and its products with the exposure, added."""
-        label = self.exposure.target
-        own = {variable for exposure in (plan.exposure, *plan.modifiers) for variable in exposure.variables}
+        label, own = self.exposure.variable.name, plan.labels
         present = [
             tuple(dict.fromkeys(label if variable in self.replaces else variable for variable in term))
             for term in terms.terms
@@ -82,8 +82,16 @@ def grouping_of(model: Model, text: str, request: Request) -> Grouping:
     points = tuple(map(Point, levels, request.wording.level_names(shown, levels)))
     heading = request.wording.heading(shown, derived.labels)
     exposure = Exposure(
-        text, heading, keys_of(shown), (label,), label, True, "levels", points, 0, points, levels
+        name=text,
+        heading=heading,
+        keys=keys_of(shown),
+        variable=Variable(derived.design, label, (label,), direct=True),
+        kind="levels",
+        points=points,
+        reference=0,
+        strata=points,
+        probes=levels,
+        words=request.wording.words(shown, levels, request.style),
     )
-    exposure = replace(exposure, words=request.wording.words(shown, levels, request.style))
     before, after = (census.people or census for census in (sample.census, derived.census))
     return Grouping(text, node, exposure, replaces, before.used - after.used)

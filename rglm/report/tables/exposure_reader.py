@@ -1,4 +1,4 @@
-"""Reads a model's formula as the variables that a table shows."""
+"""Reads a model's formula as the exposures that a table shows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,27 +26,25 @@ _PROBES = 41
 
 
 @dataclass(frozen=True)
-class _Handle:
-    """How some variables are set. `node` is what is shown; the target is `origin` + `slope` times that."""
+class _Shown:
+    """The expression that a table shows. The model's `variable` is `origin` + `slope` times that."""
 
     node: Node
-    variables: tuple[str, ...]
-    target: str
-    direct: bool
+    variable: Variable
     origin: float = 0.0
     slope: float = 1.0
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*keys_of(self.node), *self.variables]))
+        return tuple(dict.fromkeys([*keys_of(self.node), *self.variable.labels]))
 
 
-class VariableReader:
+class ExposureReader:
     """`quartiles` is shared by a table's models, so that they are all shown at the first one's."""
 
     def __init__(self, model: Model, request: Request, quartiles: dict[str, list[float]]) -> None:
         self.model, self.request, self.quartiles = model, request, quartiles
-        self._columns, self._variables = extents(model.rows.source)
+        self._column_extents, self._variable_extents = extents(model.rows.source)
 
     def exposures(self) -> list[Exposure]:
         """In the formula's order. A column that several variables use is one exposure."""
@@ -60,27 +58,27 @@ class VariableReader:
                 continue
             for column in columns:
                 users = tuple(user for user, used in design.sources.items() if column in used)
-                found[column] = found.get(column) or self._of_column(
-                    _Handle(Name(column), users, column, False)
-                )
+                if column not in found:
+                    found[column] = self._of_column(Variable(design, column, users, direct=False))
         return list(found.values())
 
     def _alone(self, label: str, node: Node) -> Exposure | None:
         """A variable that shares its columns with no other, unless it is a curve in them."""
         value, columns = self.model.rows.source.empty.variables[label], self.model.design.sources[label]
-        handle = _Handle(node, (label,), label, True)
+        variable = Variable(self.model.design, label, (label,), direct=True)
+        shown = _Shown(node, variable)
         if isinstance(value, Columns):
             return None
         if isinstance(value, Factor):
-            return replace(self._levels(handle, value.levels), graded=self._is_graded(node, value))
-        if self._variables[label].binary:
-            return self._levels(handle, ("0", "1"))
-        if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self._columns:
-            return self._numeric(handle, self._variables[label], linear=True)
-        extent = self._columns[columns[0]]
+            return replace(self._levels(shown, value.levels), graded=self._is_graded(node, value))
+        if self._variable_extents[label].binary:
+            return self._levels(shown, ("0", "1"))
+        if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self._column_extents:
+            return self._numeric(shown, self._variable_extents[label], linear=True)
+        extent = self._column_extents[columns[0]]
         if extent.binary or (line := self._line(label, columns[0], extent)) is None:
             return None
-        return self._numeric(_Handle(Name(columns[0]), (label,), label, True, *line), extent, linear=True)
+        return self._numeric(_Shown(Name(columns[0]), variable, *line), extent, linear=True)
 
     def _is_graded(self, node: Node, factor: Factor) -> bool:
         """Whether there are three or more levels, in an order that means something."""
@@ -101,23 +99,21 @@ class VariableReader:
         slope = rise / (extent.high - extent.low)
         return float(values[0] - slope * extent.low), float(slope)
 
-    def _of_column(self, handle: _Handle) -> Exposure:
-        value = self.model.rows.source.empty.columns[handle.target]
+    def _of_column(self, variable: Variable) -> Exposure:
+        shown, value = _Shown(Name(variable.name), variable), variable.read(self.model.rows.source.empty)
         if isinstance(value, Factor):
-            return self._levels(handle, value.levels)
-        extent, design = self._columns[handle.target], self.model.design
+            return self._levels(shown, value.levels)
+        extent, factors = self._column_extents[variable.name], self.model.design.levels
         # Codes that the formula reads as categories, as in I(race == 2) + I(race == 3), have no quartiles.
-        if all(label in design.levels for label in handle.variables):
-            codes = Variable(design, handle.target, handle.variables, False).levels(self.model)
-            if codes:
-                return self._levels(handle, [number_label(code) for code in codes])
+        if all(label in factors for label in variable.labels) and (codes := variable.levels(self.model)):
+            return self._levels(shown, [number_label(code) for code in codes])
         return (
-            self._levels(handle, ("0", "1")) if extent.binary else self._numeric(handle, extent, linear=False)
+            self._levels(shown, ("0", "1")) if extent.binary else self._numeric(shown, extent, linear=False)
         )
 
     def _exposure(
         self,
-        handle: _Handle,
+        shown: _Shown,
         kind: Kind,
         points: tuple[Point, ...],
         reference: int,
@@ -126,22 +122,23 @@ class VariableReader:
     ) -> Exposure:
         wording = self.request.wording
         heading = look_up(
-            wording.labels, handle.variables, wording.heading(handle.node, self.model.sample.labels)
+            wording.labels, shown.variable.labels, wording.heading(shown.node, self.model.sample.labels)
         )
-        names = (plain_name(handle.node), str(heading), handle.keys)
-        setting = (handle.variables, handle.target, handle.direct)
-        return Exposure(*names, *setting, kind, points, reference, strata, probes)
+        name = plain_name(shown.node)
+        return Exposure(
+            name, str(heading), shown.keys, shown.variable, kind, points, reference, strata, probes
+        )
 
-    def _levels(self, handle: _Handle, levels: Sequence[str]) -> Exposure:
-        name = plain_name(handle.node)
+    def _levels(self, shown: _Shown, levels: Sequence[str]) -> Exposure:
+        name = plain_name(shown.node)
         for argument, given in (("per", self.request.per), ("at", self.request.at)):
-            if look_up(given, handle.keys) is not None:
+            if look_up(given, shown.keys) is not None:
                 raise RglmError(
                     f"{argument} is for numeric variables, and {name} is shown by its levels "
                     f"({listing(levels)}). To compare with another level, use reference."
                 )
-        texts = self.request.wording.level_names(handle.node, levels)
-        asked = look_up(self.request.reference, handle.keys, levels[0])
+        texts = self.request.wording.level_names(shown.node, levels)
+        asked = look_up(self.request.reference, shown.keys, levels[0])
         reference = level_among(asked, levels) or dict(zip(texts, levels, strict=True)).get(str(asked))
         if reference is None:
             raise RglmError(
@@ -149,17 +146,17 @@ class VariableReader:
                 f"Use one of {listing([*map(repr, levels)], 12)}."
             )
         points = tuple(map(Point, levels, texts))
-        exposure = self._exposure(handle, "levels", points, levels.index(reference), points, tuple(levels))
-        return replace(exposure, words=self.request.wording.words(handle.node, levels, self.request.style))
+        exposure = self._exposure(shown, "levels", points, levels.index(reference), points, tuple(levels))
+        return replace(exposure, words=self.request.wording.words(shown.node, levels, self.request.style))
 
-    def _numeric(self, handle: _Handle, extent: Extent, *, linear: bool) -> Exposure:
-        name, request = plain_name(handle.node), self.request
-        step, asked = look_up(request.per, handle.keys), look_up(request.at, handle.keys)
-        reference = look_up(request.reference, handle.keys)
+    def _numeric(self, shown: _Shown, extent: Extent, *, linear: bool) -> Exposure:
+        name, request = plain_name(shown.node), self.request
+        step, asked = look_up(request.per, shown.keys), look_up(request.at, shown.keys)
+        reference = look_up(request.reference, shown.keys)
         if step is not None and not linear:
             raise RglmError(
-                f"{name} enters the model as {listing(handle.variables)}, so its effect is not the same for "
-                f"every {step:g} units. Show it at chosen values with at={{{name!r}: [...]}}."
+                f"{name} enters the model as {listing(shown.variable.labels)}, so its effect is not the same "
+                f"for every {step:g} units. Show it at chosen values with at={{{name!r}: [...]}}."
             )
         if reference is not None and (not isinstance(reference, Real) or not np.isfinite(float(reference))):
             raise RglmError(f"{name} is numeric, so its reference must be a number, not {reference!r}.")
@@ -168,21 +165,21 @@ class VariableReader:
                 f"{name} is numeric, so it has no reference level. Write factor({name}) in the formula for a "
                 f"row for each value, or compare values with at={{{name!r}: [{reference}, ...]}}."
             )
-        if request.wording.names_levels(handle.node):
+        if request.wording.names_levels(shown.node):
             warn(
                 f"levels names values of {name}, but the model takes it as a number, so they are not shown. "
                 f"For a row for each, refit with factor({name})."
             )
         is_slope = linear and (step is not None or asked is None or len(asked) == 1)
         needs_values = not is_slope or any(
-            len(term) > 1 and handle.target in term for term in self.model.design.formula.terms
+            len(term) > 1 and shown.variable.name in term for term in self.model.design.formula.terms
         )
-        values = list(asked or (self._default_values(handle, extent) if needs_values else ()))
-        strata = self._points(handle, values, extent, exact=asked is not None)
+        values = list(asked or (self._default_values(shown, extent) if needs_values else ()))
+        strata = self._points(shown, values, extent, exact=asked is not None)
         if is_slope:
-            step = 1 / handle.slope if step is None else step
-            points = (Point(0.0, ""), Point(step * handle.slope, self._unit(handle, step)))
-            return self._exposure(handle, "slope", points, 0, strata, (0.0, 1.0))
+            step = 1 / shown.slope if step is None else step
+            points = (Point(0.0, ""), Point(step * shown.slope, self._unit(shown, step)))
+            return self._exposure(shown, "slope", points, 0, strata, (0.0, 1.0))
         if reference is None:
             reference = values[0] if asked else values[(len(values) - 1) // 2]
         elif reference not in values:
@@ -192,39 +189,39 @@ class VariableReader:
                 f"at[{name!r}] needs the reference and at least one more value, as in [22, 18, 30]."
             )
         return self._exposure(
-            handle,
+            shown,
             kind="values",
-            points=self._points(handle, values, extent, exact=asked is not None),
+            points=self._points(shown, values, extent, exact=asked is not None),
             reference=values.index(reference),
             strata=strata,
-            probes=(0.0, 1.0) if linear else self._probes(handle, extent),
+            probes=(0.0, 1.0) if linear else self._probes(shown, extent),
         )
 
-    def _quantiles(self, handle: _Handle, shares: Sequence[float]) -> list[float]:
+    def _quantiles(self, shown: _Shown, shares: Sequence[float]) -> list[float]:
         def read(frame: Frame) -> Floats:
-            is_column = isinstance(handle.node, Name)
+            is_column = isinstance(shown.node, Name)
             return np.asarray(
-                frame.columns[plain_name(handle.node)] if is_column else frame.variables[handle.target]
+                frame.columns[plain_name(shown.node)] if is_column else frame.variables[shown.variable.name]
             )
 
         return quantiles(self.model, read, shares)
 
-    def _default_values(self, handle: _Handle, extent: Extent) -> list[float]:
+    def _default_values(self, shown: _Shown, extent: Extent) -> list[float]:
         """The quartiles; where ties join them, as with many zeros, values further out."""
-        name = plain_name(handle.node)
+        name = plain_name(shown.node)
         if name not in self.quartiles:
-            found = self._quantiles(handle, (0.25, 0.5, 0.75, 0.9, 0.1))
+            found = self._quantiles(shown, (0.25, 0.5, 0.75, 0.9, 0.1))
             distinct = list(dict.fromkeys([*found, extent.high, extent.low]))
             self.quartiles[name] = sorted(distinct[:3]) if len(distinct) > 1 else [extent.low, extent.low + 1]
         return self.quartiles[name]
 
-    def _probes(self, handle: _Handle, extent: Extent) -> tuple[float, ...]:
+    def _probes(self, shown: _Shown, extent: Extent) -> tuple[float, ...]:
         """Values between every pair of knots, whether those were set at quantiles or by hand."""
         spread = np.linspace(extent.low, extent.high, _PROBES).tolist()
-        return tuple(sorted({*self._quantiles(handle, np.linspace(0, 1, _PROBES).tolist()), *spread}))
+        return tuple(sorted({*self._quantiles(shown, np.linspace(0, 1, _PROBES).tolist()), *spread}))
 
     def _points(
-        self, handle: _Handle, values: list[float], extent: Extent, *, exact: bool
+        self, shown: _Shown, values: list[float], extent: Extent, *, exact: bool
     ) -> tuple[Point, ...]:
         digits = (
             15 if exact else max((numbers.decimals_for(value, 3) for value in values if value), default=0)
@@ -234,20 +231,20 @@ class VariableReader:
         style = self.request.style
         return tuple(
             Point(
-                handle.origin + handle.slope * value,
+                shown.origin + shown.slope * value,
                 numbers.quantity(round(value, digits), style),
                 exact and not extent.low <= value <= extent.high,
             )
             for value in values
         )
 
-    def _unit(self, handle: _Handle, step: float) -> str:
-        node, style = self.model.design.formula.variables[handle.target], self.request.style
+    def _unit(self, shown: _Shown, step: float) -> str:
+        node, style = self.model.design.formula.variables[shown.variable.name], self.request.style
         if (
             isinstance(node, Call)
             and node.function == "scale"
             and len(node.arguments) == 1
-            and isclose(step * handle.slope, 1)
+            and isclose(step * shown.slope, 1)
         ):
             return f"per SD ({numbers.fixed(step, numbers.decimals_for(step, 3), style)} units)"
         size = numbers.quantity(float(f"{abs(step):.6g}"), style)
