@@ -75,12 +75,11 @@ def cluster_derivatives(
         }
 
     found = _total(rows, of_partition)
-    return np.array([found[code][0] for code in sorted(found)]), np.array(
-        [found[k][1] for k in sorted(found)]
-    )
+    scores, informations = zip(*(found[code] for code in sorted(found)), strict=True)
+    return np.array(scores), np.array(informations)
 
 
-def sums_by_run(x: Matrix, u: Floats, starts: Ints) -> Floats:
+def _sums_by_run(x: Matrix, u: Floats, starts: Ints) -> Floats:
     """A row with the sum of u·x for each run of a block's rows. `starts` ends with the number of rows."""
     layout, runs = x.encoder.layout, len(starts) - 1
     dense = np.asarray(sparse.csr_array((u, np.arange(len(u)), starts)) @ x.values.T).T
@@ -131,10 +130,8 @@ class _Sums:
 
 
 def _merged(pieces: Sequence[_Sums]) -> _Sums:
-    codes, seen, wanted, sums = (
-        np.concatenate([getattr(piece, name) for piece in pieces])
-        for name in ("codes", "seen", "wanted", "sums")
-    )
+    parts = [(piece.codes, piece.seen, piece.wanted, piece.sums) for piece in pieces]
+    codes, seen, wanted, sums = map(np.concatenate, zip(*parts, strict=True))
     order = _order(codes)
     starts = _starts(codes[order])
     adding = sparse.csr_array((np.ones_like(order), order, starts), shape=(len(starts) - 1, len(order)))
@@ -150,7 +147,7 @@ def _gather(rows: Rows, values: PerRow, sizes: Ints | None) -> _Sums:
         starts = _starts(block.frame.groups["cluster"])
         codes = block.frame.groups["cluster"][starts[:-1]]
         wanted = np.zeros_like(codes) if sizes is None else sizes[codes]
-        sums = sums_by_run(block.x, values(block), starts)
+        sums = _sums_by_run(block.x, values(block), starts)
         return _Sums(codes, np.diff(starts), wanted, sums, np.zeros((width, width))).settled()
 
     def of_partition(frame: Frame) -> _Sums | None:

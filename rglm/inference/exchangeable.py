@@ -19,7 +19,7 @@ from rglm.fitting.outcome import multiply
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.solve import damped_cholesky, inverse
 from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes, cluster_totals
-from rglm.inference.sandwich import Scores
+from rglm.inference.robust import Scores
 
 # The search is not Newton's, so what is left after a step is a share of it rather than its square.
 _TIGHTER = 1e-3

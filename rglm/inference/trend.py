@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Floats
-from rglm.console import format_number, format_p_values, html_text
+from rglm.console import html_text
 from rglm.design.columns import level_label
 from rglm.design.evaluation import Scope
 from rglm.design.factors import label_number
@@ -19,9 +17,10 @@ from rglm.errors import RglmError, listing
 from rglm.fitting.estimates import Test
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
-from rglm.inference.contrasts import Method, joint_tests
+from rglm.inference.constraint_tests import constraint_test, default_method, described
+from rglm.inference.contrasts import Method
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
-from rglm.protocols import Model, require, single_fits
+from rglm.protocols import Model, require
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,33 +111,6 @@ def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] |
     refit = model.refit(widened.with_terms([*kept, (label,)]))
     slope = np.array(next(term.columns for term in refit.design.terms if term.label == label))
     return Trend(variable.name, chosen, constraint_test(refit, refit.estimates.basis.omitting(slope), method))
-
-
-def default_method(model: Model) -> Method:
-    return "wald" if model.likelihood is None else "profile"
-
-
-def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
-    """As `anova` would test it: by F where the dispersion is estimated."""
-    if not len(constraints):
-        return Test("No", np.nan, 0)
-    test = joint_tests(model, [constraints], method)[0]
-    if method == "wald" or model.likelihood is None:
-        return replace(test, name=f"{'Robust ' * bool(single_fits(model)[0].estimates.robust)}{test.name}")
-    return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
-
-
-def described(test: Test) -> str:
-    if not test.df:
-        return "Not testable in this model"
-    name, df = (
-        ("F", f"{test.df} and {test.denominator_df:.4g}") if test.denominator_df < inf else ("Chisq", test.df)
-    )
-    p_value = format_p_values([test.p_value], 4)[0]
-    return (
-        f"{test.name} test: {name} = {format_number(test.statistic, 5)}, df = {df}, "
-        f"p-value {p_value if p_value.startswith('<') else f'= {p_value}'}"
-    )
 
 
 def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict[str, float]:

@@ -22,7 +22,7 @@ from rglm.fitting.totals import residual_totals
 from rglm.formula.syntax import Formula
 from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes
 from rglm.inference.exchangeable import Exchangeable, solve_exchangeable
-from rglm.inference.sandwich import (
+from rglm.inference.robust import (
     ENOUGH_CLUSTERS,
     Robust,
     Scores,

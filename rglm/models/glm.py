@@ -17,7 +17,7 @@ from rglm.families.family import Family, binomial, find_family, gaussian
 from rglm.fitting.control import Control, find_control
 from rglm.fitting.outcome_checks import read_outcome
 from rglm.formula.syntax import Formula
-from rglm.inference.sandwich import TYPES
+from rglm.inference.robust import TYPES
 from rglm.models.glm_model import GLM, fit_model, outcome_source
 from rglm.protocols import Call
 

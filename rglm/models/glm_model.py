@@ -27,7 +27,7 @@ from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.theta import fit_with_theta, theta_std_error
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
 from rglm.formula.syntax import Formula
-from rglm.inference.sandwich import is_clustered, robust_covariance
+from rglm.inference.robust import is_clustered, robust_covariance
 from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks, no_maximum, no_overdispersion_remark

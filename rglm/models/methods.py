@@ -10,8 +10,9 @@ from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalue
 from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
 from rglm.inference.accessors import AIC, BIC, coef, deviance, logLik, nobs, vcov
+from rglm.inference.additive_interaction import reri
 from rglm.inference.anova import anova
-from rglm.inference.combinations import lincom, reri
+from rglm.inference.combinations import lincom
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.partial_tests import Anova

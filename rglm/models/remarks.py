@@ -15,7 +15,7 @@ from rglm.fitting.maximum import Maximum
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
-from rglm.inference.sandwich import unassessed_remark
+from rglm.inference.robust import unassessed_remark
 from rglm.protocols import Model
 
 _MATCHING = (

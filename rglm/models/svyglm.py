@@ -25,7 +25,7 @@ from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
 from rglm.formula.syntax import Formula
 from rglm.inference.clusters import cluster_totals
-from rglm.inference.sandwich import Robust, Scores, lone_row_directions
+from rglm.inference.robust import Robust, Scores, lone_row_directions
 from rglm.models.fields import FitFields
 from rglm.models.glm import choose_family, refuse_strata
 from rglm.models.glm_model import fit_model

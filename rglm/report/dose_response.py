@@ -15,9 +15,10 @@ from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, warn
 from rglm.fitting.estimates import Test
 from rglm.fitting.rows import Block
+from rglm.inference.constraint_tests import constraint_test, default_method, described
 from rglm.inference.contrasts import check_level
-from rglm.inference.effect_table import exponentiated, for_ratios, ratio_of, wald_table
-from rglm.inference.trend import constraint_test, default_method, described
+from rglm.inference.effect_table import exponentiated, wald_table
+from rglm.inference.ratios import for_ratios, ratio_of
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 from rglm.report.tables.distribution import quantiles

@@ -12,7 +12,7 @@ from rglm.errors import RglmError, warn
 from rglm.families.derivatives import weighted_sum
 from rglm.fitting.rows import Block
 from rglm.inference.contrasts import Method
-from rglm.inference.effect_table import modified_poisson
+from rglm.inference.ratios import modified_poisson
 from rglm.protocols import Model, require, single_fits
 from rglm.report.tables.counts import Counting
 from rglm.report.tables.results import Analysis

@@ -1,0 +1,39 @@
+"""One test of a model's coefficients by its best method, and the line that reports it."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.console import format_number, format_p_values
+from rglm.fitting.estimates import Test
+from rglm.inference.contrasts import Method, joint_tests
+from rglm.protocols import Model, single_fits
+
+
+def default_method(model: Model) -> Method:
+    return "wald" if model.likelihood is None else "profile"
+
+
+def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
+    """As `anova` would test it: by F where the dispersion is estimated."""
+    if not len(constraints):
+        return Test("No", np.nan, 0)
+    test = joint_tests(model, [constraints], method)[0]
+    if method == "wald" or model.likelihood is None:
+        return replace(test, name=f"{'Robust ' * bool(single_fits(model)[0].estimates.robust)}{test.name}")
+    return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
+
+
+def described(test: Test) -> str:
+    if not test.df:
+        return "Not testable in this model"
+    name, df = (
+        ("F", f"{test.df} and {test.denominator_df:.4g}") if test.denominator_df < inf else ("Chisq", test.df)
+    )
+    p_value = format_p_values([test.p_value], 4)[0]
+    return (
+        f"{test.name} test: {name} = {format_number(test.statistic, 5)}, df = {df}, "
+        f"p-value {p_value if p_value.startswith('<') else f'= {p_value}'}"
+    )
