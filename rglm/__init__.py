@@ -21,8 +21,9 @@ from rglm.families.family import (
 )
 from rglm.fitting.control import glm_control
 from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
+from rglm.inference.additive_interaction import reri
 from rglm.inference.anova import anova
-from rglm.inference.combinations import lincom, reri
+from rglm.inference.combinations import lincom
 from rglm.inference.confint import confint, confint_default
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.partial_tests import Anova
