@@ -44,7 +44,13 @@ def format_p_values(values: Sequence[float], digits: int, missing: str = "NA") -
     return [bound if p < _SMALLEST_P else text for p, text in zip(values, texts, strict=True)]
 
 
-def stars(p_values: Iterable[float]) -> list[str]:
+def p_value_clause(p: float) -> str:
+    """'p-value = 0.0123' or 'p-value < 2.2e-16', as R's tests end."""
+    (text,) = format_p_values([p], 4)
+    return f"p-value {text}" if text.startswith("<") else f"p-value = {text}"
+
+
+def _stars(p_values: Iterable[float]) -> list[str]:
     cuts = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
     marks = [next((mark for cut, mark in cuts if p <= cut), "") for p in p_values]
     return [mark.ljust(max(map(len, marks))) for mark in marks]
@@ -56,13 +62,15 @@ def pad(text: str, width: int, *, left: bool = False) -> str:
 
 
 def text_width(text: str) -> int:
-    return max(wcswidth(text), len(text))
+    """How many cells of a terminal the text takes. With control characters, that is a guess."""
+    width = int(wcswidth(text))
+    return len(text) if width < 0 else width
 
 
 def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
     """Rows under their headings, with stars and their legend where some p-value earns one."""
     cells = [["", *labels], *([heading, *texts] for heading, texts in columns.items())]
-    starred = any(marks := stars(p_values))
+    starred = any(marks := _stars(p_values))
     if starred:
         cells.append(["", *marks])
     widths = [max(map(text_width, column)) for column in cells]
@@ -83,7 +91,7 @@ def html_grid(
     labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()
 ) -> str:
     """`grid` for a notebook."""
-    starred = any(marks := stars(p_values))
+    starred = any(marks := _stars(p_values))
     shown = {**columns, "": marks} if starred else columns
 
     def row(tag: str, label: str, texts: Iterable[str]) -> str:

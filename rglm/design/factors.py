@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.values import Factor
-from rglm.formula.printing import format_number
+from rglm.formula.printing import deparse_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 # What fixed-width exports and web pages leave around text: NUL, the zero-width space and the byte-order mark.
@@ -34,7 +34,7 @@ def logical(truth: Bools, missing: Bools | None = None) -> Factor:
 
 def number_label(number: float) -> str:
     """A number as the label of a level. Whole numbers are written out, as R writes integers."""
-    return str(int(number)) if float(number).is_integer() else format_number(float(number))
+    return str(int(number)) if float(number).is_integer() else deparse_number(float(number))
 
 
 def clean_label(label: str) -> str:

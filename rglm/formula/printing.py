@@ -1,8 +1,8 @@
 """Syntax trees, numbers and names as R prints them."""
 
-import math
 import unicodedata
 
+from rglm.console import format_numbers
 from rglm.formula.spellings import CONSTANTS, ESCAPES
 from rglm.formula.syntax import (
     COMPARISONS,
@@ -47,16 +47,9 @@ def deparse(node: Node) -> str:
     return "".join(written)
 
 
-def format_number(x: float, digits: int = 15) -> str:
-    """As R's `as.character`: at most `digits` significant digits, in the shorter of the two notations."""
-    if not math.isfinite(x):
-        return "NaN" if math.isnan(x) else "Inf" if x > 0 else "-Inf"
-    if x == 0:
-        return "0"
-    mantissa, _, exponent = f"{x:.{digits - 1}e}".partition("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = len(mantissa.partition(".")[2]) - int(exponent)
-    return min(f"{x:.{max(decimals, 0)}f}", f"{mantissa}e{exponent}", key=len)
+def deparse_number(x: float) -> str:
+    """As R's `as.character`: at most 15 significant digits, in the shorter of the two notations."""
+    return format_numbers([x], 15, "NaN")[0]
 
 
 def quote_name(name: str) -> str:
@@ -86,7 +79,7 @@ def _pieces(node: Node) -> list[Node | str]:
         case Name(name):
             return [quote_name(name)]
         case Number(value):
-            return [format_number(value)]
+            return [deparse_number(value)]
         case Text(value):
             return [_enclose(value, '"')]
         case Logical(value):

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-from wcwidth import wcswidth
-
+from rglm.console import text_width
 from rglm.errors import RglmError
 from rglm.formula.printing import quote_name
 
@@ -51,7 +50,7 @@ def syntax_error(text: str, position: int, problem: str) -> RglmError:
     start, end = max(position - _CONTEXT, 0), position + _CONTEXT
     before = ("..." if start else "") + _one_line(text[start:position])
     after = _one_line(text[position:end]) + ("..." if end < len(text) else "")
-    return RglmError(f"{problem}\n    {before}{after}\n    {' ' * wcswidth(before)}^")
+    return RglmError(f"{problem}\n    {before}{after}\n    {' ' * text_width(before)}^")
 
 
 def unexpected(text: str, position: int, found: str) -> RglmError:

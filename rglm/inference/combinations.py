@@ -7,7 +7,6 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, suggestion, warn
-from rglm.inference.additive_interaction import reri as reri
 from rglm.inference.effect_table import effect_table, exponentiated, wald_table
 from rglm.inference.variables import read_numbers
 from rglm.protocols import Model, require

@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.console import format_number, format_p_values
+from rglm.console import format_number, p_value_clause
 from rglm.fitting.estimates import Test
 from rglm.inference.contrasts import Method, joint_tests
 from rglm.protocols import Model, single_fits
@@ -32,8 +32,7 @@ def described(test: Test) -> str:
     name, df = (
         ("F", f"{test.df} and {test.denominator_df:.4g}") if test.denominator_df < inf else ("Chisq", test.df)
     )
-    p_value = format_p_values([test.p_value], 4)[0]
     return (
         f"{test.name} test: {name} = {format_number(test.statistic, 5)}, df = {df}, "
-        f"p-value {p_value if p_value.startswith('<') else f'= {p_value}'}"
+        f"{p_value_clause(test.p_value)}"
     )

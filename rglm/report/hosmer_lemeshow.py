@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import format_number, html_text
+from rglm.console import format_number, html_text, p_value_clause
 from rglm.diagnostics.calibration import chi_squared, risk_groups
 from rglm.diagnostics.scored import score
 from rglm.errors import RglmError
@@ -58,11 +58,10 @@ class HosmerLemeshow:
         return figure
 
     def __repr__(self) -> str:
-        p = "< 2.2e-16" if self.p_value < 2.2e-16 else f"= {format_number(self.p_value, 4)}"
         return "\n".join(
             [
                 f"Hosmer-Lemeshow test for {self.event}, in {len(self._table)} groups of risk",
-                f"X-squared = {format_number(self.statistic, 5)}, df = {self.df}, p-value {p}",
+                f"X-squared = {format_number(self.statistic, 5)}, df = {self.df}, {p_value_clause(self.p_value)}",
                 *self._notes,
             ]
         )

@@ -5,7 +5,7 @@ import pytest
 
 from rglm import RglmError
 from rglm.formula.parser import parse_expression, parse_formula
-from rglm.formula.printing import deparse, format_number, quote_name
+from rglm.formula.printing import deparse, deparse_number, quote_name
 from rglm.formula.syntax import (
     Argument,
     Binary,
@@ -175,7 +175,7 @@ def test_an_error_points_at_the_place():
     ],
 )
 def test_numbers_print_as_in_r(x, text):
-    assert format_number(x) == text
+    assert deparse_number(x) == text
 
 
 def test_names_are_quoted_only_where_needed():

@@ -9,9 +9,10 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
+from rglm.console import text_width
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.writers.page import fit
-from rglm.report.tables.writers.plain import marked, note_lines, width
+from rglm.report.tables.writers.plain import marked, note_lines
 
 _PLAIN, _BOLD, _SMALL = Font("Arial", 10), Font("Arial", 10, b=True), Font("Arial", 9)
 _LIGHT, _HEAVY = Side("thin"), Side("medium")
@@ -39,7 +40,7 @@ def render(grid: Grid) -> bytes:
     for line, row in enumerate(grid.rows, heading + 1):
         for place, cell in enumerate(row.cells):
             _put(sheet, line, place, marked(grid, cell), _PLAIN, indent=0 if place else row.indent)
-        if (size := width(row.cells[0].text) + 2 * row.indent) > _WIDEST:
+        if (size := text_width(row.cells[0].text) + 2 * row.indent) > _WIDEST:
             sheet.row_dimensions[line].height = 2 + _LINE_HEIGHT * math.ceil(size / _WIDEST)
     bottom = heading + len(grid.rows)
     for line, note in enumerate(note_lines(grid), bottom + 1):
@@ -64,11 +65,11 @@ def _widths(grid: Grid) -> list[float]:
     widths = []
     for place, column in enumerate(grid.columns):
         body = max(
-            width(marked(grid, row.cells[place])) + (0 if place else 2 * row.indent) for row in grid.rows
+            text_width(marked(grid, row.cells[place])) + (0 if place else 2 * row.indent) for row in grid.rows
         )
-        widths.append(2 + max(min(body, _WIDEST), 1.1 * width(marked(grid, column.heading))))
+        widths.append(2 + max(min(body, _WIDEST), 1.1 * text_width(marked(grid, column.heading))))
     for spanner, places in grid.spans():
-        needed = 2 + 1.1 * width(marked(grid, spanner))
+        needed = 2 + 1.1 * text_width(marked(grid, spanner))
         widths[places[-1]] += max(0, needed - sum(widths[place] for place in places))
     return widths
 
@@ -79,7 +80,7 @@ def _put(sheet: Worksheet, line: int, place: int, text: str, font: Font, indent:
         cell.data_type = "s"  # openpyxl would store "=1+1" as a formula.
     cell.number_format, cell.font = "@", font
     cell.alignment = Alignment(
-        horizontal="left", vertical="top", indent=indent, wrap_text=width(text) > _WIDEST - 2 * indent
+        horizontal="left", vertical="top", indent=indent, wrap_text=text_width(text) > _WIDEST - 2 * indent
     )
 
 
@@ -90,4 +91,4 @@ def _put_across(sheet: Worksheet, line: int, text: str, font: Font, widths: list
     cell.alignment = Alignment(wrap_text=True, vertical="top")
     cell.number_format = "General"  # The text format shows more than 255 characters as ####.
     sheet.merge_cells(None, line, 1, line, len(widths))
-    sheet.row_dimensions[line].height = 3 + _LINE_HEIGHT * math.ceil(width(text) / sum(widths))
+    sheet.row_dimensions[line].height = 3 + _LINE_HEIGHT * math.ceil(text_width(text) / sum(widths))

@@ -1,9 +1,11 @@
 """A pipe table, as GitHub, Pandoc and Quarto read it."""
 
 import re
+from functools import partial
 
+from rglm.console import pad, text_width
 from rglm.report.tables.grid import Cell, Grid
-from rglm.report.tables.writers.plain import joined_headings, marked, note_lines, padded, width
+from rglm.report.tables.writers.plain import joined_headings, marked, note_lines
 
 # "<" and "&" are markup only where a tag or an entity could follow, and "]" only before a link's target.
 _MARKUP = re.compile(r"[\\`*_|~^$@{]|<(?![\d.·= ])|&(?! )|\](?=[(\[:])|(?<=\w):(?=//)")
@@ -16,9 +18,11 @@ def render(grid: Grid) -> str:
 
     headings = joined_headings(grid, write)
     body = [["&emsp;" * row.indent + write(row.cells[0]), *map(write, row.cells[1:])] for row in grid.rows]
-    widths = [max(3, *map(width, column)) for column in zip(headings, *body, strict=True)]
+    widths = [max(3, *map(text_width, column)) for column in zip(headings, *body, strict=True)]
     rule = [":" + "-" * (size - 1) for size in widths]
-    table = "\n".join(f"| {' | '.join(map(padded, texts, widths))} |" for texts in [headings, rule, *body])
+    table = "\n".join(
+        f"| {' | '.join(map(partial(pad, left=True), texts, widths))} |" for texts in [headings, rule, *body]
+    )
     title = [f"**{_escaped(grid.title)}**"] if grid.title else []
     notes = [_BLOCK_START.sub(r"\1\\\2", _escaped(line)) for line in note_lines(grid)]
     return "\n\n".join([*title, table, *notes]) + "\n"

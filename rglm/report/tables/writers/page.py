@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from rglm.console import text_width
 from rglm.report.tables.grid import Cell, Grid
-from rglm.report.tables.writers.plain import width
 
 # In points. The text area fits both A4 and US Letter.
 MARGIN = 60.0
@@ -73,4 +73,4 @@ def _ems(text: str) -> float:
     """A slightly generous width of text in Times."""
     narrow = sum(character in " .,·()[]/-ilft" for character in text)
     wide = sum(character.isupper() or character in "mw%∞" for character in text)
-    return 0.52 * width(text) - 0.18 * narrow + 0.25 * wide
+    return 0.52 * text_width(text) - 0.18 * narrow + 0.25 * wide

@@ -2,20 +2,9 @@
 
 from collections.abc import Callable
 
-from wcwidth import wcswidth
-
 from rglm.report.tables.grid import Cell, Grid
 
 _RAISED = str.maketrans("abcdefghijklmnoprstuvwxyz0123456789,", "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ⁰¹²³⁴⁵⁶⁷⁸⁹˒")
-
-
-def width(text: str) -> int:
-    """How many cells of a terminal the text takes."""
-    return int(wcswidth(text))
-
-
-def padded(text: str, size: int) -> str:
-    return text + " " * (size - width(text))
 
 
 def marked(grid: Grid, cell: Cell) -> str:

@@ -1,8 +1,11 @@
 """Aligned text."""
 
+from functools import partial
+
+from rglm.console import pad, text_width
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.numbers import MINUS
-from rglm.report.tables.writers.plain import marked, note_lines, padded, width
+from rglm.report.tables.writers.plain import marked, note_lines
 
 _GAP = 3
 # Numbers that are copied from a terminal should be readable by other programs.
@@ -16,13 +19,13 @@ def render(grid: Grid) -> str:
         + [marked(grid, cell).translate(_TYPED) for cell in row.cells[1:]]
         for row in grid.rows
     ]
-    widths = [max(map(width, column)) for column in zip(headings, *body, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(headings, *body, strict=True)]
     spanners, underlines, extents = [], [], []
     for spanner, places in grid.spans():
         text = marked(grid, spanner)
         extent = sum(widths[place] + _GAP for place in places) - _GAP
-        widths[places[-1]] += max(0, width(text) - extent)
-        extents.append(max(extent, width(text)))
+        widths[places[-1]] += max(0, text_width(text) - extent)
+        extents.append(max(extent, text_width(text)))
         spanners.append(text)
         underlines.append("─" * extents[-1] if text else "")
     rule = "─" * (sum(widths) + _GAP * (len(widths) - 1))
@@ -32,4 +35,4 @@ def render(grid: Grid) -> str:
 
 
 def _line(texts: list[str], widths: list[int]) -> str:
-    return (" " * _GAP).join(map(padded, texts, widths)).rstrip()
+    return (" " * _GAP).join(map(partial(pad, left=True), texts, widths)).rstrip()
