@@ -58,10 +58,11 @@ class HosmerLemeshow:
         return figure
 
     def __repr__(self) -> str:
+        statistic = format_number(self.statistic, 5)
         return "\n".join(
             [
                 f"Hosmer-Lemeshow test for {self.event}, in {len(self._table)} groups of risk",
-                f"X-squared = {format_number(self.statistic, 5)}, df = {self.df}, {p_value_clause(self.p_value)}",
+                f"X-squared = {statistic}, df = {self.df}, {p_value_clause(self.p_value)}",
                 *self._notes,
             ]
         )

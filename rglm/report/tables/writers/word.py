@@ -102,9 +102,7 @@ def _add_rules(document: Document, grid: Grid) -> None:
     spans = grid.spans()
     last_heading = 1 if spans else 0
     for place, row in enumerate(rows):
-        row.get_or_add_trPr().append(_element("cantSplit"))
-        if place <= last_heading:
-            row.get_or_add_trPr().append(_element("tblHeader"))
+        row.insert(0, _element("trPr", "<w:cantSplit/>" + "<w:tblHeader/>" * (place <= last_heading)))
         for number, cell in enumerate(row.xpath("w:tc")):
             borders = _border("top", _HEAVY) if place == 0 else ""
             if place == last_heading or (place < last_heading and spans[number][0].text):
@@ -112,7 +110,8 @@ def _add_rules(document: Document, grid: Grid) -> None:
             elif place == len(rows) - 1:
                 borders += _border("bottom", _HEAVY)
             if borders:
-                cell.get_or_add_tcPr().insert_element_before(_element("tcBorders", borders), "w:vAlign")
+                # The schema puts a cell's borders straight after its width and span.
+                cell.xpath("w:tcPr/w:tcW | w:tcPr/w:gridSpan")[-1].addnext(_element("tcBorders", borders))
 
 
 def _border(side: str, size: int) -> str:
