@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from rglm.arrays import Floats
+from rglm.arrays import Floats, Ints
 from rglm.design.factors import observed_levels
 from rglm.design.operands import Operand
 from rglm.design.values import surely_complete
@@ -98,15 +98,24 @@ def quantiles(
         )
     numbers, counts = _usable(operand, counts)
     size = len(numbers) if counts is None else counts.sum()
-    rank = quantile_ranks(np.array(probabilities), size, kind)
-    neighbours = np.array([np.floor(rank), np.ceil(rank)])
+    ranks = quantile_ranks(np.array(probabilities), size, kind)
     if counts is None:
-        low, high = np.sort(numbers)[neighbours.astype(np.intp) - 1]
-    else:
-        order = np.argsort(numbers)
-        low, high = numbers[order[np.searchsorted(np.cumsum(counts[order]), neighbours)]]
-    share = rank - neighbours[0]
-    return tuple(np.where(low == high, low, (1 - share) * low + share * high).tolist())
+        return tuple(at_ranks(np.sort(numbers), None, ranks).tolist())
+    order = np.argsort(numbers)
+    return tuple(at_ranks(numbers[order], counts[order], ranks).tolist())
+
+
+def neighbours_of(ranks: Floats, counts: Floats | None) -> Ints:
+    """The places of the sorted values just below and just above each rank, as two rows."""
+    whole = np.array([np.floor(ranks), np.ceil(ranks)])
+    return whole.astype(np.intp) - 1 if counts is None else np.searchsorted(np.cumsum(counts), whole)
+
+
+def at_ranks(ordered: Floats, counts: Floats | None, ranks: Floats) -> Floats:
+    """Sorted values, each repeated `counts` times, interpolated at ranks that start from one."""
+    low, high = ordered[neighbours_of(ranks, counts)]
+    share = ranks - np.floor(ranks)
+    return np.where(low == high, low, (1 - share) * low + share * high)
 
 
 def quantile_ranks(probabilities: Floats, size: float, kind: int) -> Floats:

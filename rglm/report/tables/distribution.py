@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
+from rglm.design.summaries import at_ranks, neighbours_of, quantile_ranks
 from rglm.fitting.source import Source
 from rglm.protocols import Model
 from rglm.report.tables.counts import Counting, people_in
@@ -61,11 +62,9 @@ def quantiles(model: Model, read: Callable[[Frame], Floats], shares: Sequence[fl
             return pd.Series(counts).groupby(keys).sum().to_dict()
 
         values, counts = np.array(sorted(source.total(of_frame).items())).T
-        return values, np.cumsum(counts)
+        return values, counts
 
-    bins, reached = tally(None)
-    ranks = 1 + (reached[-1] - 1) * np.array(shares)
-    neighbours = np.array([np.floor(ranks), np.ceil(ranks)])
-    values, reached = tally(bins[np.searchsorted(reached, neighbours)].ravel())
-    low, high = values[np.searchsorted(reached, neighbours)]
-    return [float(value) for value in low + (ranks - neighbours[0]) * (high - low)]
+    bins, counts = tally(None)
+    ranks = quantile_ranks(np.array(shares), counts.sum(), kind=7)
+    values, counts = tally(bins[neighbours_of(ranks, counts)].ravel())
+    return [float(value) for value in at_ranks(values, counts, ranks)]
