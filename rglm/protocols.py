@@ -111,6 +111,9 @@ class Model(Protocol):
     def iter(self) -> int: ...
 
     @property
+    def default_residuals(self) -> str: ...
+
+    @property
     def refusals(self) -> Mapping[Offer, str]:
         """What this model cannot honestly give, each with the reason as a sentence."""
 

@@ -73,15 +73,14 @@ def _read(file: Path) -> tuple[pd.DataFrame, Any]:
         raise RglmError(
             "read_labelled needs pyreadstat, rglm's `labelled` extra. Run: pip install pyreadstat"
         ) from error
-    name = _READERS[file.suffix.lower()]
-    reader = getattr(pyreadstat, name)
+    reader = getattr(pyreadstat, _READERS[file.suffix.lower()])
     try:
         try:
             frame, about = reader(file, dates_as_pandas_datetime=True)
         except UnicodeDecodeError:
             # Transport files do not say their encoding, and those of NHANES hold Windows quotation marks.
             frame, about = reader(file, dates_as_pandas_datetime=True, encoding="WINDOWS-1252")
-        if name == "read_sav":
+        if reader is pyreadstat.read_sav:
             about.missing_ranges = reader(file, metadataonly=True, user_missing=True)[1].missing_ranges
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise RglmError(

@@ -25,8 +25,6 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
 from rglm.formula.terms import Terms, expand, has_dot
 
-__all__ = ["Census", "Sample", "expand_on"]
-
 
 def expand_on(formula: Formula, table: Table) -> Terms:
     """The formula's terms, with the table's columns for the dot."""

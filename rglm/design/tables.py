@@ -151,7 +151,7 @@ class _PandasTable(_IndexedTable):
     def _first_rows(self) -> Sequence[Sequence[object]]:
         # Under a title with fewer fields than the rows, pandas makes an index of the leading columns.
         head = self._data.head(_ROWS_SEARCHED_FOR_HEADERS)
-        return np.hstack([head.index.to_frame().to_numpy(object), head.to_numpy(object)]).tolist()  # type: ignore[no-any-return]
+        return list(np.hstack([head.index.to_frame().to_numpy(object), head.to_numpy(object)]).tolist())
 
 
 class _DictTable(_IndexedTable):

@@ -57,7 +57,7 @@ class CodedTerm:
         """The term's columns, as columns by rows. A missing level gives no NaN: mask such rows apart."""
         if len(self.variables) == 1 and isinstance(plain := variables[self.variables[0]], np.ndarray):
             return plain[None]
-        return row_products([self._columns_of(label, variables[label]) for label in self.variables])
+        return _row_products([self._columns_of(label, variables[label]) for label in self.variables])
 
     def _columns_of(self, label: str, value: Value) -> Floats:
         return self.codings[label].expand(value.codes) if isinstance(value, Factor) else as_columns(value)
@@ -68,7 +68,7 @@ def as_columns(value: Floats | Columns) -> Floats:
     return value.values if isinstance(value, Columns) else value[None]
 
 
-def row_products(pieces: list[Floats]) -> Floats:
+def _row_products(pieces: list[Floats]) -> Floats:
     """Every product of one column from each piece, those of the first piece varying fastest."""
     product = pieces[0]
     for piece in pieces[1:]:

@@ -67,7 +67,7 @@ class Forecast:
 
     def of_fit(self, model: Model) -> Floats:
         """For the rows of the fit, which are all estimable."""
-        return model.rows.per_row(lambda block: self._report(fitted_predictor(model, block), block.x))
+        return model.rows.per_row(lambda block: self._report(_fitted_predictor(model, block), block.x))
 
     def _of_new_rows(self, frame: Frame) -> Floats:
         x, separation = self.encoder.matrix(frame), self.estimates.separation
@@ -82,10 +82,10 @@ class Forecast:
 
     def _report(self, eta: Floats, x: Matrix) -> Floats:
         if self.threshold is not None:
-            risk = limiting_mean(self.link, eta)
+            risk = _limiting_mean(self.link, eta)
             return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
         if self.level is None:
-            return (limiting_mean(self.link, eta) if self.response else eta)[None]
+            return (_limiting_mean(self.link, eta) if self.response else eta)[None]
         error, low, high = error_and_limits(
             eta, self._variances(x), lambda: x.dense().T, self.estimates, self.level
         )
@@ -97,7 +97,7 @@ class Forecast:
             low, high = (np.where(limit * eta < 0, np.copysign(0, eta), limit) for limit in (low, high))
         if link.at(0.25) > link.at(0.75):
             low, high = high, low
-        mean, low, high = (limiting_mean(link, values) for values in (eta, low, high))
+        mean, low, high = (_limiting_mean(link, values) for values in (eta, low, high))
         return np.stack([mean, error * np.abs(slope), low, high])
 
     @cached_property
@@ -141,13 +141,13 @@ def block_rows(width: int) -> int:
     return min(BLOCK_ROWS, max(512, _BLOCK_NUMBERS // (width + 1)))
 
 
-def fitted_predictor(model: Model, block: Block) -> Floats:
+def _fitted_predictor(model: Model, block: Block) -> Floats:
     """η for rows of the fit: ±inf where they are separated."""
     eta = valid_predictor(model.family, model.predictor(block))
     return eta if model.estimates.separation is None else np.where(np.abs(eta) == FAR, eta * inf, eta)
 
 
-def limiting_mean(link: Link, eta: Floats) -> Floats:
+def _limiting_mean(link: Link, eta: Floats) -> Floats:
     """The mean, which is exactly 0 in the limit, where the links themselves stop just short."""
     mean, infinite = link.mean(eta), np.isinf(eta)
     return np.where(infinite & (np.abs(mean) < 1e-100), 0.0, mean) if infinite.any() else mean

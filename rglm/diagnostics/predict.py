@@ -84,11 +84,11 @@ def predict(
         if is_partitioned(newdata) or (newdata is None and model.rows.source.resident is None):
             raise RglmError('type="terms" is not available for a Dask table. Pass newdata that is in memory.')
         effects = TermEffects.of(model, wanted)
-        table = on_fit(effects, model) if newdata is None else on_table(effects, newdata)
+        table = _on_fit(effects, model) if newdata is None else on_table(effects, newdata)
         table.attrs["constant"] = effects.constant
         return table
     forecast = Forecast.of(model, response=type == "response", level=wanted, threshold=threshold)
-    return on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
+    return _on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
 
 
 def fitted(model: Model) -> "pd.Series[float]":
@@ -100,11 +100,11 @@ def fitted(model: Model) -> "pd.Series[float]":
     59.0
     """
     require(require(model, "rows", "fitted"), "own rows", "fitted")
-    means: pd.Series[float] = on_fit(Forecast.of(model, response=True), model)
+    means: pd.Series[float] = _on_fit(Forecast.of(model, response=True), model)
     return means
 
 
-def on_fit(forecast: Forecast | TermEffects, model: Model) -> Any:
+def _on_fit(forecast: Forecast | TermEffects, model: Model) -> Any:
     if model.rows.source.resident is None:
         return cast("PartitionedSample", model.sample).lazily(partial(on_table, forecast), forecast.columns)
     return model.sample.in_memory().per_row(_by_row(forecast, forecast.of_fit(model)), forecast.columns)

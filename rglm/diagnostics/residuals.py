@@ -78,7 +78,7 @@ def residuals(model: Model, type: str | None = None) -> Any:
     (537.88, 537.88)
     """
     require(require(model, "rows", "residuals"), "own rows", "residuals")
-    type = getattr(model, "default_residuals", "deviance") if type is None else type
+    type = model.default_residuals if type is None else type
     require_choice("type", type, _TYPES)
     values = model.rows.per_row(lambda block: _TYPES[type](Misfit.of(model, block)))
     if isinstance(model, Surveyed) and type in ("deviance", "pearson"):

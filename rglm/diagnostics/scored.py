@@ -52,11 +52,8 @@ class Scored:
         cases, controls = self.cases[order], self.controls[order]
         if not is_first.all():
             firsts = np.flatnonzero(is_first)
-            risk, cases, controls = (
-                risk[firsts],
-                np.add.reduceat(cases, firsts),
-                np.add.reduceat(controls, firsts),
-            )
+            risk = risk[firsts]
+            cases, controls = np.add.reduceat(cases, firsts), np.add.reduceat(controls, firsts)
         return Ranked(risk, cases, controls, order, is_first)
 
 

@@ -90,6 +90,7 @@ class Methods:
     vcovHC = vcovHC
     vif = vif
 
+    default_residuals = "deviance"
     coefficients = property(coef)
     fitted_values = property(fitted)
     # This gives the reason why a model has no deviance; one that has defines the field.

@@ -124,11 +124,8 @@ def _design_based_p(values: Floats, rows: Bools, groups: Groups, survey: Survey)
     differences = np.concatenate([mean - means[0] for mean in means[1:]])
     influence = np.zeros((len(rows), len(differences)))
     influence[rows] = np.hstack([each - influences[0] for each in influences[1:]])
-    covariance, df, size = (
-        survey.covariance_of_totals(influence),
-        survey.degrees_of_freedom(rows),
-        len(differences),
-    )
+    covariance = survey.covariance_of_totals(influence)
+    df, size = survey.degrees_of_freedom(rows), len(differences)
     if not size or df < size or np.linalg.matrix_rank(covariance, hermitian=True) < size:
         return nan
     statistic = differences @ np.linalg.solve(covariance, differences)

@@ -180,15 +180,13 @@ def _intervals(analysis: Analysis) -> str:
             if firth
             else "Profile-likelihood intervals."
         )
-    kind = (
-        "Delta-method"
-        if analysis.standardised
-        else "Wald"
-        if estimates.robust or math.isinf(estimates.df)
-        else "t"
-    )
+    if analysis.standardised:
+        name = "Delta-method intervals"
+    elif estimates.robust or math.isinf(estimates.df):
+        name = "Wald intervals"
+    else:
+        name = "Intervals from the t distribution"
     basis = f" with {estimates.robust}" if estimates.robust else ""
-    name = "Intervals from the t distribution" if kind == "t" else f"{kind} intervals"
     return "Firth's method. " * firth + f"{name}{basis}."
 
 

@@ -40,12 +40,10 @@ class _Slot:
 
 def _with_step(exposure: Exposure) -> str:
     """A slope states its step, unless the user's label does, as in "Age, per 10 years"."""
+    if exposure.kind != "slope":
+        return exposure.heading
     step = exposure.points[-1].text
-    is_stated = (
-        re.search(rf"\bper {re.escape(step.split()[1])}(?![\d.,])", exposure.heading)
-        if exposure.kind == "slope"
-        else True
-    )
+    is_stated = re.search(rf"\bper {re.escape(step.split()[1])}(?![\d.,])", exposure.heading)
     return exposure.heading if is_stated else f"{exposure.heading}, {step}"
 
 
@@ -158,16 +156,12 @@ class Layout:
     def _count_columns(self, numbers_of_series: range, spanner: Cell, model: str) -> list[_Source]:
         first, style = self.series[numbers_of_series[0]], self.request.style
         counting, total = first.analysis.counting, first.total.n
-        size = style.count_heading
-        heading = (
-            "Cases/controls"
-            if counting.matched
-            else "Events/person-time"
-            if counting.person_time
-            else f"Events/{size}"
-            if counting.events
-            else size
-        )
+        if counting.matched:
+            heading = "Cases/controls"
+        elif counting.person_time:
+            heading = "Events/person-time"
+        else:
+            heading = f"Events/{style.count_heading}" if counting.events else style.count_heading
 
         def text(counts: Counts) -> str:
             if math.isnan(counts.n):
@@ -175,9 +169,8 @@ class Layout:
             if counting.person_time:
                 time = footnotes.person_time(counts.person_time, style)
                 return f"{numbers.count(counts.events, style)}/{time}"
-            parts = [counts.events] * counting.events + [
-                counts.n - counts.events if counting.matched else counts.n
-            ]
+            size = counts.n - counts.events if counting.matched else counts.n
+            parts = [counts.events, size] if counting.events else [size]
             return "/".join(numbers.count(part, style) for part in parts)
 
         def cell(of_reference: bool, slot: _Slot) -> Cell:

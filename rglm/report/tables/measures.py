@@ -139,9 +139,8 @@ def warn_of_overdispersion(model: Model) -> None:
 
     def sums(block: Block) -> tuple[float, float]:
         means = family.link.mean(predictor(block)).clip(1e-12)
-        return weighted_sum((block.y - means) ** 2 / means, block.weights), weighted_sum(
-            np.where(means > 1e-12, 1 / means, 0), block.frame.freq
-        )
+        squares, inverses = (block.y - means) ** 2 / means, np.where(means > 1e-12, 1 / means, 0)
+        return weighted_sum(squares, block.weights), weighted_sum(inverses, block.frame.freq)
 
     pearson, sparseness = model.rows.total(sums)
     # With small means, Pearson's statistic varies more than a chi-squared does.

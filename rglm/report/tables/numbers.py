@@ -73,9 +73,8 @@ def p_value(p: float, style: Style, level: float = 0.95) -> str:
 
 
 def _digits_to_keep_side(value: float, threshold: float, digits: int) -> int:
-    while digits < _MOST_DIGITS and (round(value, digits) - threshold) * (value - threshold) <= 0 < abs(
-        value - threshold
-    ):
+    gap = value - threshold
+    while gap and digits < _MOST_DIGITS and (round(value, digits) - threshold) * gap <= 0:
         digits += 1
     return digits
 
@@ -98,10 +97,8 @@ def interval(values: Interval, null: float, digits: int, style: Style, *, signed
         return NOT_ESTIMABLE
     limits = [limit for limit in values[1:] if math.isfinite(limit)]
     apart = next((d for d in range(digits, _MOST_DIGITS) if _are_apart(limits, null, d)), _MOST_DIGITS)
-    estimate_digits, *limit_digits = (
-        apart,
-        *(_digits_to_keep_side(limit, null, apart) for limit in values[1:]),
-    )
+    estimate_digits = apart
+    limit_digits = [_digits_to_keep_side(limit, null, apart) for limit in values[1:]]
     if values.high - values.low < 10.0 ** (1 - digits):  # A narrow interval reads best with even digits.
         estimate_digits = limit_digits[0] = limit_digits[1] = max(limit_digits)
     write = _ratio if null else fixed
