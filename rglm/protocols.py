@@ -9,7 +9,7 @@ from numpy import ndarray
 from pandas import Series
 
 from rglm.arrays import Bools, Floats
-from rglm.design.rows import Census
+from rglm.design.census import Census
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
 from rglm.errors import RglmError

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
+from rglm.design.census import Choice, choose_rows
 from rglm.design.coding import code_terms
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
@@ -16,7 +17,6 @@ from rglm.design.factors import without_unused
 from rglm.design.frame import Frame
 from rglm.design.memory import kind_of
 from rglm.design.operands import Operand
-from rglm.design.rows import Choice, choose_rows
 from rglm.design.specification import Design, on_levels, total_offset
 from rglm.design.text import check_no_marks, check_not_numbers, check_text, warn_of_two_cases
 from rglm.design.values import Columns, Factor, Value

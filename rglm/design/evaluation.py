@@ -50,8 +50,7 @@ class Scope:
         if env is not None and not isinstance(env, Mapping):
             raise RglmError(f"env must be a dict of names and values, not a {type(env).__name__}.")
         self.table = table
-        self.state = State(memory.learned)
-        self.state.open_ends = memory.open_ends
+        self.state = State(memory.learned, open_ends=memory.open_ends)
         self.columns: dict[str, Value] = {}
         self._fitted, self._kinds = memory, memory.kinds
         self._offered = env or {}

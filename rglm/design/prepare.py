@@ -14,10 +14,10 @@ from rglm.design.assembly import (
     specify,
     with_fitted_levels,
 )
+from rglm.design.census import refuse_empty
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
-from rglm.design.rows import refuse_empty
 from rglm.design.sample import Sample, expand_on
 from rglm.design.specification import Design
 from rglm.design.tables import open_table

@@ -10,13 +10,13 @@ import pandas as pd
 
 from rglm.arrays import Floats, Ints
 from rglm.design.assembly import Keeper, check_labels, evaluate, keep_rows, specify, with_fitted_levels
+from rglm.design.census import Census, check_new_rows, refuse_empty
 from rglm.design.columns import level_label, to_pandas
 from rglm.design.evaluation import Scope
 from rglm.design.factors import logical
 from rglm.design.frame import Frame
 from rglm.design.operands import Operand
 from rglm.design.revisit import UsedRows
-from rglm.design.rows import Census, check_new_rows, refuse_empty
 from rglm.design.specification import Design
 from rglm.design.tables import Table
 from rglm.design.values import Columns, Factor, Value

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.census import check_new_rows
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
 from rglm.design.factors import with_levels
 from rglm.design.frame import Frame, incomplete
 from rglm.design.memory import Kind, Memory, conform, refuse_unseen
 from rglm.design.operands import Operand
-from rglm.design.rows import check_new_rows
 from rglm.design.tables import ValueTable, open_table
 from rglm.design.term import CodedTerm
 from rglm.design.values import Columns, Factor, Value

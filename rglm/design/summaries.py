@@ -27,10 +27,10 @@ _RANK_SHIFTS = {4: (0, 0), 5: (1 / 2, 0), 6: (0, 1), 8: (1 / 3, 1 / 3), 9: (3 / 
 class State:
     """The summaries learned so far. One that is not yet known is learned from the rows at hand."""
 
-    def __init__(self, learned: Learned | None = None, counts: Floats | None = None) -> None:
-        self.learned = dict(learned or {})
-        self.counts = counts
-        self.open_ends = False
+    def __init__(self, learned: Learned, *, open_ends: bool = False) -> None:
+        self.learned = dict(learned)
+        self.open_ends = open_ends
+        self.counts: Floats | None = None
 
     def summary(
         self, statistic: Callable[..., tuple[Item, ...]], operand: Operand, *settings: Hashable

@@ -14,7 +14,7 @@ from rglm.fitting.rank import prior_gram
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
 from rglm.inference.complete_rows import refit_on_complete_rows
-from rglm.protocols import Model
+from rglm.protocols import Imputed, Model
 
 # The share of a column's sum of squares that may lie outside a span which contains it.
 _OUTSIDE_SPAN = 1e-11
@@ -86,7 +86,7 @@ def check_kind(a: Model, b: Model, both: str) -> None:
     def method(model: Model) -> str:
         penalised = model.likelihood is not None and model.likelihood.penalised
         kind = model.call.function.__name__ + " with Firth's penalty" * penalised
-        return f"{kind}, pooled" if hasattr(model, "imputations") else kind
+        return f"{kind}, pooled" if isinstance(model, Imputed) else kind
 
     if family(a) != family(b) or (a.family.estimated_theta is None and a.family != b.family):
         raise RglmError(

@@ -16,7 +16,7 @@ from rglm.inference.anova import method_line
 from rglm.inference.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.neighbours import omitting
 from rglm.inference.scope import Term, labelled
-from rglm.protocols import Model, require
+from rglm.protocols import Model, is_model, require
 
 _TYPES: Mapping[int | str, str] = {2: "II", 3: "III", "2": "II", "3": "III", "II": "II", "III": "III"}
 
@@ -44,7 +44,7 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
     factor(race) ...
     """
     terms = labelled(require(model, None, "Anova").design.formula)
-    if hasattr(type, "refusals"):
+    if is_model(type):
         raise RglmError("Anova() tests the terms of one model. To compare models, use anova().")
     require_choice("type", type, _TYPES)
     require_choice("test_statistic", test_statistic, ("LR", "Wald", "F"))

@@ -17,9 +17,9 @@ import pandas as pd
 from rglm.arrays import Floats, Ints
 from rglm.design import summaries
 from rglm.design.assembly import Evaluated
+from rglm.design.census import Census
 from rglm.design.evaluation import Scope
 from rglm.design.operands import Operand
-from rglm.design.rows import Census
 from rglm.design.values import Factor, Value, missing_rows
 from rglm.errors import RglmError, listing
 from rglm.fitting.source import add

@@ -10,12 +10,12 @@ import pandas as pd
 
 from rglm.arrays import Floats, Ints
 from rglm.design.assembly import Evaluated, Keeper, Kept, keep_rows
+from rglm.design.census import Census, Choice
 from rglm.design.evaluation import Scope
 from rglm.design.factors import number_label, without_unused
 from rglm.design.frame import Frame
 from rglm.design.memory import Memory
 from rglm.design.prepare import evaluate_call
-from rglm.design.rows import Census, Choice
 from rglm.design.specification import on_levels
 from rglm.design.values import Factor, Value
 from rglm.fitting.outcome import multiply

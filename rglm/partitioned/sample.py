@@ -16,12 +16,12 @@ from rglm.design.assembly import (
     specify,
     with_fitted_levels,
 )
+from rglm.design.census import Census
 from rglm.design.columns import is_partitioned, level_label
 from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.prepare import NA_ACTIONS
-from rglm.design.rows import Census
 from rglm.design.sample import expand_on
 from rglm.design.specification import Design
 from rglm.design.tables import open_table

@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 
 from rglm.design.assembly import Evaluated
+from rglm.design.census import Census, refuse_empty
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.operands import Operand
-from rglm.design.rows import Census, refuse_empty
 from rglm.design.summaries import Key, State
 from rglm.errors import RglmError
 from rglm.fitting.progress import Progress

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import ParamSpec
 
 from rglm.report.tables import measures
-from rglm.report.tables.layout import Layout
+from rglm.report.tables.estimates_layout import Layout
 from rglm.report.tables.measures import Measure
 from rglm.report.tables.request import Request, read_request
 from rglm.report.tables.results import as_frame

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rglm.design.rows import Census
+from rglm.design.census import Census
 from rglm.errors import listing
 from rglm.formula.syntax import Call, Name
 from rglm.inference.trend import Trend

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.design.census import check_new_rows
 from rglm.design.evaluation import Scope
 from rglm.design.factors import without_unused
 from rglm.design.memory import Memory
 from rglm.design.operands import Operand
-from rglm.design.rows import check_new_rows
 from rglm.design.sample import expand_on
 from rglm.design.tables import open_table
 from rglm.design.text import check_text
