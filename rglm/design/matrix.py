@@ -223,7 +223,10 @@ def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
 
 
 def _by_cell(codes: Ints, values: Floats, cells: int) -> Floats:
-    return np.asarray(np.bincount(codes, values, cells), dtype=float)
+    # Quicker than bincount, which first looks for the largest code.
+    sums = np.zeros(cells)
+    np.add.at(sums, codes, values)
+    return sums
 
 
 def _array(table: Table) -> Floats:
