@@ -16,7 +16,7 @@ from scipy import sparse
 from rglm.arrays import Floats, Ints
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
-from rglm.design.term import CodedTerm
+from rglm.design.term import CodedTerm, row_products
 from rglm.design.values import Factor
 
 Table: TypeAlias = Floats | sparse.csr_array
@@ -92,13 +92,14 @@ def plan_layout(design: Design, rows: int) -> Layout:
         return dense_layout(design)
 
     groups = _group(folded, min(_CELLS_IN_ONE_GROUP, rows // 8))
-    pieces: dict[tuple[int, tuple[tuple[str, int], ...]], list[tuple[sparse.csr_array, Ints]]] = {}
+    pieces: dict[tuple[int, tuple[tuple[str, int], ...]], list[tuple[Floats, Ints]]] = {}
     if design.intercept:
-        pieces[0, ()] = [(sparse.csr_array(np.ones((groups[0].count, 1))), np.arange(1))]
+        pieces[0, ()] = [(np.ones((1, groups[0].count)), np.arange(1))]
     cell_levels = [cells.factor_codes(np.arange(cells.count)) for cells in groups]
     for term in folded:
         group = next(k for k, cells in enumerate(groups) if term.codings.keys() <= cells.levels.keys())
-        table = _table(term, cell_levels[group])
+        factors = [label for label in term.variables if label in term.codings]
+        table = row_products([term.codings[label].expand(cell_levels[group][label]) for label in factors])
         for multiplier, columns in _columns_by_multiplier(term):
             pieces.setdefault((group, multiplier), []).append((table, columns))
     dense = tuple(term for term in design.terms if not _worth_folding(term))
@@ -141,19 +142,6 @@ def _group(terms: Sequence[CodedTerm], most_cells: int) -> list[Cells]:
     return [Cells(group) for group in groups]
 
 
-def _table(term: CodedTerm, cell_levels: Mapping[str, Ints]) -> sparse.csr_array:
-    """Cells by the columns that the term's factors alone would have."""
-    table, stride = None, 1
-    combination = np.zeros_like(next(iter(cell_levels.values())))
-    for label in term.variables:
-        if coding := term.codings.get(label):
-            table = coding.table() if table is None else sparse.csr_array(sparse.kron(coding.table(), table))
-            combination += stride * cell_levels[label]
-            stride *= coding.levels
-    assert table is not None
-    return sparse.csr_array(table[combination])
-
-
 def _columns_by_multiplier(term: CodedTerm) -> list[tuple[tuple[tuple[str, int], ...], Ints]]:
     grid = np.asarray(term.columns).reshape(term.widths, order="F")
     choices: list[Sequence[int | slice]] = [
@@ -169,11 +157,9 @@ def _columns_by_multiplier(term: CodedTerm) -> list[tuple[tuple[tuple[str, int],
     ]
 
 
-def _part(
-    group: int, multiplier: tuple[tuple[str, int], ...], pieces: list[tuple[sparse.csr_array, Ints]]
-) -> Part:
+def _part(group: int, multiplier: tuple[tuple[str, int], ...], pieces: list[tuple[Floats, Ints]]) -> Part:
     tables, columns = zip(*pieces, strict=True)
-    table = sparse.csr_array(sparse.hstack(tables))
+    table = np.concatenate(tables).T
     cells, width = table.shape
     small = cells * width**2 <= _DENSE_TABLE_PRODUCTS
-    return Part(group, multiplier, table.toarray() if small else table, np.concatenate(columns))
+    return Part(group, multiplier, table if small else sparse.csr_array(table), np.concatenate(columns))

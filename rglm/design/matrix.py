@@ -172,7 +172,7 @@ class Matrix:
             rooted = values * np.sqrt(w)
             return CellSums([rooted @ rooted.T], self.encoder.assemble_gram)
         weighted = values * w
-        sums = [weighted @ values.T]
+        sums = [_narrow_product(weighted, values)]
         for part, (codes, multiplier) in zip(parts, self.folded(), strict=True):
             by_cell = np.empty((len(values), part.table.shape[0]))
             for row, column in zip(by_cell, weighted, strict=True):
@@ -220,6 +220,15 @@ def _multiplier(part: Part, frame: Frame) -> Floats | None:
 
 def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
     return values if multiplier is None else values * multiplier
+
+
+def _narrow_product(left: Floats, right: Floats) -> Floats:
+    """left right', in pieces small enough for OpenBLAS's kernel for small matrices, its fastest."""
+    step = max(4096, 1_000_000 // max(len(left), 1) ** 2)
+    product = left[:, :step] @ right[:, :step].T
+    for start in range(step, left.shape[1], step):
+        product += left[:, start : start + step] @ right[:, start : start + step].T
+    return product
 
 
 def _by_cell(codes: Ints, values: Floats, cells: int) -> Floats:

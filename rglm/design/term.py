@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from rglm.arrays import Floats, Ints
 from rglm.design.values import Columns, Factor, Value
@@ -31,13 +30,6 @@ class Coding:
             return np.asarray(self.contrasts[:, None] == codes, dtype=float)
         return np.asarray(self.contrasts.T[:, codes], dtype=float)
 
-    def table(self) -> sparse.csr_array:
-        """Levels by columns."""
-        if self.contrasts.ndim == 2:
-            return sparse.csr_array(self.contrasts.astype(float))
-        places = (self.contrasts.astype(np.intp), np.arange(self.width))
-        return sparse.csr_array((np.ones(self.width), places), shape=(self.levels, self.width))
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CodedTerm:
@@ -57,7 +49,7 @@ class CodedTerm:
         """The term's columns, as columns by rows. A missing level gives no NaN: mask such rows apart."""
         if len(self.variables) == 1 and isinstance(plain := variables[self.variables[0]], np.ndarray):
             return plain[None]
-        return _row_products([self._columns_of(label, variables[label]) for label in self.variables])
+        return row_products([self._columns_of(label, variables[label]) for label in self.variables])
 
     def _columns_of(self, label: str, value: Value) -> Floats:
         return self.codings[label].expand(value.codes) if isinstance(value, Factor) else as_columns(value)
@@ -68,7 +60,7 @@ def as_columns(value: Floats | Columns) -> Floats:
     return value.values if isinstance(value, Columns) else value[None]
 
 
-def _row_products(pieces: list[Floats]) -> Floats:
+def row_products(pieces: list[Floats]) -> Floats:
     """Every product of one column from each piece, those of the first piece varying fastest."""
     product = pieces[0]
     for piece in pieces[1:]:

@@ -26,6 +26,7 @@ from rglm.fitting.pilot import guided_ascent, pilot_fit
 from rglm.fitting.rank import prior_gram, working_rows
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.separation import Rays, Separation, find_separation, information_vanished
+from rglm.fitting.solve import cholesky
 from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.threads import serial_blas
 from rglm.fitting.totals import residual_totals
@@ -116,7 +117,10 @@ def fit_glm(
         )
         if sound or maximum.iterations == control.maxit:
             return GlmFit(rows, plain, maximum)
-    theta, factor = (neutral, None) if pilot is None else pilot_fit(plain, pilot, neutral)
+    # The reference is the information at the neutral start.
+    theta, factor = neutral, cholesky(plain.terrain.reference) if plain.terrain.costly else None
+    if pilot is not None:
+        theta, factor = pilot_fit(plain, pilot, neutral)
     if pilot is not None and factor is not None and plain.terrain.remote:
         guided = guided_ascent(plain, pilot, theta)
         if guided.converged and not firth:

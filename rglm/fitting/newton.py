@@ -22,6 +22,7 @@ _SLOW_CONTRACTION = 0.1
 # Toward an infinite estimate the information can become singular to rounding, and the steps then crawl.
 _CRAWL = 1e-7
 _CRAWLING_FROM = 60
+_STEPS_FOR_INFORMATION = 5
 _MOST_TRIALS = 60
 _MOST_BLOCKED_STEPS = 6
 _BARRIERS = tuple(10.0**-k for k in range(1, 11))
@@ -113,9 +114,14 @@ def climb(
         if iteration == control.most_iterations:
             break
 
-        # The step that is expected to arrive brings the information that the covariance needs.
-        arriving = iteration > 0 and decrement * contraction <= tolerance and not deviance_only
-        fresh = arriving or not reuse or (here.information is not None and contraction > _SLOW_CONTRACTION)
+        fresh = not reuse or (here.information is not None and contraction > _SLOW_CONTRACTION)
+        if iteration > 0 and not deviance_only:
+            coming = decrement * contraction
+            # The step that is expected to arrive brings the information that the covariance needs.
+            fresh |= coming <= tolerance
+            # Near the maximum, fresh information arrives in two steps, where old may need many.
+            distant = coming * min(contraction, 1) ** _STEPS_FOR_INFORMATION > tolerance
+            fresh |= here.information is None and coming < terrain.scale and distant
         found = _search(objective, theta, here, step, decrement, fresh)
         if found is None:
             return Ascent(theta, here.deviance, factor, iteration, decrement < _TRUSTED * terrain.scale)

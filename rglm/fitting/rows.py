@@ -14,14 +14,15 @@ from rglm.errors import RglmError
 from rglm.fitting.outcome import Outcome, multiply
 from rglm.fitting.progress import Progress
 from rglm.fitting.source import Source, add, finish
-from rglm.fitting.threads import map_in_threads, serial_blas
+from rglm.fitting.threads import serial_blas
 
 BLOCK_ROWS = 65_536
-_BLOCK_NUMBERS = 2**19
+_BLOCK_NUMBERS = 2**20
 # Some work expands a block's factors into columns.
 _EXPANDED_NUMBERS = 2**24
 # Blocks are rebuilt for each pass unless they are all this small.
 _KEPT_NUMBERS = 2**21
+_HEAP_BYTES = 30 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +56,13 @@ class Rows:
     outcome: Outcome
     encoder: Encoder
 
+    @serial_blas
     def total(self, term: Callable[[Block], Any]) -> Any:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
-        with serial_blas as threads:
-            if self.source.resident is not None:
-                return finish(reduce(add, self._map(term, threads)))
-            return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
+        if self.source.resident is not None:
+            return finish(sum_over(self.blocks(), term))
+        return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
     @serial_blas
     def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
@@ -80,10 +81,11 @@ class Rows:
             return (make() for make in self._makers)
         return _blocks(self.outcome, self.encoder, self.frame if frame is None else frame, size)
 
+    @serial_blas
     def per_row(self, values: Callable[[Block], Floats]) -> Floats:
         """`values` of every block, joined along the last axis."""
-        with serial_blas as threads:
-            return np.concatenate(list(self._map(values, threads)), axis=-1)
+        with np.errstate(all="ignore"):
+            return np.concatenate([values(block) for block in self.blocks()], axis=-1)
 
     @property
     def frame(self) -> Frame:
@@ -95,15 +97,12 @@ class Rows:
     def _makers(self) -> list[Callable[[], Block]]:
         """What gives each block. Cell codes take little room and are always kept; whole blocks, if few."""
         outcome, encoder, frame = self.outcome, self.encoder, self.frame
+        few = frame.size * (len(encoder.layout.dense_columns) + len(encoder.layout.parts)) <= _KEPT_NUMBERS
         makers: list[Callable[[], Block]] = [
             partial(block_of, outcome, encoder, piece, encoder.cells(piece))
             for piece in slices(frame, block_rows(encoder))
         ]
-        few = frame.size * (len(encoder.layout.dense_columns) + len(encoder.layout.parts)) <= _KEPT_NUMBERS
         return [cache(make) for make in makers] if few else makers
-
-    def _map(self, work: Callable[[Block], Any], threads: int) -> Iterator[Any]:
-        return map_in_threads(lambda make: sum_over([make()], work), self._makers, threads)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -120,6 +119,9 @@ def slices(frame: Frame, size: int) -> Iterator[Frame]:
     if frame.size <= size:
         yield frame
     else:
+        # glibc keeps freed memory for reuse only up to twice the largest piece that it has seen freed. Without
+        # this one, which is never touched, each block's work arrays would be new pages, at twice the time.
+        np.empty(_HEAP_BYTES, dtype=np.uint8)
         yield from (frame[start : start + size] for start in range(0, frame.size, size))
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from rglm.design.frame import Frame
 from rglm.design.matrix import CellSums
 from rglm.fitting.progress import Progress
@@ -79,7 +81,11 @@ class MemorySource:
         return other.total(lambda frame: term(self.resident, frame))
 
     def thinned(self, step: int) -> Frame:
-        return self.resident[::step]
+        if step == 1:
+            return self.resident
+        # Eight numbers in a row cost no more to fetch than one.
+        rows = (np.arange(0, self.size, 8 * step)[:, None] + np.arange(8)).ravel()
+        return self.resident[rows[rows < self.size]]
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         results = []

@@ -1,26 +1,15 @@
-"""Threads go to blocks of rows, not to BLAS.
+"""BLAS runs on one thread while rglm works.
 
 A fit makes thousands of small BLAS calls. Threading each gains little on an idle machine, and on a busy
-one it is tens of times slower, as the threads wait for each other. So while rglm works BLAS has one
-thread, and the threads that it was allowed take a block each.
+one it is tens of times slower, as the threads wait for each other.
 """
 
-import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-# Beyond this the threads mostly wait for the interpreter's lock and for memory.
-_MOST_THREADS = 4
-_FEWEST_ITEMS = 4
 
 
 class _SerialBlas(ContextDecorator):
@@ -35,14 +24,12 @@ class _SerialBlas(ContextDecorator):
     def _libraries(self) -> list[Any]:
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
-    def __enter__(self) -> int:
-        """How many threads the process allows itself for arithmetic."""
+    def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
                 self._found = [library.num_threads for library in self._libraries]
                 self._set([1] * len(self._found))
             self._callers += 1
-            return min(self._found, default=os.cpu_count() or 1)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
@@ -56,12 +43,3 @@ class _SerialBlas(ContextDecorator):
 
 
 serial_blas = _SerialBlas()
-
-
-def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
-    """The results in the items' order, so that a sum of them does not depend on the number of threads."""
-    if threads < 2 or len(items) < _FEWEST_ITEMS:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
-        yield from pool.map(work, items)
