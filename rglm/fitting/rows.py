@@ -22,7 +22,10 @@ _BLOCK_NUMBERS = 2**20
 _EXPANDED_NUMBERS = 2**24
 # Blocks are rebuilt for each pass unless they are all this small.
 _KEPT_NUMBERS = 2**21
-_HEAP_BYTES = 30 * 2**20
+
+# glibc keeps freed memory for reuse only up to twice the largest piece that it has seen freed. Without this
+# piece, which is never touched, each block's work arrays would be new pages and a fit up to twice as slow.
+np.empty(30 * 2**20, dtype=np.uint8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,9 +122,6 @@ def slices(frame: Frame, size: int) -> Iterator[Frame]:
     if frame.size <= size:
         yield frame
     else:
-        # glibc keeps freed memory for reuse only up to twice the largest piece that it has seen freed. Without
-        # this one, which is never touched, each block's work arrays would be new pages, at twice the time.
-        np.empty(_HEAP_BYTES, dtype=np.uint8)
         yield from (frame[start : start + size] for start in range(0, frame.size, size))
 
 
