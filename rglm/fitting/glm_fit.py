@@ -76,7 +76,7 @@ class GlmFit:
         return replace(self.maximum, objective=self.plain, limit=self.plain, deviance=deviance)
 
 
-@serial_blas
+@serial_blas()
 def fit_glm(
     design: Design,
     source: Source,

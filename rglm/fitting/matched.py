@@ -71,7 +71,7 @@ class MatchedRows(Rows):
             frame = frame[informative[np.argsort(keys, kind="stable")]]
         return cls(MemorySource(frame), outcome, encoder)
 
-    @serial_blas
+    @serial_blas()
     def total(self, term: Callable[[Block], Any]) -> Any:
         Progress.note_pass()
         return finish(sum_over(self.blocks(), term))

@@ -59,7 +59,7 @@ class Rows:
     outcome: Outcome
     encoder: Encoder
 
-    @serial_blas
+    @serial_blas()
     def total(self, term: Callable[[Block], Any]) -> Any:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
@@ -67,7 +67,7 @@ class Rows:
             return finish(sum_over(self.blocks(), term))
         return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
-    @serial_blas
+    @serial_blas()
     def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
         """The sum of `term` over pairs of blocks, for two models of the same rows."""
         size = min(block_rows(self.encoder), block_rows(other.encoder))
@@ -84,7 +84,7 @@ class Rows:
             return (make() for make in self._makers)
         return _blocks(self.outcome, self.encoder, self.frame if frame is None else frame, size)
 
-    @serial_blas
+    @serial_blas()
     def per_row(self, values: Callable[[Block], Floats]) -> Floats:
         """`values` of every block, joined along the last axis."""
         with np.errstate(all="ignore"):

@@ -89,7 +89,7 @@ class MemorySource:
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         results = []
-        with serial_blas, Progress(title, len(items)) as progress:
+        with serial_blas(), Progress(title, len(items)) as progress:
             for item in items:
                 results.append(job(item))
                 progress.advance()

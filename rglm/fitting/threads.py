@@ -5,41 +5,29 @@ one it is tens of times slower, as the threads wait for each other.
 """
 
 import threading
-from contextlib import ContextDecorator
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-
-class _SerialBlas(ContextDecorator):
-    """The setting is the whole process's, so the first caller in takes it and the last out restores it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._found: list[int] = []
-
-    @cached_property
-    def _libraries(self) -> list[Any]:
-        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._found = [library.num_threads for library in self._libraries]
-                self._set([1] * len(self._found))
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._set(self._found)
-
-    def _set(self, counts: list[int]) -> None:
-        for library, count in zip(self._libraries, counts, strict=True):
-            library.set_num_threads(count)
+_limiting = threading.Lock()
 
 
-serial_blas = _SerialBlas()
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """The limit may be the whole process's, so one caller at a time sets it, and the same one lifts it."""
+    if not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _limiting.release()

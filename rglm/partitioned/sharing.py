@@ -15,6 +15,7 @@ from traceback import walk_stack
 from typing import Any, NamedTuple
 
 from rglm.fitting.progress import Progress
+from rglm.fitting.threads import serial_blas
 from rglm.partitioned.piece import Piece
 from rglm.partitioned.table import Partitions, passing_any
 
@@ -113,7 +114,7 @@ def _in_cached_property() -> bool:
 def together(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
     waiting, jobs, active = deque(items), list[_Job](), list[_Job]()
     try:
-        with Progress(title):
+        with serial_blas(), Progress(title):
             while True:
                 while waiting and _has_room(active):
                     jobs.append(_Job(partial(work, waiting.popleft())))
