@@ -82,10 +82,10 @@ class Forecast:
 
     def _report(self, eta: Floats, x: Matrix) -> Floats:
         if self.threshold is not None:
-            risk = _limiting_mean(self.link, eta)
+            risk = self.link.limiting_mean(eta)
             return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
         if self.level is None:
-            return (_limiting_mean(self.link, eta) if self.response else eta)[None]
+            return (self.link.limiting_mean(eta) if self.response else eta)[None]
         error, low, high = error_and_limits(
             eta, self._variances(x), lambda: x.dense().T, self.estimates, self.level
         )
@@ -97,7 +97,7 @@ class Forecast:
             low, high = (np.where(limit * eta < 0, np.copysign(0, eta), limit) for limit in (low, high))
         if link.at(0.25) > link.at(0.75):
             low, high = high, low
-        mean, low, high = (_limiting_mean(link, values) for values in (eta, low, high))
+        mean, low, high = (link.limiting_mean(values) for values in (eta, low, high))
         return np.stack([mean, error * np.abs(slope), low, high])
 
     @cached_property
@@ -145,12 +145,6 @@ def _fitted_predictor(model: Model, block: Block) -> Floats:
     """η for rows of the fit: ±inf where they are separated."""
     eta = valid_predictor(model.family, model.predictor(block))
     return eta if model.estimates.separation is None else np.where(np.abs(eta) == FAR, eta * inf, eta)
-
-
-def _limiting_mean(link: Link, eta: Floats) -> Floats:
-    """The mean, which is exactly 0 in the limit, where the links themselves stop just short."""
-    mean, infinite = link.mean(eta), np.isinf(eta)
-    return np.where(infinite & (np.abs(mean) < 1e-100), 0.0, mean) if infinite.any() else mean
 
 
 def reaches(risk: Floats, threshold: float) -> Bools:

@@ -33,6 +33,11 @@ class Link:
     def mean(self, eta: Floats) -> Floats:
         return self.inverse(eta)[0]
 
+    def limiting_mean(self, eta: Floats) -> Floats:
+        """The mean, which is exactly 0 where an infinite η makes it so; `inverse` stops just short."""
+        mean, infinite = self.mean(eta), np.isinf(eta)
+        return np.where(infinite & (np.abs(mean) < 1e-100), 0.0, mean) if infinite.any() else mean
+
     def at(self, mean: float) -> float:
         """η for one mean, which may be a limit of the range."""
         with np.errstate(all="ignore"):

@@ -161,8 +161,7 @@ class _PredictionSums:
             eta += separation.limits(x.dense().T)
         mean, slope = self.link.inverse(eta)
         if separation is not None:
-            mean = np.where(np.isinf(eta) & (mean < 1e-100), 0, mean)  # The links stop just short of 0.
-            slope = np.where(np.isfinite(eta), slope, 0)
+            mean, slope = self.link.limiting_mean(eta), np.where(np.isfinite(eta), slope, 0)
         total = weighted_sum(mean, block.weights) if self._estimable(block.frame, changed) else np.nan
         return total, x.cross(block.weighted(slope))
 
