@@ -55,7 +55,7 @@ class Basis:
         centred = beta - self.null @ beta[self.aliased]
         centred[:1] += self.shift @ centred
         kept = centred[self.kept]
-        return kept if self.rotation is None else linalg.solve_triangular(self.rotation, kept)
+        return np.asarray(kept if self.rotation is None else linalg.solve_triangular(self.rotation, kept))
 
     def covariance(self, working: Floats) -> Floats:
         """The covariance of β, from that of θ."""
