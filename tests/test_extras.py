@@ -1,13 +1,37 @@
 """rglm needs none of its optional dependencies, and names the one that a call lacks."""
 
+import ast
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 import rglm
 
 OPTIONAL = ["dask", "distributed", "polars", "pyarrow", "pyreadstat"]
+
+
+def test_the_declared_packages_are_those_imported():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [
+        needs for name, needs in project["optional-dependencies"].items() if name not in ("test", "lint")
+    ]
+    declared = {
+        re.match(r"(?:python-)?(\w+)", need)[1]
+        for needs in [project["dependencies"], *extras]
+        for need in needs
+    }
+    imported = set()
+    for path in Path(rglm.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module)
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == declared | {"rglm"}
 
 
 def test_an_analysis_runs_without_them(tmp_path):

@@ -139,8 +139,8 @@ def _parser() -> Lark:
     package = Path(__file__).parents[1]
     installed = package / "formula.lark"
     grammar = installed if installed.exists() else package.parent / "grammar" / "formula.lark"
-    return Lark(
-        grammar.read_text("utf-8"),
+    return Lark.open(
+        str(grammar),
         start=["formula", "expression"],
         parser="lalr",
         lexer="basic",

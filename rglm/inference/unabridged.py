@@ -1,7 +1,5 @@
 """A DataFrame for results that are read on the screen."""
 
-from typing import Any
-
 import pandas as pd
 
 _SHOW_ALL = ("display.max_columns", None, "display.max_colwidth", None)
@@ -21,6 +19,7 @@ class Unabridged(pd.DataFrame):
         with pd.option_context(*_SHOW_ALL):
             return super().__repr__()
 
-    def _repr_html_(self) -> Any:
+    def _repr_html_(self) -> str:
+        most = pd.get_option("display.max_rows") or len(self)
         with pd.option_context(*_SHOW_ALL):
-            return super()._repr_html_()  # type: ignore[misc]
+            return self.to_html(max_rows=most, show_dimensions=len(self) > most, notebook=True)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-from dask.base import is_dask_collection
+from dask import is_dask_collection
 
 from rglm.design.assembly import (
     Keeper,

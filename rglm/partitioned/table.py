@@ -8,10 +8,10 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 import pandas as pd
-from dask.base import tokenize
 from dask.callbacks import Callback
-from dask.dataframe.dispatch import make_meta
+from dask.dataframe.utils import make_meta
 from dask.delayed import delayed
+from dask.tokenize import tokenize
 
 from rglm.arrays import Ints
 from rglm.design.factors import clean_label

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
-from matplotlib.textpath import TextPath, text_to_path
+from matplotlib.text import TextPath, TextToPath
 
 from rglm.errors import listing, warn
 
@@ -33,13 +33,16 @@ def families_for(characters: Iterable[str], preferred: list[str]) -> list[str]:
     return families
 
 
+def width_in_points(text: str, font: FontProperties) -> float:
+    return float(TextToPath().get_text_width_height_descent(text, font, ismath=False)[0])
+
+
 def outlines(characters: list[str]) -> dict[str, tuple[float, list[Step]]]:
     """Each character's width and its outline as moveto, lineto and curveto steps, in ems."""
     font = FontProperties(family=families_for(characters, ["STIXGeneral", "DejaVu Serif"]), size=100)
     drawn = {}
     for character in characters:
-        advance = text_to_path.get_text_width_height_descent(f"|{character}|", font, False)[0]
-        advance -= text_to_path.get_text_width_height_descent("||", font, False)[0]
+        advance = width_in_points(f"|{character}|", font) - width_in_points("||", font)
         steps: list[Step] = []
         # matplotlib's stubs leave out the code that comes with each curve.
         curves: Iterable[Any] = TextPath((0, 0), character, prop=font).iter_bezier()

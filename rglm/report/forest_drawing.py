@@ -12,11 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
 from rglm.report.figure import JournalFigure
-from rglm.report.fonts import families_for
+from rglm.report.fonts import families_for, width_in_points
 from rglm.report.forest_axis import ticks_for
 from rglm.report.tables import numbers
 from rglm.report.tables.grid import Column, Grid, Interval, Row
@@ -54,9 +53,7 @@ class _Sheet:
         return FontProperties(family=self.families, size=_SIZE, weight="bold" if bold else "normal")
 
     def measure(self, text: str, bold: bool = False) -> float:
-        return (
-            float(text_to_path.get_text_width_height_descent(text, self.font(bold), False)[0]) if text else 0
-        )
+        return width_in_points(text, self.font(bold)) if text else 0
 
     def points(self) -> Affine2D:
         width, height = self.figure.get_size_inches() * 72

@@ -10,7 +10,6 @@ from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
 from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 from docx.shared import Pt
 from docx.text.paragraph import Paragraph
 
@@ -18,6 +17,7 @@ from rglm.report.tables.grid import Cell, Grid
 from rglm.report.tables.writers.page import MARGIN, PADDING, Page, fit
 
 _HEAVY, _LIGHT = 8, 4  # Eighths of a point.
+_NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 
 def render(grid: Grid) -> bytes:
@@ -119,4 +119,4 @@ def _border(side: str, size: int) -> str:
 
 
 def _element(name: str, content: str = "") -> Any:
-    return parse_xml(f"<w:{name} {nsdecls('w')}>{content}</w:{name}>")
+    return parse_xml(f'<w:{name} xmlns:w="{_NAMESPACE}">{content}</w:{name}>')
