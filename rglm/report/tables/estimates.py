@@ -65,7 +65,8 @@ def odds_ratios(request: Request) -> Table:
     reference : dict
         Another reference level, `{"race": 2}`.
     per : dict
-        The step of a numeric variable, `{"age": 10}`.
+        The step of a numeric variable, `{"age": 10}`. With the label "Age (years)", the row reads
+        "Age, per 10 years".
     at : dict
         The values at which to show a numeric variable, the first being the reference, or to hold it
         where it is a modifier: `{"bmi": [22, 18, 30]}`. The default is the quartiles.

@@ -1,13 +1,11 @@
 """Lays the series of estimates out as rows and columns."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from rglm.report.tables import footnotes, numbers
-from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.grid import Cell, Column, Grid, Interval, Row
 from rglm.report.tables.measures import Measure
 from rglm.report.tables.request import Request
@@ -36,15 +34,6 @@ class _Slot:
 
     def descendants(self) -> list["_Slot"]:
         return [slot for child in self.children.values() for slot in (child, *child.descendants())]
-
-
-def _with_step(exposure: Exposure) -> str:
-    """A slope states its step, unless the user's label does, as in "Age, per 10 years"."""
-    if exposure.kind != "slope":
-        return exposure.heading
-    step = exposure.points[-1].text
-    is_stated = re.search(rf"\bper {re.escape(step.split()[1])}(?![\d.,])", exposure.heading)
-    return exposure.heading if is_stated else f"{exposure.heading}, {step}"
 
 
 @dataclass(frozen=True)
@@ -86,7 +75,7 @@ class Layout:
         if not self._is_compact:
             return ""
         if exposure.kind == "slope":
-            return _with_step(exposure)
+            return exposure.with_step
         other, reference = exposure.others[0].text, exposure.points[exposure.reference].text
         return f"{exposure.heading}, {exposure.worded(other)} vs {exposure.worded(reference)}"
 
@@ -99,7 +88,7 @@ class Layout:
         )
         for number, panel in numbered:
             exposure = panel.exposure
-            heading = _with_step(exposure)
+            heading = exposure.with_step or exposure.heading
             if self._is_compact:
                 block = root.child(panel.by[0].heading, panel.by[0].name)
                 slot = block.child(panel.by[0].worded(panel.stratum[0]))

@@ -32,7 +32,8 @@ class Exposure:
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
     effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
-    trend, and `words` stand for some on the page, as Yes does for 1.
+    trend, and `words` stand for some on the page, as Yes does for 1. A slope's row is headed
+    `with_step`: "Age, per 5 years".
     """
 
     name: str
@@ -46,6 +47,7 @@ class Exposure:
     probes: tuple[str | float, ...]
     graded: bool = False
     words: Mapping[str, str] = field(default_factory=dict)
+    with_step: str = ""
 
     @property
     def identity(self) -> tuple[str, Kind, str]:

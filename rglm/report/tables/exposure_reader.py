@@ -1,5 +1,6 @@
 """Reads a model's formula as the exposures that a table shows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from numbers import Real
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.dates import Dates
 from rglm.design.factors import label_number, number_label
 from rglm.design.frame import Frame
 from rglm.design.values import Columns, Factor
@@ -19,6 +21,7 @@ from rglm.protocols import Model
 from rglm.report.tables import numbers
 from rglm.report.tables.distribution import Extent, extents, quantiles
 from rglm.report.tables.exposure import Exposure, Kind, Point
+from rglm.report.tables.labels import counted, split_unit
 from rglm.report.tables.request import Request
 from rglm.report.tables.wording import keys_of, level_among, look_up, plain_name
 
@@ -177,9 +180,7 @@ class ExposureReader:
         values = list(asked or (self._default_values(shown, extent) if needs_values else ()))
         strata = self._points(shown, values, extent, exact=asked is not None)
         if is_slope:
-            step = 1 / shown.slope if step is None else step
-            points = (Point(0.0, ""), Point(step * shown.slope, self._unit(shown, step)))
-            return self._exposure(shown, "slope", points, 0, strata, (0.0, 1.0))
+            return self._slope(shown, 1 / shown.slope if step is None else step, strata)
         if reference is None:
             reference = values[0] if asked else values[(len(values) - 1) // 2]
         elif reference not in values:
@@ -238,7 +239,33 @@ class ExposureReader:
             for value in values
         )
 
-    def _unit(self, shown: _Shown, step: float) -> str:
+    def _slope(self, shown: _Shown, step: float, strata: tuple[Point, ...]) -> Exposure:
+        """Its heading states the step, unless the user's label does, as in "Age, per 10 years"."""
+        text = self._step_text(shown, step, "")
+        points = (Point(0.0, ""), Point(step * shown.slope, text))
+        exposure = self._exposure(shown, "slope", points, 0, strata, (0.0, 1.0))
+        if re.search(rf"\bper {re.escape(text.split()[1])}(?![\d.,])", exposure.heading):
+            return replace(exposure, with_step=exposure.heading)
+        name, unit = self._name_and_unit(shown, exposure.heading)
+        stated = re.sub(r"^per 1 (day|week|month|year)$", r"per \1", self._step_text(shown, step, unit))
+        return replace(exposure, with_step=name if name.endswith(f", {stated}") else f"{name}, {stated}")
+
+    def _name_and_unit(self, shown: _Shown, heading: str) -> tuple[str, str]:
+        """A label's unit is that of the step only if the label is of the very thing that steps."""
+        label, empty = shown.variable.name, self.model.rows.source.empty
+        is_column = isinstance(shown.node, Name)
+        if isinstance(
+            empty.columns.get(plain_name(shown.node)) if is_column else empty.variables[label], Dates
+        ):
+            return heading, "days"
+        name, unit = split_unit(heading)
+        if look_up(self.request.wording.labels, [label]) is None:
+            return (name, unit) if is_column else (heading, "")
+        if unit and shown.slope != 1:  # "Weight (kg)" for I(lwt / 2.2), whose step is in pounds.
+            return heading, f"units of {plain_name(shown.node)}"
+        return name, unit
+
+    def _step_text(self, shown: _Shown, step: float, unit: str) -> str:
         node, style = self.model.design.formula.variables[shown.variable.name], self.request.style
         if (
             isinstance(node, Call)
@@ -246,6 +273,9 @@ class ExposureReader:
             and len(node.arguments) == 1
             and isclose(step * shown.slope, 1)
         ):
-            return f"per SD ({numbers.fixed(step, numbers.decimals_for(step, 3), style)} units)"
+            size = numbers.fixed(step, numbers.decimals_for(step, 3), style)
+            return f"per SD ({counted(size, unit or 'units')})"
         size = numbers.quantity(float(f"{abs(step):.6g}"), style)
-        return f"per {size}-unit decrease" if step < 0 else f"per {size} unit{'s' * (size != '1')}"
+        if step < 0:
+            return f"per decrease of {counted(size, unit)}" if unit else f"per {size}-unit decrease"
+        return f"per {counted(size, unit or 'units')}"

@@ -11,6 +11,7 @@ from rglm.formula.syntax import Call, Name
 from rglm.inference.trend import Trend
 from rglm.protocols import single_fits
 from rglm.report.tables import numbers
+from rglm.report.tables.labels import in_prose
 from rglm.report.tables.request import Request
 from rglm.report.tables.results import Analysis, Line, Panel, Series
 from rglm.report.tables.style import Style
@@ -87,7 +88,7 @@ def _caveats(series: Series, request: Request) -> list[str]:
         sentences.append("Counts are unweighted and estimates are weighted.")
     for grouping, lacking in series.ungrouped.items():
         number = numbers.count(lacking, request.style)
-        sentences.append(f"The subgroups of {grouping} leave out {number} with no value of it.")
+        sentences.append(f"The subgroups of {_listed([grouping])} leave out {number} with no value of it.")
     if (imputations := len(single_fits(model))) > 1:
         sentences.append(f"Counts are means over {imputations} imputed data sets.")
     return sentences
@@ -104,7 +105,7 @@ def _excluded(census: Census, series: Series, request: Request) -> str:
     def rows(number: int) -> str:
         return numbers.count(number, request.style) + (unit if number != 1 else unit[:-1])
 
-    lacking = [_without_step(request.wording.heading(Name(name), labels)) for name in census.missing]
+    lacking = [request.wording.heading(Name(name), labels) for name in census.missing]
     which = f" of {_listed(lacking)}" if len(lacking) <= _MOST_NAMED else ""
     reasons = [
         (census.outside_subset, "outside the subset"),
@@ -135,10 +136,10 @@ def _adjustment(series: Series, request: Request) -> list[str]:
     dropped = [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
     # The one column that forms the subgroups is constant in each.
     kept = [each for each in series.exposures if each not in dropped and (each.name,) != request.by]
-    others = [_without_step(each.heading) for each in kept if shown != {each}]
+    others = [each.heading for each in kept if shown != {each}]
     sentences = [f"Adjusted for {_listed(others)}." if kept[1:] else "Unadjusted."]
     if dropped:
-        names = _listed([_without_step(exposure.heading) for exposure in dropped])
+        names = _listed([exposure.heading for exposure in dropped])
         sentences.append(f"Left out as constant or collinear with other variables: {names}.")
     likelihood = analysis.model.likelihood
     if likelihood is not None and likelihood.maximum.on_boundary:
@@ -159,17 +160,9 @@ def _method(series: Series, request: Request) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _without_step(heading: str) -> str:
-    """'Age' for 'Age, per 10 years'."""
-    return re.sub(r"(, per \d[^,]*| \(per \d[^,]*\))$", "", heading)
-
-
 def _listed(headings: list[str]) -> str:
-    return (
-        "; ".join(headings)
-        if any("," in heading for heading in headings)
-        else listing(headings, len(headings))
-    )
+    names = in_prose(headings)
+    return "; ".join(names) if any("," in name for name in names) else listing(names, len(names))
 
 
 def _intervals(analysis: Analysis) -> str:

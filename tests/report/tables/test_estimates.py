@@ -179,8 +179,8 @@ def test_crude_ratios_use_the_adjusted_rows_and_the_footnote_counts_the_rest():
     assert_allclose(
         compared(table).estimate.iloc[0], compared(odds_ratios(fit("low ~ smoke", gaps.dropna()))).estimate
     )
-    assert "59 of 169; 20 rows excluded for missing values of Age" in str(table)
-    assert "Adjusted for Age." in str(table)
+    assert "59 of 169; 20 rows excluded for missing values of age" in str(table)
+    assert "Adjusted for age." in str(table)
 
 
 def test_models_of_different_rows_keep_their_own_counts():

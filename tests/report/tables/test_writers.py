@@ -14,6 +14,7 @@ from rglm import RglmError
 from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.report.tables.style import Style
 from rglm.report.tables.table import Table
+from rglm.report.tables.writers.page import PADDING, fit
 
 LABELS = ["<5 & >2", "50%_a", "=1+1", "a|b", "喫煙", "[1,2)", r"\input{x} $y$", "<b>*c*</b>", "α ≥ 1"]
 
@@ -86,6 +87,16 @@ def test_latex_compiles(saved):
     run = subprocess.run(["pdflatex", "-halt-on-error", path.name], cwd=path.parent, capture_output=True)
     assert run.returncode == 0, run.stdout
     assert b"Overfull" not in run.stdout
+
+
+def test_a_crowded_page_keeps_a_short_heading_to_two_lines():
+    def width_of(heading):
+        columns = (Column(Cell("Name")), Column(Cell(heading)), *[Column(Cell("OR"))] * 20)
+        row = Row((Cell("Age"), Cell(".02"), *[Cell("2.79 (1.31-6.19)")] * 20))
+        page = fit(Grid("", columns, (row,), (), Style().marks))
+        return (page.widths[1] - 2 * PADDING) / page.font_size
+
+    assert width_of("P value for trend") > 3.73  # "for trend" in Times Bold, in ems.
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """Column widths, type size and orientation that fit a table on a page with no number broken over lines."""
 
+import re
 from dataclasses import dataclass
 
 from rglm.console import text_width
@@ -12,6 +13,8 @@ _UPRIGHT, _SIDEWAYS = 475.0, 672.0
 _CHOICES = [(_UPRIGHT, 10), (_UPRIGHT, 9), (_SIDEWAYS, 10), (_SIDEWAYS, 9), (_SIDEWAYS, 8)]
 _SHORTEST_WRAPPED_LABEL, _ORDINARY_LABEL = 12.0, 14.0  # In ems.
 _LONGEST_UNBROKEN_HEADING = 9  # In characters.
+# Two short words stay together, so that "P value for trend" takes two lines and not four.
+_PHRASE = re.compile(r"\S{1,3} \S{1,5}(?!\S)|\S+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +55,19 @@ def _widths(grid: Grid) -> tuple[list[float], list[float]]:
     def ems(cell: Cell) -> float:
         return _ems(cell.text) + 0.4 * len(grid.mark(cell))
 
-    def longest_word(cell: Cell) -> float:
-        words = cell.text.split(" ") if len(cell.text) > _LONGEST_UNBROKEN_HEADING else [cell.text]
-        return max(map(_ems, words)) + 0.4 * len(grid.mark(cell))
+    def longest_phrase(cell: Cell) -> float:
+        phrases = _PHRASE.findall(cell.text) if len(cell.text) > _LONGEST_UNBROKEN_HEADING else [cell.text]
+        return max(map(_ems, phrases)) + 0.4 * len(grid.mark(cell))
 
     least, natural = [], []
     for place, column in enumerate(grid.columns):
         body = max(ems(row.cells[place]) + (0 if place else row.indent) for row in grid.rows)
         natural.append(max(body, 1.1 * ems(column.heading)))
         least.append(
-            max(body if place else min(body, _SHORTEST_WRAPPED_LABEL), 1.1 * longest_word(column.heading))
+            max(body if place else min(body, _SHORTEST_WRAPPED_LABEL), 1.1 * longest_phrase(column.heading))
         )
     for spanner, places in grid.spans():
-        for widths, needed in ((least, longest_word(spanner)), (natural, ems(spanner))):
+        for widths, needed in ((least, longest_phrase(spanner)), (natural, ems(spanner))):
             widths[places[-1]] += max(0.0, 1.1 * needed - sum(widths[place] for place in places))
     return least, [max(pair) for pair in zip(least, natural, strict=True)]
 
