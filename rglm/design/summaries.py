@@ -115,7 +115,7 @@ def at_ranks(ordered: Floats, counts: Floats | None, ranks: Floats) -> Floats:
     """Sorted values, each repeated `counts` times, interpolated at ranks that start from one."""
     low, high = ordered[neighbours_of(ranks, counts)]
     share = ranks - np.floor(ranks)
-    return np.where(low == high, low, (1 - share) * low + share * high)
+    return np.asarray(np.where(low == high, low, (1 - share) * low + share * high))
 
 
 def quantile_ranks(probabilities: Floats, size: float, kind: int) -> Floats:
