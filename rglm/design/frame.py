@@ -29,10 +29,13 @@ class Frame:
     groups: Mapping[str, Ints] = field(default_factory=dict)
 
     def __getitem__(self, rows: Selection) -> "Frame":
+        # A bare column shares its array with its variable, and goes on doing so.
+        distinct = {id(value): value for value in (*self.variables.values(), *self.columns.values())}
+        taken = {key: value[rows] for key, value in distinct.items()}
         return Frame(
             len(range(self.size)[rows] if isinstance(rows, slice) else np.asarray(rows)),
-            {label: value[rows] for label, value in self.variables.items()},
-            {name: value[rows] for name, value in self.columns.items()},
+            {label: taken[id(value)] for label, value in self.variables.items()},
+            {name: taken[id(value)] for name, value in self.columns.items()},
             None if self.response is None else self.response[rows],
             None if self.weights is None else self.weights[rows],
             None if self.freq is None else self.freq[rows],
