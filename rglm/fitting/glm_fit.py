@@ -16,6 +16,7 @@ from rglm.errors import RglmError
 from rglm.families.family import Family
 from rglm.fitting.control import Control
 from rglm.fitting.firth import FirthObjective
+from rglm.fitting.flags import encoder_of_numbers, flags_as_factors
 from rglm.fitting.glm_objective import GlmObjective, Predictor
 from rglm.fitting.maximum import Maximum, conclude
 from rglm.fitting.newton import Ascent, ascend
@@ -88,12 +89,20 @@ def fit_glm(
     firth: bool = False,
 ) -> GlmFit:
     """`start` holds coefficients. One that leads nowhere is replaced, unless `control.maxit` is set."""
-    patterns = collapse(design, source, outcome, family)
-    fitted_on = patterns or source
+    searched, recoded = flags_as_factors(design, source)
+    patterns = collapse(searched, recoded, outcome, family)
+    fitted_on = patterns or recoded
     large = fitted_on.size >= max(_PILOT_FROM_ROWS, 40 * _PILOT_STEP * len(design.names))
     pilot = fitted_on.thinned(_PILOT_STEP) if large else None
-    summed, gram = working_rows(design, fitted_on, outcome, pilot)
-    rows = replace(summed, source=source) if patterns else summed
+    summed, gram = working_rows(searched, fitted_on, outcome, pilot)
+    rows = summed
+    if fitted_on is not source:
+        same = searched is design
+        rows = Rows(
+            source,
+            outcome,
+            summed.encoder if same else encoder_of_numbers(design, source.size, summed.encoder),
+        )
     centre = _typical_mean(outcome, family, patterns)
     plain = GlmObjective(summed, family, _terrain(summed, family, gram, centre, source.size))
     objective: Objective = plain

@@ -21,13 +21,15 @@ from rglm import (
     gaussian,
     glm,
     glm_control,
+    hatvalues,
     inverse_gaussian,
     poisson,
+    predict,
     quasipoisson,
     vcov,
 )
 from rglm.design import layout
-from rglm.fitting import glm_fit, patterns, progress, rows
+from rglm.fitting import flags, glm_fit, patterns, progress, rows
 
 MODELS = [
     ("event", binomial),
@@ -190,3 +192,21 @@ def test_progress_is_shown_only_to_a_person(terminal, monkeypatch, capsys):
     confint(glm("event ~ x", binomial, simulate(100)))
     shown = capsys.readouterr().err
     assert ("Fitting" in shown, "Profiling" in shown) == (terminal, terminal)
+
+
+@pytest.mark.parametrize(
+    "terms", ["u + v + b", "u * x + v", "u * b + x:v:b", "0 + u + v + x", "u + I(1 - u) + x"]
+)
+@pytest.mark.filterwarnings("ignore:One coefficient is aliased")
+def test_zero_one_columns_fitted_as_factors(terms, monkeypatch):
+    data = simulate(1900).assign(u=lambda rows: rows.n % 2, v=lambda rows: 1.0 * (rows.z > 0.7))
+    plain = glm(f"event ~ {terms}", binomial, data)
+    monkeypatch.setattr(flags, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(patterns, "_FEWEST_ROWS", 100)
+    monkeypatch.setattr(layout, "_SMALL_PROBLEM", 0)
+    recoded = glm(f"event ~ {terms}", binomial, data)
+    assert recoded.fit.plain.rows.source is not recoded.rows.source
+    assert_same(recoded, plain)
+    np.testing.assert_allclose(hatvalues(recoded), hatvalues(plain), rtol=1e-7)
+    halves = data.head().assign(u=0.5)
+    np.testing.assert_allclose(*(predict(m, halves, se_fit=True) for m in (recoded, plain)), rtol=1e-7)
