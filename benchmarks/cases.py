@@ -172,7 +172,9 @@ def wide() -> Iterator[Case]:
 def _draw_diagnostics(model: Any, data: pd.DataFrame) -> None:
     from matplotlib import pyplot
 
-    rglm.plot(model).savefig(io.BytesIO(), format="png")
+    figure = rglm.plot(model)
+    # As wide as the 480 pixels of R's png().
+    figure.savefig(io.BytesIO(), format="png", dpi=480 / figure.get_figwidth())
     pyplot.close("all")
 
 

@@ -21,6 +21,9 @@ from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.syntax import Node, names_in
 from rglm.formula.terms import Terms
 
+# Few enough that a term's columns stay in the cache until they are written.
+_ROWS_AT_ONCE = 32_768
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -125,8 +128,11 @@ class Design:
         columns = np.empty((len(self.names), frame.size))
         columns[: self.intercept] = 1
         with np.errstate(invalid="ignore"):
-            for term in self.terms:
-                columns[term.columns.start : term.columns.stop] = term.expand(frame.variables)
+            for start in range(0, frame.size, _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                variables = {label: value[rows] for label, value in frame.variables.items()}
+                for term in self.terms:
+                    columns[term.columns.start : term.columns.stop, rows] = term.expand(variables)
         columns[:, incomplete(Frame(frame.size, frame.variables))] = np.nan
         return columns.T
 

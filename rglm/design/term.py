@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rglm.arrays import Floats, Ints
+from rglm.design.factors import code_type
 from rglm.design.values import Columns, Factor, Value
 
 
@@ -27,7 +28,8 @@ class Coding:
     def expand(self, codes: Ints) -> Floats:
         """Columns by rows."""
         if self.contrasts.ndim == 1:
-            return np.asarray(self.contrasts[:, None] == codes, dtype=float)
+            # Comparing in the narrowest type is several times faster.
+            return np.asarray(self.contrasts.astype(code_type(self.levels))[:, None] == codes, dtype=float)
         return np.asarray(self.contrasts.T[:, codes], dtype=float)
 
 
