@@ -96,6 +96,9 @@ def test_profile_limits_under_separation_lie_on_the_right_side(seeds):
         if "aliased" in said:
             continue
         estimates, (low, high) = coef(model), confint(model).to_numpy().T
+        if np.isnan(model.dispersion):  # A perfect fit leaves nothing to estimate it from.
+            assert np.isnan([low, high]).all(), seed
+            continue
         finite = np.isfinite(estimates)
         assert ((low <= estimates + 1e-7) & (estimates <= high + 1e-7))[finite].all(), seed
         assert (np.isneginf(low) == ~(estimates > -np.inf)).all(), seed
