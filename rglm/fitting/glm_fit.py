@@ -56,8 +56,7 @@ class GlmFit:
 
     @property
     def predictor(self) -> Predictor:
-        separation = self.maximum.separation
-        return Predictor(self.maximum.theta, None if separation is None else separation.direction)
+        return Predictor.at(self.maximum)
 
     @property
     def finite_coefficients(self) -> Floats | None:

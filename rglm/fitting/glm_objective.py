@@ -9,6 +9,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.families.derivatives import Derivatives, Information, continued, derivatives
 from rglm.families.family import Family
+from rglm.fitting.maximum import Maximum
 from rglm.fitting.objective import Evaluation, Terrain
 from rglm.fitting.rows import Block, Rows
 
@@ -25,6 +26,10 @@ class Predictor:
 
     theta: Floats
     direction: Floats | None = None
+
+    @classmethod
+    def at(cls, maximum: Maximum) -> "Predictor":
+        return cls(maximum.theta, None if maximum.separation is None else maximum.separation.direction)
 
     def __call__(self, block: Block) -> Floats:
         eta = block.predictor(self.theta)

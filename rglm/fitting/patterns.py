@@ -50,5 +50,7 @@ def _sums(cells: Cells, outcome: Outcome, frame: Frame) -> tuple[Floats, Floats]
     y, trials = outcome.values(frame)
     weights = multiply(multiply(frame.weights, trials), frame.freq)
     exposure = multiply(weights, None if frame.offset is None else np.exp(frame.offset))
-    sums = (np.bincount(codes, values, cells.count) for values in (exposure, multiply(y, weights)))
-    return next(sums).astype(float), next(sums).astype(float)
+    return (
+        np.bincount(codes, exposure, cells.count).astype(float),
+        np.bincount(codes, multiply(y, weights), cells.count).astype(float),
+    )

@@ -26,8 +26,7 @@ class FitFields:
 
     @property
     def predictor(self) -> Predictor:
-        maximum = self.fit.maximum
-        return Predictor(maximum.theta, None if maximum.separation is None else maximum.separation.direction)
+        return Predictor.at(self.fit.maximum)
 
     @property
     def converged(self) -> bool:
