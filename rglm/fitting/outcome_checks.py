@@ -6,19 +6,18 @@ from functools import partial
 import numpy as np
 
 from rglm.arrays import Bools, Floats
-from rglm.design.factors import label_number
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
-from rglm.design.values import Columns, Factor
+from rglm.design.values import Columns
 from rglm.errors import RglmError, listing, warn
 from rglm.families.derivatives import weighted_sum
-from rglm.families.events import choose_event
 from rglm.families.family import Family
 from rglm.fitting.outcome import Outcome, multiply
+from rglm.fitting.outcome_meaning import column_name, needs_family, outcome_meaning
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
 from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Call, Name, Node
+from rglm.formula.syntax import Name, Node
 
 _SHOWN = 5
 
@@ -60,12 +59,12 @@ def read_outcome(
         raise RglmError("The formula has no outcome. Write it before the ~, as in 'y ~ x'.")
     name = deparse(node)
     again = like is not None and like.name == name
-    outcome = like if like and again else _meaning(node, name, source.empty, family, named)
+    outcome = like if like and again else outcome_meaning(node, name, source.empty, family, named)
     sums = total_over_frames(source, partial(_survey, outcome, family))
     binary = not sums["other than 0 and 1"]
     _check_range(node, name, sums, family)
     if not named and (binary or len(sums["distinct"].values) == 2):
-        raise _needs_family(name)
+        raise needs_family(name)
     outcome = replace(
         outcome,
         binary=binary and not sums.get("several trials"),
@@ -90,62 +89,6 @@ def read_outcome(
             f"model's standard errors and AIC do not hold. {remedy}, or use a quasi family."
         )
     return outcome
-
-
-def _needs_family(name: str) -> RglmError:
-    return RglmError(
-        f"The outcome {name} has two values, and no family was named. Use family=binomial for odds ratios, "
-        "or family=gaussian if a linear model is meant."
-    )
-
-
-def _meaning(node: Node, name: str, example: Frame, family: Family, named: bool) -> Outcome:
-    response = example.response
-    if isinstance(response, Factor):
-        if not named and len(response.levels) == 2:
-            raise _needs_family(name)
-        if response.origin == "logical":
-            stated = isinstance(node, Binary) and node.operator not in ("&", "|")
-            return Outcome(name, name if stated else f"{name} = TRUE", "TRUE")
-        if not family.models_proportions and (len(response.levels) > 2 or _are_amounts(response.levels)):
-            raise RglmError(
-                f"The outcome {name} holds labels ({listing([repr(level) for level in response.levels])}), "
-                f"and a {family.name} model needs numbers. Convert the column, or name an event and use "
-                f'family=binomial: {name} == "{response.levels[-1]}" ~ ...'
-            )
-        declared = response.origin == "declared"
-        ordered = response.ordered or _states_order(node)
-        level = choose_event(name, response.levels, declared=declared, ordered=ordered)
-        return Outcome(name, f"{name} = {level}", level)
-    if isinstance(response, Columns) and len(response.values) > 1:
-        if len(response.values) > 2 or not family.models_proportions:
-            raise RglmError(
-                f"The outcome {name} has {len(response.values)} columns. Only a binomial family takes more "
-                "than one: cbind(events, others) ~ ..., with family=binomial."
-            )
-        return Outcome(name, _column_name(node, name, 0))
-    return Outcome(name)
-
-
-def _are_amounts(levels: tuple[str, ...]) -> bool:
-    """Labels such as 10 and 20 must not become 0 and 1 in a model of means or counts."""
-    numbers = [label_number(level) for level in levels]
-    return not np.isnan(numbers).any() and not {*numbers} <= {0, 1}
-
-
-def _states_order(node: Node) -> bool:
-    """Whether the formula itself orders the levels, so that an alphabetical order is no accident."""
-    return (
-        isinstance(node, Call)
-        and node.function in ("factor", "relevel", "cut")
-        and any(part.name in (None, "levels", "labels", "ref", "breaks") for part in node.arguments[1:])
-    )
-
-
-def _column_name(node: Node, name: str, column: int) -> str:
-    if isinstance(node, Call) and len(node.arguments) == 2:
-        return deparse(node.arguments[column].value)
-    return f"column {column + 1} of {name}"
 
 
 def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, object]:
@@ -191,7 +134,7 @@ def _check_range(node: Node, name: str, sums: dict[object, _Found | None], famil
     for column in (0, 1):
         if found := sums.get(("negative", column)):
             raise RglmError(
-                f"{_column_name(node, name, column)} in the outcome {name} is negative ({found}). The two "
+                f"{column_name(node, name, column)} in the outcome {name} is negative ({found}). The two "
                 "columns count events and non-events; look for rows with more events than trials."
             )
     below, above = sums.get("below"), sums.get("above")
