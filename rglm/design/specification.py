@@ -69,7 +69,7 @@ class Design:
             )
         scope = Scope(open_table(newdata), self.memory)
         variables = {label: scope.variable(node) for label, node in self.formula.variables.items()}
-        offsets = [scope.argument("offset", node) for node in self._offsets()]
+        offsets = [scope.argument("offset", node) for node in self.offsets()]
         extras = {}
         if response:
             nodes = {role: self.arguments.get(role) for role in ("weights", "freq")}
@@ -114,7 +114,7 @@ class Design:
             for label, node in self.formula.variables.items()
             if any(name in values for name in self.sources[label])
         }
-        moved = [node for node in self._offsets() if any(name in values for name in names_in(node))]
+        moved = [node for node in self.offsets() if any(name in values for name in names_in(node))]
         offsets = [scope.variable(node) for node in moved]
         check_new_rows(scope, [*changed.values(), *offsets])
         for label, operand in changed.items():
@@ -136,7 +136,8 @@ class Design:
         columns[:, incomplete(Frame(frame.size, frame.variables))] = np.nan
         return columns.T
 
-    def _offsets(self) -> list[Node]:
+    def offsets(self) -> list[Node]:
+        """The offsets that were given as expressions."""
         return [node for node in (*self.formula.offsets, self.arguments.get("offset")) if node is not None]
 
     def _moved_offset(self, frame: Frame, moved: list[Operand]) -> Floats | None:

@@ -41,6 +41,11 @@ class Family:
         return self.variance.closed and not self.models_proportions
 
     @property
+    def fixes_variance(self) -> bool:
+        """Whether the mean alone gives the variance, with nothing estimated from the scatter."""
+        return self.fixed_dispersion and self.estimated_theta is None
+
+    @property
     def allows_zero(self) -> bool:
         """Costs can be zero, and a quasi family with variance μ² takes them although a gamma does not."""
         return self.variance.closed or (self.density is None and self.variance == VARIANCES["mu^2"])

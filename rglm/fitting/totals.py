@@ -13,11 +13,32 @@ from rglm.fitting.rows import Block, Rows
 
 # A mean on a boundary is moved this far inside, where its variance is not zero.
 _INSIDE = 1e-15
+# A count with less variance than this is fitted at a limit of its range.
+_NO_VARIANCE = 1e-9
+
+
+class Scatter(NamedTuple):
+    """How counts scatter about their means. Each array has two sums: in the first, a row is divided by its
+    variance where that exceeds 1, and in the second by nothing.
+
+    `expected` sums the variances, and `expected_squares` their squares. `excess` sums the squared residuals
+    less the variances, less the part that is linear in the residual (Farrington, 1996), which is only noise
+    and in sparse data is most of it. `rows` leaves out those that are fitted at a limit of the range.
+    """
+
+    rows: float
+    rows_with_several: int
+    expected: Floats
+    expected_squares: Floats
+    excess: Floats
 
 
 class ResidualTotals(NamedTuple):
+    """`scatter` is there for counts whose family fixes their variance."""
+
     deviance: float
     pearson: float
+    scatter: Scatter | None
 
 
 def valid_predictor(family: Family, eta: Floats) -> Floats:
@@ -29,16 +50,43 @@ def valid_predictor(family: Family, eta: Floats) -> Floats:
 
 
 def residual_totals(rows: Rows, family: Family, predictor: Predictor) -> ResidualTotals:
-    def term(block: Block) -> tuple[float, float]:
-        mean, rest = family.mean_and_rest(valid_predictor(family, predictor(block)))
-        squares = (block.y - mean) ** 2 / family.variance.value(mean, rest)
-        deviances = family.variance.deviance(block.y, mean, rest)
-        return weighted_sum(deviances, block.weights), weighted_sum(squares, block.weights)
+    counted = family.fixes_variance and not rows.outcome.binary
 
-    deviance, pearson = rows.total(term)
+    def term(block: Block) -> tuple[float, float, Scatter | None]:
+        mean, rest = family.mean_and_rest(valid_predictor(family, predictor(block)))
+        residual, variance = block.y - mean, family.variance.value(mean, rest)
+        deviances = family.variance.deviance(block.y, mean, rest)
+        return (
+            weighted_sum(deviances, block.weights),
+            weighted_sum(residual**2 / variance, block.weights),
+            _scatter(block, residual, variance, rest - mean if family.models_proportions else 1)
+            if counted
+            else None,
+        )
+
+    deviance, pearson, scatter = rows.total(term)
     # Only rounding makes a deviance negative, unless zeros leave the family without a saturated model.
     saturable = family.variance.closed or not family.allows_zero
-    return ResidualTotals(max(deviance, 0.0) if saturable else deviance, pearson)
+    return ResidualTotals(
+        max(deviance, 0.0) if saturable else deviance, pearson, Scatter(*scatter) if counted else None
+    )
+
+
+def _scatter(block: Block, residual: Floats, variance: Floats, slope: Floats | float) -> Scatter:
+    """`slope` is the variance's derivative in the mean."""
+    counts, freq = block.y, block.frame.freq
+    if block.prior is not None:
+        # A prior weight is the denominator of a proportion or a rate.
+        counts, residual, variance = counts * block.prior, residual * block.prior, variance * block.prior
+    excess, divisor = residual * (residual - slope) - variance, np.maximum(variance, 1)
+    variances = (variance / divisor, variance)
+    return Scatter(
+        weighted_sum(np.asarray(variance > _NO_VARIANCE, dtype=float), freq),
+        int(np.count_nonzero(counts > 1.5)),
+        np.array([weighted_sum(each, freq) for each in variances]),
+        np.array([weighted_sum(each * each, freq) for each in variances]),
+        np.array([weighted_sum(each, freq) for each in (excess / divisor, excess)]),
+    )
 
 
 def log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:

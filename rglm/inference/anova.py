@@ -12,6 +12,7 @@ from rglm.fitting.likelihood import Likelihood
 from rglm.inference.accessors import with_dispersion
 from rglm.inference.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.nesting import Nested, check_complete, nest
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.protocols import Fitted, Model, require
 
 _TESTS = ("Chisq", "LRT", "F", "Rao", "Wald")
@@ -49,6 +50,8 @@ def anova(*models: Model, test: str | bool | None = None, dispersion: float | No
     models = tuple(with_dispersion(require(model, None, "anova"), dispersion) for model in models)
     largest = max(models, key=lambda model: model.estimates.basis.rank)
     chosen = choose_test(largest, test)
+    if chosen:
+        warn_of_overdispersion(largest)
     return _of_terms(largest, chosen) if len(models) == 1 else _of_models(models, largest, chosen)
 
 

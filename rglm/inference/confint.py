@@ -11,6 +11,7 @@ import pandas as pd
 from rglm.arrays import Ints
 from rglm.errors import RglmError, listing, suggestion
 from rglm.inference.contrasts import Intervals, intervals
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Model, require
 
@@ -33,6 +34,7 @@ def confint(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.Da
     smoking   1.44    3.39
     """
     columns = find_columns(require(model, None, "confint"), parm)
+    warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(columns)
     found = intervals(model, contrasts, level, "wald" if model.likelihood is None else "profile")
     return _labelled(model, columns, found, level)
@@ -49,6 +51,7 @@ def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) 
     smoking   1.43    3.37
     """
     columns = find_columns(require(model, None, "confint_default"), parm)
+    warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(columns)
     if model.estimates.robust is None:
         contrasts = replace(contrasts, df=np.full(len(columns), np.inf))

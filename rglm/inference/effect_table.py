@@ -9,6 +9,7 @@ from rglm.arrays import Floats
 from rglm.console import html_text
 from rglm.fitting.estimates import Contrasts, Estimates
 from rglm.inference.contrasts import intervals, p_values
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.protocols import Model
 
 
@@ -26,6 +27,7 @@ class EffectTable(pd.DataFrame):
 
 
 def effect_table(model: Model, table: pd.DataFrame, heading: str) -> EffectTable:
+    warn_of_overdispersion(model)
     headed, robust = EffectTable(table), model.estimates.robust
     headed.heading = f"{heading}\nWith {robust}." if robust else heading
     return headed

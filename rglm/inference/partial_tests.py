@@ -15,6 +15,7 @@ from rglm.fitting.totals import residual_totals
 from rglm.inference.anova import method_line
 from rglm.inference.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.neighbours import omitting
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.scope import Term, labelled
 from rglm.protocols import Model, is_model, require
 
@@ -50,6 +51,8 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
     require_choice("test_statistic", test_statistic, ("LR", "Wald", "F"))
     kind, likelihood, outcome = _TYPES[type], model.likelihood, model.rows.outcome
     statistic = "Wald" if likelihood is None else test_statistic
+    if statistic != "F":  # Its F test estimates the dispersion.
+        warn_of_overdispersion(model)
     method = method_line(model, "Wald" if likelihood is None else None) * (
         statistic != "Wald" or not likelihood
     )

@@ -22,6 +22,7 @@ from rglm.inference.neighbours import (
     missing_from,
     missing_values,
 )
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.scope import (
     Scope,
     Term,
@@ -74,6 +75,7 @@ def drop1(model: Model, scope: Scope | None = None, *, test: str | None = None, 
         require_present(formula, wanted := read_scope(formula, scope), "scope")
         terms = {term: labelled(formula)[term] for term in labelled(wanted)}
     columns = comparison(model, deletions(model, terms, chosen), chosen, k)
+    _warn_unless_scaled(model, chosen)
     return anova_table(_heading("deletions", model, chosen), ["<none>", *terms.values()], columns)
 
 
@@ -121,6 +123,7 @@ def add1(
         warn(f"{missing_values(missing)}, so every fit in this table uses the {rows} that are complete.")
         heading += f"\nOn the {rows} that are complete for every term"
     columns = comparison(model, additions(model, terms, upper, chosen, data, model), chosen, k)
+    _warn_unless_scaled(model, chosen)
     return anova_table(heading, ["<none>", *terms.values()], columns)
 
 
@@ -240,6 +243,12 @@ def _choose(model: Model, test: str | None, k: float) -> str | None:
     if test is None and model.likelihood is not None and model.likelihood.penalised:
         return "LRT"  # There is no AIC to show instead.
     return choose_test(model, False if test in (None, "none") else test)
+
+
+def _warn_unless_scaled(model: Model, test: str | None) -> None:
+    """The F test of single terms estimates the dispersion, whatever the family."""
+    if test not in (None, "F"):
+        warn_of_overdispersion(model)
 
 
 def _heading(changes: str, model: Model, test: str | None) -> str:

@@ -19,6 +19,7 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
 from rglm.inference.constraint_tests import constraint_test, default_method, described
 from rglm.inference.contrasts import Method
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 
@@ -80,7 +81,8 @@ def trend_test(model: Model, variable: str, scores: Mapping[Any, float] | None =
     Scores: 0-9g/day = 1, 10-19 = 2, 20-29 = 3, 30+ = 4
     Likelihood-ratio test: Chisq = 20.015, df = 1, p-value = 7.684e-06
     """
-    return trend(model, variable, default_method(require(model, None, "trend_test")), scores)
+    warn_of_overdispersion(require(model, None, "trend_test"))
+    return trend(model, variable, default_method(model), scores)
 
 
 def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] | None = None) -> Trend:

@@ -94,9 +94,13 @@ class GLM(FitFields, Methods):
     def df_residual(self) -> int:
         return self.rows.outcome.count - self.rows.encoder.basis.rank
 
+    @cached_property
+    def totals(self) -> ResidualTotals:
+        return residual_totals(self.rows, self.family, self.predictor)
+
     @property
     def deviance(self) -> float:
-        return self._totals.deviance
+        return self.totals.deviance
 
     @cached_property
     def null_deviance(self) -> float:
@@ -112,7 +116,7 @@ class GLM(FitFields, Methods):
     def dispersion(self) -> float:
         if self._dispersion_df == inf:
             return self.known_dispersion or 1.0
-        pearson = self._totals.pearson
+        pearson = self.totals.pearson
         # Where the rows that are not separated are fitted exactly, nothing is left to estimate it from.
         spent = self.fit.maximum.separation is not None and pearson < 1e-12 * self.fit.plain.terrain.scale
         return pearson / self.df_residual if self.df_residual > 0 and not spent else np.nan
@@ -230,10 +234,6 @@ class GLM(FitFields, Methods):
             return None
         known = dict(zip(self.design.names, values, strict=True))
         return np.array([known.get(name, 0.0) for name in design.names])
-
-    @cached_property
-    def _totals(self) -> ResidualTotals:
-        return residual_totals(self.rows, self.family, self.predictor)
 
     @property
     def _dispersion_df(self) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 from rglm.inference.accessors import AIC, BIC, nobs
 from rglm.inference.confint import confint
 from rglm.inference.contrasts import check_level
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Fitted, Model, require
 from rglm.report.summary import coefficient_table
@@ -40,6 +41,8 @@ def tidy(
     columns: dict[str, Any] = dict(zip(names, coefficient_table(model).to_numpy().T, strict=True))
     if conf_int:
         columns["conf_low"], columns["conf_high"] = confint(model, level=conf_level).to_numpy().T
+    else:
+        warn_of_overdispersion(model)
     if exponentiate:
         with np.errstate(over="ignore"):
             columns |= {key: np.exp(columns[key]) for key in columns.keys() - names[1:]}

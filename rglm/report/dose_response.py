@@ -18,6 +18,7 @@ from rglm.fitting.rows import Block
 from rglm.inference.constraint_tests import constraint_test, default_method, described
 from rglm.inference.contrasts import check_level
 from rglm.inference.effect_table import exponentiated, wald_table
+from rglm.inference.overdispersion import refuse_overdispersion
 from rglm.inference.ratios import for_ratios, ratio_of
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
@@ -75,6 +76,7 @@ def dose_response(
             "with a logit, log or identity link, or use standardize() with at=."
         )
     exposure = _numeric_exposure(model, variable)
+    refuse_overdispersion(model)
     found = quantiles(model, lambda frame: _values(exposure, frame), _SHARES)
     percentiles = dict(zip(_SHARES, found, strict=True))
     references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference)

@@ -14,6 +14,7 @@ from rglm.families.family import Family
 from rglm.fitting.estimates import text_index
 from rglm.inference.accessors import vcov, with_dispersion
 from rglm.inference.contrasts import likelihood_roots, two_sided_p, wald_statistics
+from rglm.inference.overdispersion import overdispersion_remark
 from rglm.inference.unabridged import Unabridged
 from rglm.protocols import Model, require
 
@@ -86,6 +87,8 @@ class Summary:
     @cached_property
     def _below(self) -> str:
         notes = [f"Wald tests with {self._robust}."] * bool(self._robust) + list(self._model.remarks)
+        if overdispersion := overdispersion_remark(self._model):
+            notes.append(overdispersion)
         return "\n\n".join(
             ["\n".join(self._model.describe()), *(textwrap.fill(note, _WIDTH) for note in notes)]
         )

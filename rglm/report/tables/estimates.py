@@ -51,6 +51,7 @@ def odds_ratios(request: Request) -> Table:
 
     Each level is compared with its reference, whatever contrasts the fit used. A variable in an
     interaction is shown in each stratum of its modifier, and one that enters non-linearly at values.
+    Clearly overdispersed counts are refused, until a quasi family, `glm_nb` or a `vcov` is chosen.
 
     Parameters
     ----------
@@ -126,7 +127,7 @@ def risk_ratios(request: Request) -> Table:
 def rate_ratios(request: Request) -> Table:
     """A journal table of rate ratios from count models; the arguments are those of `odds_ratios`.
 
-    The offset is taken to be the logarithm of person-time. Clear overdispersion gives a warning.
+    The offset is the logarithm of person-time. One that seems to lack its log() is refused.
 
     Examples
     --------
@@ -135,10 +136,7 @@ def rate_ratios(request: Request) -> Table:
     >>> rate_ratios(m).to_frame().estimate.round(2).tolist()
     [1.0, 2.0]
     """
-    table = _table(measures.RATE_RATIO, request)
-    for model in request.models:
-        measures.warn_of_overdispersion(model)
-    return table
+    return _table(measures.RATE_RATIO, request)
 
 
 @_taking(read_request)

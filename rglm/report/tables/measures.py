@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import isinf, sqrt
+from math import isinf
 from typing import NamedTuple
 
-import numpy as np
-from scipy import special
-
-from rglm.errors import RglmError, warn
-from rglm.families.derivatives import weighted_sum
-from rglm.fitting.rows import Block
+from rglm.errors import RglmError
 from rglm.inference.contrasts import Method
+from rglm.inference.overdispersion import refuse_overdispersion
+from rglm.inference.person_time import refuse_unlogged_offset
 from rglm.inference.ratios import modified_poisson
 from rglm.protocols import Model, require, single_fits
 from rglm.report.tables.counts import Counting
@@ -64,6 +61,7 @@ class Measure:
                 f"{self.function}() needs {self.needs}, but this model is {family.name} with the "
                 f"{family.link.name} link. Refit it{''.join(f', or use {other}' for other in others[:1])}."
             )
+        refuse_overdispersion(route.model)
         likelihood = route.model.likelihood
         if ci == "profile" and route.standardised:
             raise RglmError(f"A standardised {self.name.lower()} has no profile interval. Leave out ci.")
@@ -117,6 +115,7 @@ def _risk_difference(model: Model) -> Route | None:
 def _rate_ratio(model: Model) -> Route | None:
     if not _is_log_linear(model):
         return None
+    refuse_unlogged_offset(model)
     family = model.family.name.partition("(")[0].replace("quasipoisson", "quasi-Poisson")
     family = family[0].upper() + family[1:].replace("Binomial", "binomial")
     return Route(model, f"{family} regression.")
@@ -124,33 +123,6 @@ def _rate_ratio(model: Model) -> Route | None:
 
 def _mean_difference(model: Model) -> Route | None:
     return Route(model) if model.family.link.additive and not model.family.models_proportions else None
-
-
-def warn_of_overdispersion(model: Model) -> None:
-    """Warn where counts vary so much more than a Poisson's that its intervals are clearly too narrow."""
-    model = single_fits(model)[0]
-    family, df, predictor = model.family, model.df_residual, model.predictor
-    if (
-        model.likelihood is None
-        or not (family.fixed_dispersion and family.canonical)
-        or model.rows.outcome.binary
-    ):
-        return
-
-    def sums(block: Block) -> tuple[float, float]:
-        means = family.link.mean(predictor(block)).clip(1e-12)
-        squares, inverses = (block.y - means) ** 2 / means, np.where(means > 1e-12, 1 / means, 0)
-        return weighted_sum(squares, block.weights), weighted_sum(inverses, block.frame.freq)
-
-    pearson, sparseness = model.rows.total(sums)
-    # With small means, Pearson's statistic varies more than a chi-squared does.
-    is_clear = df > 0 and special.chdtrc(df, pearson) < 0.001 and pearson - df > 3 * sqrt(2 * df + sparseness)
-    if is_clear and pearson > 1.5 * df:
-        warn(
-            f"The counts of {model.rows.outcome.name} are overdispersed (Pearson's statistic is "
-            f"{pearson / df:.1f} times its degrees of freedom), so these intervals are too narrow. Refit "
-            'with family=quasipoisson, with vcov="HC0" or with glm_nb().'
-        )
 
 
 ODDS_RATIO = Measure("odds_ratios", "Odds ratio", "OR", 1, _odds, "a binomial model with the logit link")

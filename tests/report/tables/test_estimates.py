@@ -264,15 +264,13 @@ def test_names_that_would_be_lost_give_a_warning():
         odds_ratios(fit("low ~ race"), levels={"race": {1: "White"}})
 
 
-def test_rates_show_person_time_and_warn_of_overdispersion():
+def test_rates_show_person_time():
     generator = np.random.default_rng(3)
     data = pd.DataFrame({"x": np.arange(400) % 2, "years": 2.5})
-    data = data.assign(even=generator.poisson(3, 400), wild=generator.negative_binomial(1, 0.2, 400))
+    data = data.assign(even=generator.poisson(3, 400))
     rows = rate_ratios(glm("even ~ x + offset(log(years))", poisson, data), crude=True).to_frame()
     assert rows.person_time.tolist() == [500] * 4
     assert rows.events.tolist() == data.groupby("x").even.sum().tolist() * 2
-    with pytest.warns(RglmWarning, match="overdispersed"):
-        rate_ratios(glm("wild ~ x", poisson, data))
 
 
 @pytest.mark.parametrize(
