@@ -108,6 +108,7 @@ def test_rescaling_the_outcome_or_the_weights(factor):
     ],
 )
 @pytest.mark.parametrize("cells", [8, 8192])
+@pytest.mark.filterwarnings("ignore:The counts of .* are overdispersed")
 def test_folding_patterns_blocks_and_pilots(formula, cells, monkeypatch):
     data = simulate(1900)
     family = {"count": poisson, "size": gaussian}.get(formula.split()[0], binomial)

@@ -84,7 +84,8 @@ def test_a_summary_remarks_and_keeps_its_numbers(wards):
 def test_freq_and_partitions_give_the_remark_of_the_plain_rows(wards):
     expanded = wards.loc[wards.index.repeat(wards.people)].reset_index(drop=True)
     remark = overdispersion_remark(glm("visits ~ a", poisson, expanded))
-    assert remark and overdispersion_remark(glm("visits ~ a", poisson, wards, freq="people")) == remark
+    assert remark
+    assert overdispersion_remark(glm("visits ~ a", poisson, wards, freq="people")) == remark
     partitioned = pytest.importorskip("dask.dataframe").from_pandas(expanded, npartitions=3)
     assert overdispersion_remark(glm("visits ~ a", poisson, partitioned)) == remark
 

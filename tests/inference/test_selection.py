@@ -87,6 +87,7 @@ def test_add1_is_rs(cases):
             assert_same_table(add1(model, case["scope"], test=case["test"], k=case["k"]), case["add1"], case)
 
 
+@pytest.mark.filterwarnings("ignore:The counts of .* are overdispersed")
 def test_Anova_is_cars(cases):
     for model, case in cases:
         for statistic, expected in case.get("Anova", {}).items():
@@ -104,6 +105,7 @@ def test_step_is_rs(cases):
                 assert chosen.formula == expected["formula"]
 
 
+@pytest.mark.filterwarnings("ignore:The counts of .* are overdispersed")
 def test_tidy_glance_and_theta_are_rs(cases):
     for model, case in cases:
         table, expected = tidy(model), pd.DataFrame(case["tidy"])
@@ -211,6 +213,7 @@ def test_every_route_to_a_test_agrees_with_anova(births, arguments):
 
 
 @pytest.mark.parametrize("family", [rglm.poisson, rglm.gaussian])
+@pytest.mark.filterwarnings("ignore:The counts of .* are overdispersed")
 def test_freq_is_the_expanded_rows(simulated, family):
     counted = glm("visits ~ x * f + g", family, simulated, freq="w")
     expanded = glm("visits ~ x * f + g", family, simulated.loc[simulated.index.repeat(simulated.w)])

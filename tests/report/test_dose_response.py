@@ -15,7 +15,7 @@ def births():
 def test_matches_r(recorded, births):
     for name, case in recorded("dose_response").items():
         family = getattr(rglm, case["family"])(link=case["link"])
-        m = glm(case["formula"], family, births, weights=case["weights"])
+        m = glm(case["formula"], family, births, weights=case["weights"], vcov="model")
         curve = dose_response(m, "lwt", reference=120, at=[95, 180])
         scale, df = (np.array, m.df_residual) if case["link"] == "identity" else (np.exp, 1e12)
         upper = np.add(case["change"], special.stdtrit(df, 0.975) * np.array(case["std_error"]))
