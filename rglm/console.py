@@ -1,6 +1,9 @@
-"""Numbers and tables laid out as R's console shows them."""
+"""Numbers and tables laid out as R's console shows them, in characters that the output can hold."""
 
 import html
+import re
+import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite, isnan
 
@@ -8,6 +11,60 @@ from wcwidth import wcswidth
 
 SIGNIFICANCE_LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
 _SMALLEST_P = 2.220446049250313e-16
+# Line breaks would split a row, and XML cannot hold the others at all.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+_RAISED = "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ⁰¹²³⁴⁵⁶⁷⁸⁹⁻˒"
+_LEVEL = "abcdefghijklmnoprstuvwxyz0123456789-,"
+RAISE, _LOWER = str.maketrans(_LEVEL, _RAISED), str.maketrans(_RAISED, _LEVEL)
+# A run of raised characters is kept or replaced whole.
+_BEYOND_ASCII = re.compile(f"[{_RAISED}]+|[^\\x00-\\x7f]")
+_STAND_INS = {
+    **dict.fromkeys("─−–‐‑", "-"),
+    **dict.fromkeys("‘’", "'"),
+    **dict.fromkeys("“”", '"'),
+    **dict.fromkeys("µμ", "u"),
+    "—": "--",
+    "∞": "Inf",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "±": "+/-",
+    "×": "x",
+    "·": ".",
+    "…": "...",
+}
+
+
+def one_line(text: str) -> str:
+    """The text with a space in place of any line break or control character."""
+    return _CONTROLS.sub(" ", text).strip()
+
+
+def printable(text: str) -> str:
+    """The text as `print` can write it. Redirected output on Windows is in a code page such as cp1252.
+
+    What the encoding lacks becomes its ASCII spelling, such as >= or ^a, or else Python's escape for it.
+    That changes its width, so call this on a cell before measuring it.
+    """
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if encoding.lower().startswith("utf"):
+        return text
+    return _BEYOND_ASCII.sub(lambda found: _spelt_in(encoding, found[0]), text)
+
+
+def _spelt_in(encoding: str, piece: str) -> str:
+    encoded = piece.encode(encoding, "ignore")
+    is_held = encoded.decode(encoding) == piece
+    # East Asian code pages give their signs two bytes and two cells, which would push the columns apart.
+    if is_held and len(encoded) == len(piece):
+        return piece
+    if piece[0] in _RAISED:
+        return "^" + piece.translate(_LOWER)
+    if piece in _STAND_INS:
+        return _STAND_INS[piece]
+    if is_held:
+        return piece
+    return " " if unicodedata.category(piece) == "Zs" else piece.encode("ascii", "backslashreplace").decode()
 
 
 def format_numbers(values: Iterable[float], digits: int, missing: str = "NA") -> list[str]:
@@ -70,6 +127,7 @@ def text_width(text: str) -> int:
 def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
     """Rows under their headings, with stars and their legend where some p-value earns one."""
     cells = [["", *labels], *([heading, *texts] for heading, texts in columns.items())]
+    cells = [list(map(printable, column)) for column in cells]
     starred = any(marks := _stars(p_values))
     if starred:
         cells.append(["", *marks])
@@ -80,7 +138,9 @@ def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: 
         )
         for row in zip(*cells, strict=True)
     ]
-    return "\n".join([line.rstrip() for line in lines] + [SIGNIFICANCE_LEGEND] * starred)
+    if starred:
+        lines.append(printable(SIGNIFICANCE_LEGEND))
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def html_text(text: str) -> str:

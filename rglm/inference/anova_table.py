@@ -4,22 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text
+from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, printable
 from rglm.fitting.estimates import Test
+from rglm.inference.unabridged import Headed
 
 _STATISTICS = ("F", "F value", "F values", "Chisq", "LRT")
 
 
-class AnovaTable(pd.DataFrame):
-    """Anything computed from it is a plain DataFrame."""
-
-    _metadata = ["heading"]  # noqa: RUF012
-    heading = ""
-
+class AnovaTable(Headed):
     def __repr__(self) -> str:
-        return f"{self.heading}\n{grid(*self._cells())}"
+        return f"{printable(self.heading)}\n{grid(*self._cells())}"
 
     def _repr_html_(self) -> str:
         return html_text(self.heading) + html_grid(*self._cells())

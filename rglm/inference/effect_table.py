@@ -6,29 +6,16 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats
-from rglm.console import html_text
 from rglm.fitting.estimates import Contrasts, Estimates
 from rglm.inference.contrasts import intervals, p_values
 from rglm.inference.overdispersion import warn_of_overdispersion
+from rglm.inference.unabridged import Headed
 from rglm.protocols import Model
 
 
-class EffectTable(pd.DataFrame):
-    """It prints under its `heading`. Anything computed from it is a plain DataFrame."""
-
-    _metadata = ["heading"]  # noqa: RUF012
-    heading = ""
-
-    def __repr__(self) -> str:
-        return f"{self.heading}\n{self.to_string()}"
-
-    def _repr_html_(self) -> str:
-        return html_text(self.heading) + self.to_html()
-
-
-def effect_table(model: Model, table: pd.DataFrame, heading: str) -> EffectTable:
+def effect_table(model: Model, table: pd.DataFrame, heading: str) -> Headed:
     warn_of_overdispersion(model)
-    headed, robust = EffectTable(table), model.estimates.robust
+    headed, robust = Headed(table), model.estimates.robust
     headed.heading = f"{heading}\nWith {robust}." if robust else heading
     return headed
 

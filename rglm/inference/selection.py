@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rglm.console import format_number
+from rglm.console import format_number, printable
 from rglm.errors import RglmError, require_choice, warn
 from rglm.formula.terms import Terms
 from rglm.inference.accessors import check_penalty
@@ -184,7 +184,7 @@ def step(
         formula, aic = current.design.formula, criterion(current, k)
         if trace:
             title = "\nStep" if taken else "Start"
-            print(f"{title}:  AIC={format_number(round(aic, 2), 7)}\n{formula.formula}\n")
+            print(printable(f"{title}:  AIC={format_number(round(aic, 2), 7)}\n{formula.formula}\n"))
         drops = {} if direction == "forward" else droppable(formula)
         drops = {term: label for term, label in drops.items() if term not in kept}
         adds = {} if direction == "backward" else addable(formula, upper)

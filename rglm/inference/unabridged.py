@@ -1,8 +1,14 @@
-"""A DataFrame for results that are read on the screen."""
+"""DataFrames for results that are read on the screen."""
+
+from collections.abc import Hashable
+from typing import Self
 
 import pandas as pd
 
+from rglm.console import html_text, printable
+
 _SHOW_ALL = ("display.max_columns", None, "display.max_colwidth", None)
+_ALIGN_WIDE_CHARACTERS = ("display.unicode.east_asian_width", True)
 
 
 class Unabridged(pd.DataFrame):
@@ -16,10 +22,48 @@ class Unabridged(pd.DataFrame):
         return Unabridged
 
     def __repr__(self) -> str:
-        with pd.option_context(*_SHOW_ALL):
-            return super().__repr__()
+        with pd.option_context(*_SHOW_ALL, *_ALIGN_WIDE_CHARACTERS):
+            return printable(repr(_with_printable_text(self)))
 
     def _repr_html_(self) -> str:
         most = pd.get_option("display.max_rows") or len(self)
         with pd.option_context(*_SHOW_ALL):
             return self.to_html(max_rows=most, show_dimensions=len(self) > most, notebook=True)
+
+
+class Headed(pd.DataFrame):
+    """It prints under its `heading`, and so does a copy. What is computed from it is a plain DataFrame."""
+
+    _metadata = ["heading"]  # noqa: RUF012
+    heading = ""
+
+    def copy(self, deep: bool = True) -> Self:  # type: ignore[misc]
+        # pandas begins many of its operations with a shallow copy, and the heading may not fit their result.
+        copied = super().copy(deep=deep)
+        if deep:
+            copied = type(self)(copied)
+            copied.heading, copied.attrs = self.heading, self.attrs
+        return copied
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        with pd.option_context(*_ALIGN_WIDE_CHARACTERS):
+            return printable(f"{self.heading}\n{_with_printable_text(self).to_string()}")
+
+    def _repr_html_(self) -> str:
+        return html_text(self.heading) + self.to_html()
+
+
+def _with_printable_text(table: pd.DataFrame) -> pd.DataFrame:
+    """A plain DataFrame whose text is respelt already, so that pandas aligns what will be printed."""
+
+    def respelt(value: Hashable) -> Hashable:
+        return printable(value) if isinstance(value, str) else value
+
+    plain = pd.DataFrame(table).rename(index=respelt, columns=respelt)
+    for place, dtype in enumerate(plain.dtypes):
+        if dtype.kind == "O":
+            plain.isetitem(place, plain.iloc[:, place].map(respelt).to_numpy())
+    return plain

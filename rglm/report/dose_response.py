@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import linalg
 
 from rglm.arrays import Floats, Ints
-from rglm.console import format_numbers, grid, html_grid, html_text
+from rglm.console import format_numbers, grid, html_grid, html_text, printable
 from rglm.design.frame import Frame
 from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, warn
@@ -157,7 +157,7 @@ class DoseResponse:
         )
 
     def __repr__(self) -> str:
-        return "\n".join([self._heading, grid(*self._cells()), self._tests])
+        return printable("\n".join([self._heading, grid(*self._cells()), self._tests]))
 
     def _repr_html_(self) -> str:
         return html_text(self._heading) + html_grid(*self._cells()) + html_text(self._tests)

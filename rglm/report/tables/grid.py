@@ -1,18 +1,12 @@
 """What a table looks like, whatever its format: plain text in rows and columns, with footnotes."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-# Line breaks would split a row, and XML cannot hold the other control characters at all.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
-
-
-def _one_line(text: str) -> str:
-    return _CONTROLS.sub(" ", text).strip()
+from rglm.console import one_line
 
 
 class Interval(NamedTuple):
@@ -32,7 +26,7 @@ class Cell:
     interval: Interval | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", _one_line(self.text))
+        object.__setattr__(self, "text", one_line(self.text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +40,9 @@ class Column:
     spanner: Cell = Cell()
     role: Literal["label", "count", "estimate", "interaction", "other"] = "other"
     model: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", one_line(self.model))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +64,7 @@ class Grid:
     symbols: str
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "title", _one_line(self.title))
+        object.__setattr__(self, "title", one_line(self.title))
 
     def spans(self) -> list[tuple[Cell, range]]:
         """Each spanning heading with its columns, blank ones included; nothing if all are blank."""
@@ -85,7 +82,7 @@ class Grid:
     def notes(self) -> list[tuple[str, str]]:
         """The mark and text of each line under the table. Remarks come first and have no mark."""
         marked = [(self._symbol(number), note) for note, number in self._numbers.items()]
-        return [(mark, _one_line(text)) for mark, text in [*(("", text) for text in self.remarks), *marked]]
+        return [(mark, one_line(text)) for mark, text in [*(("", text) for text in self.remarks), *marked]]
 
     def cells(self) -> Iterator[Cell]:
         """Every cell, in reading order."""

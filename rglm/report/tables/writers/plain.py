@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 
+from rglm.console import RAISE
 from rglm.report.tables.grid import Cell, Grid
-
-_RAISED = str.maketrans("abcdefghijklmnoprstuvwxyz0123456789,", "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ⁰¹²³⁴⁵⁶⁷⁸⁹˒")
 
 
 def marked(grid: Grid, cell: Cell) -> str:
     """A cell's text with its footnote marks."""
-    return cell.text + grid.mark(cell).translate(_RAISED)
+    return cell.text + grid.mark(cell).translate(RAISE)
 
 
 def note_lines(grid: Grid) -> list[str]:
-    return [f"{mark.translate(_RAISED)} {text}".lstrip() for mark, text in grid.notes()]
+    return [f"{mark.translate(RAISE)} {text}".lstrip() for mark, text in grid.notes()]
 
 
 def joined_headings(grid: Grid, write: Callable[[Cell], str]) -> list[str]:
