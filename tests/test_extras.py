@@ -31,6 +31,7 @@ def test_the_declared_packages_are_those_imported():
                 imported |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module)
+    declared.add("IPython")  # Imported only inside a notebook.
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == declared | {"rglm"}
 
 

@@ -37,7 +37,7 @@ def decision_boundary(
     """
     from matplotlib.patches import Patch
 
-    from rglm.report.figure import JournalFigure
+    from rglm.report.figure import journal_figure
     from rglm.report.panels import as_typed, label
 
     threshold = check_threshold(threshold)
@@ -50,20 +50,7 @@ def decision_boundary(
     direction = 1 if link.at(0.25) < link.at(0.75) else -1
     eta = plane.predictor(across.ravel(), up.ravel()).reshape(across.shape)
     excess = np.clip(direction * (eta - link.at(threshold)), -1e12, 1e12)
-
-    figure = JournalFigure(figsize=(5.6, 5), layout="constrained")
-    axes = figure.add_subplot()
-    axes.use_sticky_edges = False
-    axes.contourf(across, up, excess, levels=[0, np.inf], colors=[_CASE], alpha=0.1)
-    if crossed := (excess > 0).any() and (excess < 0).any():
-        axes.contour(across, up, excess, levels=[0], colors="black", linewidths=1.4, zorder=3)
-    outcome = model.rows.outcome
-    handles = _draw_people(axes, x, y, scored, outcome.event or outcome.name, threshold)
-    shade = Patch(facecolor=(_CASE, 0.1), edgecolor="black", label=f"Risk at least {threshold:g}")
-    legend = figure.legend(
-        handles=[*handles, shade], loc="outside upper center", ncols=3, frameon=False, fontsize=9
-    )
-    label(axes, *(model.sample.labels.get(name, name) for name in (x1, x2)))
+    crossed = (excess > 0).any() and (excess < 0).any()
 
     held = [
         f"{name} = {value if isinstance(value, str) else format(value, '.5g')}"
@@ -76,7 +63,21 @@ def decision_boundary(
     }
     caption = " ".join(note for note, applies in notes.items() if applies)
     lines = textwrap.fill(caption, 85, max_lines=4, placeholder=" …")
-    as_typed([*legend.get_texts(), figure.supxlabel(lines, fontsize=8)])
+
+    with journal_figure((5.6, 5)) as figure:
+        axes = figure.add_subplot()
+        axes.use_sticky_edges = False
+        axes.contourf(across, up, excess, levels=[0, np.inf], colors=[_CASE], alpha=0.1)
+        if crossed:
+            axes.contour(across, up, excess, levels=[0], colors="black", linewidths=1.4, zorder=3)
+        outcome = model.rows.outcome
+        handles = _draw_people(axes, x, y, scored, outcome.event or outcome.name, threshold)
+        shade = Patch(facecolor=(_CASE, 0.1), edgecolor="black", label=f"Risk at least {threshold:g}")
+        legend = figure.legend(
+            handles=[*handles, shade], loc="outside upper center", ncols=3, frameon=False, fontsize=9
+        )
+        label(axes, *(model.sample.labels.get(name, name) for name in (x1, x2)))
+        as_typed([*legend.get_texts(), figure.supxlabel(lines, fontsize=8)])
     return figure
 
 

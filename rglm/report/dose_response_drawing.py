@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from rglm.arrays import Floats
-from rglm.report.figure import JournalFigure
+from rglm.report.figure import journal_figure
 from rglm.report.fonts import families_for
+from rglm.report.panels import label
 
 _INK, _BAND, _GREY = "#1b2a38", "#0072B2", "#8a949e"
 
@@ -31,9 +31,8 @@ def draw_curve(
         curve.index.to_numpy(),
         curve[["estimate", "conf_low", "conf_high"]].to_numpy().T,
     )
-    look = {"font.size": 9, "font.family": families_for("".join(titles), ["Arial", "DejaVu Sans"])}
-    with matplotlib.style.context(["default", look, {"axes.spines.top": False, "axes.spines.right": False}]):
-        figure = JournalFigure(figsize=(5, 4.2), layout="constrained")
+    look = {"font.size": 9, "font.family": families_for("", ["Arial", "DejaVu Sans"])}
+    with journal_figure((5, 4.2), ["default", look]) as figure:
         above, below = figure.subplots(2, sharex=True, height_ratios=[4, 1])
         above.axhline(null, color=_GREY, linewidth=0.8, linestyle="--")
         above.fill_between(values, low, high, color=_BAND, alpha=0.2, linewidth=0)
@@ -41,12 +40,12 @@ def draw_curve(
         above.plot(reference, null, "o", color=_INK, markersize=5, markerfacecolor="white", clip_on=False)
         if is_ratio:
             _ratio_axis(above, estimate)
-        above.set(xlim=(values[0], values[-1]), ylabel=titles[1])
+        above.set_xlim(values[0], values[-1])
+        label(above, "", titles[1])
         tests = [f"{name} P {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
         above.set_title("; ".join([f"Reference {reference:g}", *tests]), loc="left", fontsize=8.5)
         below.stairs(*histogram, fill=True, color=_GREY)
-        below.set_ylabel("Sample, %")
-        below.set_xlabel(titles[0], parse_math=False)
+        label(below, titles[0], "Sample, %")
         figure.align_ylabels()
     return figure
 

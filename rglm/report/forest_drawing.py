@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import accumulate, cycle
 from typing import Any
 
-import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -14,7 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
 
-from rglm.report.figure import JournalFigure
+from rglm.console import one_line
+from rglm.report.figure import journal_figure
 from rglm.report.fonts import families_for, width_in_points
 from rglm.report.forest_axis import ticks_for
 from rglm.report.tables import numbers
@@ -68,11 +68,12 @@ class _Sheet:
 
 def draw(grid: Grid, axis: Axis, style: Style) -> Figure:
     # The layout is measured, so the user's matplotlib settings must not restyle it.
-    with matplotlib.style.context("default"):
-        return _draw(grid, axis, style)
+    with journal_figure(styles=["default"]) as figure:
+        _draw(figure, grid, axis, style)
+    return figure
 
 
-def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
+def _draw(figure: Figure, grid: Grid, axis: Axis, style: Style) -> None:
     # The models' columns of one kind share a text column, with a line for each model.
     places: dict[tuple[str, str], list[int]] = {}
     for role in ("count", "estimate", "interaction"):
@@ -84,11 +85,11 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
     headings += [_heading([grid.columns[place] for place in found], axis) for found in places.values()]
     bands = [_band(grid, row, list(places.values())) for row in grid.rows]
     ticks = ticks_for([values for band in bands for _, values in band.points], axis.null)
-    caption = [line for part in axis.title.splitlines() for line in _wrapped(part, _CAPTION_CHARACTERS)]
+    caption = [
+        line for part in axis.title.splitlines() for line in _wrapped(one_line(part), _CAPTION_CHARACTERS)
+    ]
     text = "".join([grid.title, *caption, numbers.MINUS, *models, *(cell.text for cell in grid.cells())])
-    sheet = _Sheet(
-        JournalFigure(), families_for(text, ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"])
-    )
+    sheet = _Sheet(figure, families_for(text, ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"]))
 
     widths = [max(sheet.measure(line, bold=True) for line in heading) for heading in headings]
     for band in bands:
@@ -139,7 +140,6 @@ def _draw(grid: Grid, axis: Axis, style: Style) -> Figure:
         options: dict[str, Any] = {"ncols": legend_columns, "frameon": False, "prop": sheet.font()}
         for name in sheet.figure.legend(handles, models, loc="lower center", **options).get_texts():
             name.set_parse_math(False)
-    return sheet.figure
 
 
 def _wrapped(text: str, characters: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import format_number, html_text, p_value_clause
+from rglm.console import format_number, html_text, p_value_clause, printable
 from rglm.diagnostics.calibration import chi_squared, risk_groups
 from rglm.diagnostics.scored import score
 from rglm.errors import RglmError
@@ -51,21 +51,20 @@ class HosmerLemeshow:
         reach = np.sqrt(pull * np.maximum(observed * (1 - observed), 0) + pull**2 / 4) / (1 + pull)
         top = max((centre + reach if self.independent else observed).max(), predicted.max())
         label = f"Observed risk ({100 * level:g}% CI)" if self.independent else "Observed risk"
-        figure, axes = unit_square("Predicted risk", label, max(min(1.05 * top, 1), top))
-        if self.independent:
-            axes.vlines(predicted, centre - reach, centre + reach, color="black", linewidth=0.8)
-        axes.plot(predicted, observed, "o", color="black", markersize=4.5)
+        with unit_square("Predicted risk", label, max(min(1.05 * top, 1), top)) as (figure, axes):
+            if self.independent:
+                axes.vlines(predicted, centre - reach, centre + reach, color="black", linewidth=0.8)
+            axes.plot(predicted, observed, "o", color="black", markersize=4.5)
         return figure
 
     def __repr__(self) -> str:
         statistic = format_number(self.statistic, 5)
-        return "\n".join(
-            [
-                f"Hosmer-Lemeshow test for {self.event}, in {len(self._table)} groups of risk",
-                f"X-squared = {statistic}, df = {self.df}, {p_value_clause(self.p_value)}",
-                *self._notes,
-            ]
-        )
+        lines = [
+            f"Hosmer-Lemeshow test for {self.event}, in {len(self._table)} groups of risk",
+            f"X-squared = {statistic}, df = {self.df}, {p_value_clause(self.p_value)}",
+            *self._notes,
+        ]
+        return printable("\n".join(lines))
 
     def _repr_html_(self) -> str:
         return html_text(repr(self))

@@ -1,6 +1,7 @@
 """What the diagnostic plots share: plain axes, and scatter plots that stay light at any number of rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from rglm.arrays import Floats, Ints
-from rglm.report.figure import JournalFigure
+from rglm.console import one_line
+from rglm.report.figure import journal_figure
 from rglm.report.fonts import families_for
 
 EVERY_POINT_UP_TO = 3000
@@ -22,20 +24,22 @@ def label(axes: Axes, x: str, y: str) -> None:
 
 
 def as_typed(texts: Iterable[Text]) -> None:
-    """Keep users' names from being read as mathematics, and find fonts for their script."""
+    """Keep users' names from being read as mathematics or spoiling an SVG, and find fonts for them."""
     for text in texts:
+        text.set_text("\n".join(map(one_line, text.get_text().split("\n"))))
         text.set_parse_math(False)
         text.set_fontfamily(families_for(text.get_text().replace("\n", ""), list(text.get_fontfamily())))
 
 
-def unit_square(x: str, y: str, top: float) -> tuple[Figure, Axes]:
-    """Equal axes from 0 to `top`, with their diagonal."""
-    figure = JournalFigure(figsize=(4.2, 4.2), layout="constrained")
-    limits = (-0.02 * top, 1.02 * top)
-    axes = figure.add_subplot(xlim=limits, ylim=limits, aspect="equal")
-    axes.plot([0, top], [0, top], color="0.6", linestyle="--", linewidth=0.8)
-    label(axes, x, y)
-    return figure, axes
+@contextmanager
+def unit_square(x: str, y: str, top: float) -> Iterator[tuple[Figure, Axes]]:
+    """A `journal_figure` with equal axes from 0 to `top`, and their diagonal."""
+    with journal_figure((4.2, 4.2)) as figure:
+        limits = (-0.02 * top, 1.02 * top)
+        axes = figure.add_subplot(xlim=limits, ylim=limits, aspect="equal")
+        axes.plot([0, top], [0, top], color="0.6", linestyle="--", linewidth=0.8)
+        label(axes, x, y)
+        yield figure, axes
 
 
 def scatter(axes: Axes, x: Floats, y: Floats, color: str = "black", marker: str = "o") -> None:

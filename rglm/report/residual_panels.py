@@ -14,7 +14,7 @@ from scipy import special
 from rglm.arrays import Bools, Floats, Ints
 from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.influence import Influence
-from rglm.report.figure import JournalFigure
+from rglm.report.figure import journal_figure
 from rglm.report.panels import as_typed, label, scatter, smooth
 
 _NAMED_ROWS = 3
@@ -161,19 +161,19 @@ PANELS: dict[int, tuple[str, Callable[[_Panels, Axes], None]]] = {
 def draw(influence: Influence, chosen: list[int]) -> Figure:
     columns = min(len(chosen), 2)
     rows = -(-len(chosen) // columns)
-    figure = JournalFigure(figsize=(4.2 * columns, 3.4 * rows + 0.4), layout="constrained")
-    panels = _Panels(influence)
-    for place, number in enumerate(chosen, 1):
-        title, draw_on = PANELS[number]
-        axes = figure.add_subplot(rows, columns, place, title=title)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        draw_on(panels, axes)
-    lines = textwrap.wrap(
-        str(influence.model.design.formula.formula), 50 * columns, max_lines=2, placeholder=" …"
-    )
-    if separated := np.count_nonzero(np.isinf(panels.eta)):
-        lines.append(f"Separated rows, not shown: {separated:,}")
-    if alone := np.count_nonzero(influence.hat == 1):
-        lines.append(f"Rows of leverage 1, with no standardised residual: {alone:,}")
-    as_typed([figure.supxlabel("\n".join(lines), fontsize=9)])
+    with journal_figure((4.2 * columns, 3.4 * rows + 0.4)) as figure:
+        panels = _Panels(influence)
+        for place, number in enumerate(chosen, 1):
+            title, draw_on = PANELS[number]
+            axes = figure.add_subplot(rows, columns, place, title=title)
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            draw_on(panels, axes)
+        lines = textwrap.wrap(
+            str(influence.model.design.formula.formula), 50 * columns, max_lines=2, placeholder=" …"
+        )
+        if separated := np.count_nonzero(np.isinf(panels.eta)):
+            lines.append(f"Separated rows, not shown: {separated:,}")
+        if alone := np.count_nonzero(influence.hat == 1):
+            lines.append(f"Rows of leverage 1, with no standardised residual: {alone:,}")
+        as_typed([figure.supxlabel("\n".join(lines), fontsize=9)])
     return figure

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text
+from rglm.console import html_text, printable
 from rglm.diagnostics.discrimination import Area, area_under_curve
 from rglm.diagnostics.scored import Ranked, score
 from rglm.errors import RglmError
@@ -63,11 +63,11 @@ class Roc:
         # Both ends of every step that shows are kept, so that ties stay straight lines.
         moves = np.diff((x + y) // _FINEST_STEP) != 0
         shown = np.r_[True, moves] | np.r_[moves, True]
-        figure, axes = unit_square("1 − specificity", "Sensitivity", 1)
-        axes.plot(x[shown], y[shown], color="black", linewidth=1.4)
-        axes.text(
-            0.97, 0.04, f"AUC {self.auc:.3f}\n{self._interval(3)}", ha="right", transform=axes.transAxes
-        )
+        with unit_square("1 − specificity", "Sensitivity", 1) as (figure, axes):
+            axes.plot(x[shown], y[shown], color="black", linewidth=1.4)
+            axes.text(
+                0.97, 0.04, f"AUC {self.auc:.3f}\n{self._interval(3)}", ha="right", transform=axes.transAxes
+            )
         return figure
 
     def _interval(self, digits: int) -> str:
@@ -78,14 +78,13 @@ class Roc:
         cases, controls = (
             f"{round(mass.sum(), 1):,.12g}" for mass in (self._ranked.cases, self._ranked.controls)
         )
-        return "\n".join(
-            [
-                f"ROC curve for {self.event}: {cases} cases and {controls} controls",
-                f"Area under the curve: {self.auc:.4f}",
-                f"{self._interval(4)} ({self._area.method})",
-                *self._notes,
-            ]
-        )
+        lines = [
+            f"ROC curve for {self.event}: {cases} cases and {controls} controls",
+            f"Area under the curve: {self.auc:.4f}",
+            f"{self._interval(4)} ({self._area.method})",
+            *self._notes,
+        ]
+        return printable("\n".join(lines))
 
     def _repr_html_(self) -> str:
         return html_text(repr(self))
