@@ -20,6 +20,18 @@ class RglmError(ValueError):
     """
 
 
+class FieldError(RglmError, AttributeError):
+    """A field that this model does not have, with the reason. `hasattr` answers False."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.name = None  # Otherwise Python would follow the reason with "Did you mean ...?".
+
+
+class SaveError(RglmError, OSError):
+    """A file that could not be written."""
+
+
 class RglmWarning(UserWarning):
     """A result that stands, but that should not be reported before the message is read.
 

@@ -2,8 +2,6 @@
 
 import importlib
 import os
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from rglm.errors import RglmError
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.style import Style
 from rglm.report.tables.writers import html, terminal
+from rglm.report.tables.writers.file import write_whole
 
 _WRITERS = {
     ".docx": "word",
@@ -54,18 +53,11 @@ class Table:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as .docx, .xlsx, .html, .tex, .md or .csv. A failure leaves an old file whole."""
-        named = Path(path).expanduser()
-        writer = _WRITERS.get(named.suffix.lower())
+        if not isinstance(path, str | os.PathLike):
+            raise RglmError(f"save() needs a file's name, such as 'table2.docx', not {path!r}.")
+        named = os.fspath(path)
+        writer = _WRITERS.get(Path(named).suffix.lower())
         if writer is None:
-            raise RglmError(f"Cannot save {named.name!r}: end the name with one of {', '.join(_WRITERS)}.")
-        target = named.resolve()
-        if not target.parent.is_dir():
-            raise RglmError(f"Cannot save {named.name!r}: create the folder {str(target.parent)!r} first.")
+            raise RglmError(f"Cannot save '{named}': end the name with one of {', '.join(_WRITERS)}.")
         content = importlib.import_module(f"rglm.report.tables.writers.{writer}").render(self.grid)
-        # A draft in a folder of its own gets the usual permissions, which a temporary file would not.
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".rglm") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        write_whole(named, content.encode() if isinstance(content, str) else content)

@@ -1,7 +1,7 @@
 import csv
+import errno
+import os
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import docx
@@ -81,12 +81,48 @@ def test_csv_holds_no_formula(saved):
     assert not any(cell.strip().startswith("=") for row in rows for cell in row)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(saved):
-    path = saved("t.tex", [label for label in LABELS if label != "喫煙"] * 8 + ["Курение"])
-    run = subprocess.run(["pdflatex", "-halt-on-error", path.name], cwd=path.parent, capture_output=True)
-    assert run.returncode == 0, run.stdout
-    assert b"Overfull" not in run.stdout
+def latex_of(saved, label):
+    """The document, and the text of the label's cell."""
+    document = saved("t.tex", [label]).read_text("utf-8")
+    return document, re.search(r"\\relax (.*) & 11/26", document)[1]
+
+
+@pytest.mark.parametrize(
+    ("label", "written"),
+    [
+        (r"\input{x} 5%", r"\textbackslash{}input\{x\} 5\%"),
+        ("5\u2009mg\u202f/\u3000day\u2002x", r"5\,mg\,/\quad{}day x"),
+        ("TNF-α ≥ 10⁻⁵ μg", r"TNF-$\alpha$ $\geq$ 10\textsuperscript{-5} \textmu{}g"),
+        ("1--2", r"1-\kern0pt -2"),
+        ("CO₂", r"CO\textsubscript{2}"),
+        ("Ło\u0301dź\u200e\u00ad", "Łódź"),
+    ],
+)
+def test_latex_stays_with_pdflatex_where_it_can(saved, label, written):
+    document, cell = latex_of(saved, label)
+    assert cell == written
+    assert document.startswith("% !TeX program = pdflatex")
+    assert "fontspec" not in document
+
+
+@pytest.mark.parametrize(
+    ("label", "written", "needed"),
+    [
+        ("喫煙\u3000あり_1", r"\rglmCJK{喫煙}\quad{}\rglmCJK{あり}\_1", "あり喫煙"),
+        ("да, 5%", r"\rglmCyrillic{да}, 5\%", "ад"),
+        ("φύλο", r"\rglmGreek{φύλο}", "λοφύ"),
+        ("x\u0304", "\\rglmLatin{x\u0304}", "x\u0304"),
+        ("גיל 65 גיל", r"\rglmHebrew{גיל \rglmLTR{65} גיל}", "56גיל"),
+    ],
+)
+def test_latex_keeps_other_scripts_as_text_for_a_unicode_engine(saved, label, written, needed):
+    document, cell = latex_of(saved, label)
+    assert cell == written
+    assert document.startswith("% !TeX program = lualatex")
+    assert "{fontenc}" not in document
+    command = written.partition("{")[0]
+    assert rf"\newcommand{command}[1]" in document
+    assert re.search(rf"\\rglmfont\{command}font{{.*?}}{{(.*?)}}", document)[1] == needed
 
 
 def test_a_crowded_page_keeps_a_short_heading_to_two_lines():
@@ -105,16 +141,67 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch, tmp_path):
 
     def fill_the_disk(self, content):
         self.write_text("half")
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device", str(self))
 
     monkeypatch.setattr(type(path), "write_bytes", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space") as refusal:
         saved("t.md", ["other"])
+    assert (
+        str(refusal.value)
+        == f"Cannot save '{path}': No space left on device. Free some space, or choose another disk."
+    )
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize(("name", "said"), [("t.pdf", r"\.docx"), ("absent/t.md", "folder")])
-def test_bad_paths_are_refused(saved, name, said):
+def test_a_file_that_word_holds_is_named_with_the_remedy(saved, monkeypatch, tmp_path):
+    drafts = []
+
+    def deny(self, target):
+        drafts.append(self)
+        raise PermissionError(errno.EACCES, "Access is denied", str(self))
+
+    monkeypatch.setattr(type(tmp_path), "replace", deny)
+    with pytest.raises(RglmError, match=r"t\.docx': Access is denied\. Close the file"):
+        saved("t.docx")
+    assert [draft.parent for draft in drafts] == [tmp_path]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_read_only_file_is_kept(saved):
+    path = saved("t.md")
+    before = path.read_bytes()
+    path.chmod(0o444)
+    with pytest.raises(RglmError, match=r"t\.md': the file is read-only"):
+        saved("t.md", ["other"])
+    assert path.read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+def test_a_new_file_gets_the_usual_mode_and_an_old_one_keeps_its_mode_and_links(saved, tmp_path):
+    path = saved("t.md")
+    (tmp_path / "usual").touch()
+    assert path.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    path.chmod(0o600)
+    (tmp_path / "link.md").symlink_to(path)
+    saved("link.md", ["other"])
+    assert "other" in path.read_text("utf-8")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("t.pdf", r"\.docx"),
+        ("absent/t.md", "create the folder"),
+        ("folder.md", "is a folder"),
+        ("t" * 300 + ".md", "Choose another name"),
+        ("tables\0.md", "Windows path"),
+        (None, "needs a file's name"),
+    ],
+)
+def test_bad_paths_are_refused(name, said, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder.md").mkdir()
     with pytest.raises(RglmError, match=said):
-        saved(name)
+        table_of(LABELS).save(name)

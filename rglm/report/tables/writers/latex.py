@@ -1,45 +1,16 @@
-"""A LaTeX document with one booktabs table, which pdflatex compiles whatever script the labels are in."""
-
-import re
-import unicodedata
+"""A LaTeX document with one booktabs table: for pdflatex, unless it lacks some of the characters."""
 
 from rglm.report.tables.grid import Cell, Grid
+from rglm.report.tables.writers.latex_fonts import font_lines
+from rglm.report.tables.writers.latex_text import escaped, foreign_characters, raised
 from rglm.report.tables.writers.page import MARGIN, PADDING, fit
-
-_COMMANDS = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\textquotedbl{}",
-    # After the end of a row, these would be read as its options.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\N{NO-BREAK SPACE}": r"\,",
-    "−": "$-$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "≠": r"$\neq$",
-    "∞": r"$\infty$",
-    "‖": r"$\|$",
-    "μ": r"\textmu{}",
-}
-_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LOWERED = str.maketrans(_RAISED, "-0123456789")
-# What LaTeX's own UTF-8 support sets in the T1 encoding, beyond Latin-1.
-_ALSO_SET = set("–—‘’“”„†‡•…‰€ĂăĄąĆćČčĎďĐđĒēĖėĘęĚěĞğĪīİıĹĺĽľŁłŃńŇňŌōŐőŒœŔŕŘřŚśŞşŠšŢţŤťŪūŮůŰűŸŹźŻżŽž")
 
 
 def render(grid: Grid) -> str:
     page = fit(grid)
 
     def write(cell: Cell) -> str:
-        return _escaped(cell.text) + _raised(grid.mark(cell))
+        return escaped(cell.text) + raised(grid.mark(cell))
 
     def paragraph(kind: str, points: float) -> str:
         return rf">{{\raggedright\arraybackslash}}{kind}{{{points - 2 * PADDING:.3f}bp}}"
@@ -61,20 +32,21 @@ def render(grid: Grid) -> str:
         for place, row in enumerate(grid.rows)
     ]
     across = rf"\multicolumn{{{len(grid.columns)}}}{{{paragraph('p', sum(page.widths))}}}"
-    title = [rf"{across}{{\normalsize\bfseries {_escaped(grid.title)}}} \\"] if grid.title else []
+    title = [rf"{across}{{\normalsize\bfseries {escaped(grid.title)}}} \\"] if grid.title else []
     notes = [
-        rf"{across}{{{_raised(mark)} {_escaped(text)}}} \\".replace("{ ", "{", 1)
-        for mark, text in grid.notes()
+        rf"{across}{{{(raised(mark) + ' ' + escaped(text)).lstrip()}}} \\" for mark, text in grid.notes()
     ]
+    texts = [grid.title, *(text for note in grid.notes() for text in note), *(c.text for c in grid.cells())]
+    foreign = foreign_characters(texts)
     lines = [
+        f"% !TeX program = {'lualatex' if foreign else 'pdflatex'}",
         r"\documentclass{article}",
         rf"\usepackage[margin={MARGIN:g}bp{',landscape' if page.landscape else ''}]{{geometry}}",
-        r"\usepackage[T1]{fontenc}",
-        r"\usepackage{mathptmx}",
+        *([] if foreign else [r"\usepackage[T1]{fontenc}", r"\usepackage{mathptmx}"]),
         r"\pagestyle{empty}",
         "% A manuscript needs the lines from here to the start of the document, and the group inside it.",
         r"\usepackage{array,booktabs,longtable}",
-        *_drawn_characters(grid),
+        *(font_lines(foreign) if foreign else []),
         r"\begin{document}",
         r"\begingroup",
         rf"\fontsize{{{page.font_size:g}}}{{{1.2 * page.font_size:g}}}\selectfont",
@@ -84,36 +56,4 @@ def render(grid: Grid) -> str:
         *[r"\bottomrule", *notes, r"\endlastfoot", *body],
         *[r"\end{longtable}", r"\endgroup", r"\end{document}"],
     ]
-    return unicodedata.normalize("NFC", "\n".join(lines)) + "\n"
-
-
-def _escaped(text: str) -> str:
-    text = "".join(_COMMANDS.get(character, character) for character in text)
-    text = re.sub(r"([-,'])(?=\1)", r"\1{}", text)  # TeX would join "--" into a dash.
-    return re.sub(f"[{_RAISED}]+", lambda match: _raised(match[0].translate(_LOWERED)), text)
-
-
-def _raised(mark: str) -> str:
-    return rf"\textsuperscript{{{_escaped(mark)}}}" if mark else ""
-
-
-def _drawn_characters(grid: Grid) -> list[str]:
-    """Definitions that draw the characters which pdflatex has no font for, from an installed font."""
-    texts = [grid.title, *map("".join, grid.notes()), *(cell.text for cell in grid.cells())]
-    used = set(unicodedata.normalize("NFC", " ".join(texts)))
-    foreign = sorted(c for c in used - _ALSO_SET - set(_COMMANDS) - set(_RAISED) if ord(c) > 0xFF)
-    if not foreign:
-        return []
-    from rglm.report.fonts import outlines
-
-    lines = [r"\usepackage{newunicodechar,pict2e}"]
-    for character, (advance, steps) in outlines(foreign).items():
-        path = "".join(
-            "\\" + name + "".join(f"({x * 1000:.0f},{y * 1000:.0f})" for x, y in points)
-            for name, points in steps
-        )
-        fill = r"\fillpath" if steps else ""
-        picture = rf"\begin{{picture}}({advance * 1000:.0f},700){path}{fill}\end{{picture}}"
-        may_break = r"\allowbreak" if unicodedata.east_asian_width(character) == "W" else ""
-        lines.append(rf"\newunicodechar{{{character}}}{{{{\unitlength=0.001em\relax{picture}}}{may_break}}}")
-    return lines
+    return "\n".join(lines) + "\n"
