@@ -43,7 +43,8 @@ _ROWS_TRIED_APART = 1000
 class Scope:
     """A table, with what is remembered from a fit. A name is a column, else in `env`, else T, F or pi.
 
-    Summaries that `memory` lacks are learned from the table, through `state`.
+    Summaries that `memory` lacks are learned from the table, through `state`. `env` is None for a function
+    that has no such argument, so that no error advises it.
     """
 
     def __init__(self, table: Table, memory: Memory, env: Mapping[str, Any] | None = None) -> None:
@@ -53,7 +54,7 @@ class Scope:
         self.state = State(memory.learned, open_ends=memory.open_ends)
         self.columns: dict[str, Value] = {}
         self._fitted, self._kinds = memory, memory.kinds
-        self._offered = env or {}
+        self._offered, self._takes_env = env or {}, env is not None
         self._env = dict(memory.env)
         self._unrepeatable = set(memory.unrepeatable)
 
@@ -137,7 +138,10 @@ class Scope:
             return known
         if name in _BUILT_IN and name not in self._kinds:
             return self._combine(_BUILT_IN[name], []).value
-        raise self.table.lacks(name)
+        error = self.table.lacks(name)
+        if self._takes_env:
+            raise RglmError(f"{error} Values from outside the data are passed with env=.")
+        raise error
 
     def _users_function(self, name: str) -> Callable[..., Any] | None:
         function = self._env.get(name, self._offered.get(name))

@@ -46,8 +46,7 @@ def _cause(name: str, headers: Sequence[str], first_rows: Sequence[Sequence[obje
     if (stata := _STATA.fullmatch(name)) and stata["column"] in headers:
         term = stata["column"] if stata["prefix"] == "c" else f"factor({stata['column']})"
         return f"For Stata's {name}, write {term}."
-    hint = suggestion(name, headers).strip() or f"Its columns are {listing(headers, 12) or 'none'}."
-    return f"{hint} Values from outside the data are passed with env=."
+    return suggestion(name, headers).strip() or f"Its columns are {listing(headers, 12) or 'none'}."
 
 
 def _separator_around(name: str, line: str, *, alone: bool) -> str | None:

@@ -53,7 +53,7 @@ def prepare(
     parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
     table = open_table(data)
     terms = expand_on(parsed, table)
-    scope = Scope(table, Memory() if frozen is None else frozen.memory, env)
+    scope = Scope(table, Memory() if frozen is None else frozen.memory, {} if env is None else env)
     numeric = {"freq": freq, "weights": weights, "offset": offset}
     evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, **numeric)
     arguments = evaluated.arguments

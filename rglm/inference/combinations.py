@@ -7,6 +7,7 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.inference.coefficient_names import places_named
 from rglm.inference.effect_table import effect_table, exponentiated, wald_table
 from rglm.inference.variables import read_numbers
 from rglm.protocols import Model, require
@@ -22,7 +23,7 @@ def lincom(
     model
         Any fit.
     weights
-        A weight for each coefficient in the sum, by its name in `coef`.
+        A weight for each coefficient in the sum, by its name in `coef`. Spacing and quotes may differ.
     exponentiate
         Give the estimate and limits as ratios. `std_error` stays that of the sum itself.
     level
@@ -62,11 +63,11 @@ def lincom(
 
 
 def _coefficient(names: Sequence[str], name: str) -> int:
-    """b:a will do for a:b."""
-    if name in names:
-        return names.index(name)
-    same = [place for place, known in enumerate(names) if sorted(known.split(":")) == sorted(name.split(":"))]
-    if len(same) != 1:
+    same = places_named(name, names)
+    if len(same) > 1:
+        meant = listing([repr(names[place]) for place in same])
+        raise RglmError(f"{name!r} fits the coefficients {meant}. Write one exactly as coef() has it.")
+    if not same:
         raise RglmError(
             f"{name!r} is not a coefficient of the model, which has "
             f"{listing(names, 12)}.{suggestion(name, names)}"

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rglm.arrays import Ints
 from rglm.errors import RglmError, listing, suggestion
+from rglm.inference.coefficient_names import places_named
 from rglm.inference.contrasts import Intervals, intervals
 from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.unabridged import Unabridged
@@ -66,6 +67,10 @@ def find_columns(model: Model, parm: Parameters) -> Ints:
     known: dict[object, Iterable[int]] = {term.label: term.columns for term in model.design.terms}
     known |= {key: [place] for place, name in enumerate(names) for key in (name, place)}
     wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
+    labels = [key for key in known if isinstance(key, str)]
+    for key in wanted:
+        if isinstance(key, str) and len(same := places_named(key, labels)) == 1:
+            known[key] = known[labels[same[0]]]
     for key in wanted:
         if not isinstance(key, str | Integral) or isinstance(key, bool) or key not in known:
             hint = " For the confidence level, write level=." if isinstance(key, float) else ""

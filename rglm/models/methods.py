@@ -1,5 +1,7 @@
 """Every function whose first argument is a model is also its method."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from rglm.console import html_text
@@ -9,6 +11,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
+from rglm.errors import FieldError, RglmError
 from rglm.inference.accessors import AIC, BIC, coef, deviance, logLik, nobs, vcov
 from rglm.inference.additive_interaction import reri
 from rglm.inference.anova import anova
@@ -37,6 +40,19 @@ from rglm.report.tables.estimates import (
     risk_differences,
     risk_ratios,
 )
+
+
+def _field(function: Callable[[Any], object]) -> property:
+    """A function of a model as its field, which a model lacks if it refuses the function."""
+
+    @wraps(function)
+    def read(model: Model) -> object:
+        try:
+            return function(model)
+        except RglmError as refusal:
+            raise FieldError(str(refusal)) from None
+
+    return property(read)
 
 
 class Methods:
@@ -91,10 +107,10 @@ class Methods:
     vif = vif
 
     default_residuals = "deviance"
-    coefficients = property(coef)
-    fitted_values = property(fitted)
+    coefficients = _field(coef)
+    fitted_values = _field(fitted)
     # This gives the reason why a model has no deviance; one that has defines the field.
-    deviance = property(deviance)
+    deviance = _field(deviance)
 
     @property
     def design(self: Model) -> Design:
@@ -104,8 +120,8 @@ class Methods:
     def formula(self: Model) -> str:
         return str(self.design.formula.formula)
 
-    @property
-    def null_deviance(self) -> Any:
+    @_field
+    def null_deviance(self) -> None:
         """As for `deviance`."""
         require(self, "deviance", "null_deviance")
 
@@ -113,7 +129,7 @@ class Methods:
     def df_null(self: Model) -> int:
         return self.rows.outcome.count - self.design.intercept
 
-    @property
+    @_field
     def aic(self: Any) -> float:
         return float(AIC(self))
 

@@ -96,7 +96,7 @@ def examine(reading: Reading, sample_numbers: int, piece: Piece) -> Findings:
     """The findings in a piece that has rows. The samples of all pieces hold at most `sample_numbers`."""
     rows, facts = piece.rows[headers_of(piece.schema, reading.names)], _Facts()
     tally = Tally.of(rows, piece.repeats)
-    scope = Scope(piece, reading.memory)
+    scope = Scope(piece, reading.memory, env={})
     scope.state = _Watchful(reading, facts)
     facts.places["table", "", None] = 0
     # Clusters may be as many as rows, and need no order.

@@ -1,7 +1,7 @@
 """broom's `augment`: the rows with what the model says of each."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from rglm.diagnostics.predict import predict
 from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, require_choice
 from rglm.protocols import Model, require
+
+if TYPE_CHECKING:
+    import narwhals as nw
 
 
 def augment(
@@ -115,5 +118,27 @@ def _as_pandas(data: Any) -> pd.DataFrame:
         return pd.DataFrame(dict(data), index=index)
     import narwhals as nw
 
-    table: pd.DataFrame = nw.from_native(data, eager_only=True).to_pandas()
-    return table
+    table = nw.from_native(data, eager_only=True)
+    if table.implementation.is_polars():  # Its own to_pandas needs pyarrow.
+        return pd.DataFrame({column.name: _from_polars(column) for column in table.iter_columns()})
+    converted: pd.DataFrame = table.to_pandas()
+    return converted
+
+
+def _from_polars(column: "nw.Series[Any]") -> "pd.Series[Any]":
+    import narwhals as nw
+
+    kind = column.dtype
+    if kind.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    values = pd.Series(column.to_numpy())
+    if isinstance(kind, nw.Enum):
+        return values.astype(pd.CategoricalDtype(list(kind.categories), ordered=True))
+    if isinstance(kind, nw.Categorical):
+        return values.astype("category")
+    if isinstance(kind, nw.Datetime) and kind.time_zone:
+        return pd.Series(pd.DatetimeIndex(values, tz="UTC").tz_convert(kind.time_zone))
+    if kind.is_integer() and column.null_count():
+        # NumPy would hold these as floats, which round long identifiers.
+        return pd.Series(column.to_list(), dtype=str(kind))
+    return values

@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, pad, text_width
-from rglm.errors import RglmError
+from rglm.console import (
+    format_numbers,
+    format_p_values,
+    grid,
+    html_grid,
+    html_text,
+    pad,
+    printable,
+    text_width,
+)
 from rglm.families.family import Family
 from rglm.fitting.estimates import text_index
 from rglm.inference.accessors import vcov, with_dispersion
@@ -23,13 +31,7 @@ _DIGITS = 4
 
 
 def _field_of_model(name: str) -> Any:
-    def read(summary: "Summary") -> Any:
-        try:
-            return getattr(summary._model, name, np.nan)
-        except RglmError:
-            return np.nan
-
-    return cached_property(read)
+    return cached_property(lambda summary: getattr(summary._model, name, np.nan))
 
 
 class Summary:
@@ -65,7 +67,7 @@ class Summary:
         return self.cov_scaled / (1 if self._robust else float(self.dispersion))
 
     def __repr__(self) -> str:
-        return f"{self._above}\n{grid(*self._cells())}\n\n{self._below}"
+        return printable(f"{self._above}\n{grid(*self._cells())}\n\n{self._below}")
 
     def _repr_html_(self) -> str:
         return html_text(self._above) + html_grid(*self._cells()) + html_text(self._below)
@@ -143,7 +145,7 @@ def coefficient_table(model: Model) -> pd.DataFrame:
 
 def printed_fit(model: Model, last_lines: list[str]) -> str:
     """What printing a model shows."""
-    names = model.estimates.names
+    names = list(map(printable, model.estimates.names))
     values = format_numbers(model.estimates.coefficients, _DIGITS)
     width = max(map(text_width, [*names, *values]), default=0)
     across = max(1, _WIDTH // (width + 2))
@@ -154,9 +156,8 @@ def printed_fit(model: Model, last_lines: list[str]) -> str:
     ]
     coefficients = "\n".join(["Coefficients:", *lines]) if names else "No coefficients"
     remarks = (textwrap.fill(remark, _WIDTH) for remark in model.remarks)
-    return "\n\n".join(
-        [f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks]
-    )
+    parts = [f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks]
+    return printable("\n\n".join(parts))
 
 
 def missingness_lines(model: Model) -> list[str]:

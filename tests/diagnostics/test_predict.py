@@ -5,7 +5,20 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rglm import Gamma, RglmError, RglmWarning, binomial, coef, fitted, glm, poisson, predict, vcov
+from rglm import (
+    Gamma,
+    RglmError,
+    RglmWarning,
+    binomial,
+    coef,
+    fitted,
+    glm,
+    load_data,
+    poisson,
+    predict,
+    table_one,
+    vcov,
+)
 from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.predict import on_table
 
@@ -114,3 +127,14 @@ def test_no_error_is_given_for_what_one_cluster_alone_determines(people):
     found = predict(m, {"x": 0, "site": [0, 1]}, se_fit=True)
     assert found.fit.notna().all()
     assert list(found.se_fit.isna()) == [True, False]
+
+
+def test_only_a_function_that_takes_env_advises_it():
+    births = load_data("birthwt")
+    with pytest.raises(RglmError, match="env="):
+        glm("low ~ I(age > limit)", binomial, births)
+    model = glm("low ~ I(age > limit)", binomial, births, env={"limit": 25})
+    for function in (model.predict, model.roc, lambda rows: table_one("~ age", rows)):
+        with pytest.raises(RglmError, match="no column 'age'") as refusal:
+            function(births[["low", "lwt"]])
+        assert "env=" not in str(refusal.value)

@@ -93,3 +93,28 @@ def test_reri_from_poisson_risks_has_robust_errors_unless_told_otherwise():
     assert found(vcov="model").conf_high["RERI"] > found().conf_high["RERI"]
     with pytest.raises(RglmError, match="freq="):
         found(weights="1 + hypertension")
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("I(age / 10)", "I(age/10)"),
+        (" I(age/10) : smoke", "I(age/10):smoke"),
+        ("smoke:I( age/10 )", "I(age/10):smoke"),
+        ("`smoke`", "smoke"),
+        ("I(ward=='a b') TRUE", 'I(ward == "a b")TRUE'),
+    ],
+)
+def test_lincom_takes_a_name_with_other_spacing_and_quotes(typed, name):
+    births = load_data("birthwt").assign(ward=lambda rows: rows.race.map({1: "a b", 2: "c", 3: "d"}))
+    model = glm("low ~ I(age / 10) * smoke + I(ward == 'a b')", binomial, births)
+    assert lincom(model, {typed: 1}).estimate.to_dict() == {name: pytest.approx(model.coef()[name])}
+    assert model.confint_default(typed).index.tolist() == [name]
+
+
+def test_lincom_does_not_choose_between_levels_that_differ_in_spacing():
+    births = load_data("birthwt").assign(g=lambda rows: rows.race.map({1: "0", 2: "1 2", 3: "12"}))
+    model = glm("low ~ factor(g)", binomial, births)
+    assert lincom(model, {"factor(g)12": 1}).index.tolist() == ["factor(g)12"]
+    with pytest.raises(RglmError, match="exactly"):
+        lincom(model, {"factor(g) 12": 1})
