@@ -1,6 +1,6 @@
 """DataFrames for results that are read on the screen."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Self
 
 import pandas as pd
@@ -23,7 +23,7 @@ class Unabridged(pd.DataFrame):
 
     def __repr__(self) -> str:
         with pd.option_context(*_SHOW_ALL, *_ALIGN_WIDE_CHARACTERS):
-            return printable(repr(_with_printable_text(self)))
+            return _printed(self, pd.DataFrame.__repr__)
 
     def _repr_html_(self) -> str:
         most = pd.get_option("display.max_rows") or len(self)
@@ -50,14 +50,17 @@ class Headed(pd.DataFrame):
 
     def __repr__(self) -> str:
         with pd.option_context(*_ALIGN_WIDE_CHARACTERS):
-            return printable(f"{self.heading}\n{_with_printable_text(self).to_string()}")
+            return f"{printable(self.heading)}\n{_printed(self, pd.DataFrame.to_string)}"
 
     def _repr_html_(self) -> str:
         return html_text(self.heading) + self.to_html()
 
 
-def _with_printable_text(table: pd.DataFrame) -> pd.DataFrame:
-    """A plain DataFrame whose text is respelt already, so that pandas aligns what will be printed."""
+def _printed(table: pd.DataFrame, lay_out: Callable[[pd.DataFrame], str]) -> str:
+    """Text that the output cannot hold is respelt in the cells, so that pandas aligns what is printed."""
+    text = lay_out(table)
+    if printable(text) == text:
+        return text
 
     def respelt(value: Hashable) -> Hashable:
         return printable(value) if isinstance(value, str) else value
@@ -66,4 +69,4 @@ def _with_printable_text(table: pd.DataFrame) -> pd.DataFrame:
     for place, dtype in enumerate(plain.dtypes):
         if dtype.kind == "O":
             plain.isetitem(place, plain.iloc[:, place].map(respelt).to_numpy())
-    return plain
+    return printable(lay_out(plain))
