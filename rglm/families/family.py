@@ -55,6 +55,14 @@ class Family:
         """Whether the observed information is the expected information."""
         return self.link.name == self.variance.canonical_link
 
+    @property
+    def concave(self) -> bool:
+        """Whether the log-likelihood is concave whatever the data, and so has no second maximum."""
+        if self.link.power is None:
+            return self.models_proportions and not self.link.heavy_tails
+        low, high = self.variance.concave_powers
+        return low <= self.link.power <= high
+
     @cached_property
     def means(self) -> tuple[float, float]:
         """The range of the fitted mean."""

@@ -18,6 +18,7 @@ class Link:
     `inverse` gives μ and dμ/dη. `complement` gives 1 − μ without cancellation, and `bend` gives μ″/μ′.
     `means` is the range of μ. `ratio_of` names what exp(coefficient) is a ratio of, if it is one, and
     `additive` says that a coefficient is a difference of means. Beyond `tails`, `inverse` is constant.
+    `power` is λ for η = μ^λ, and 0 for the logarithm. With `heavy_tails`, μ nears 0 and 1 only as 1/η.
     """
 
     name: str
@@ -29,6 +30,8 @@ class Link:
     ratio_of: str | None = None
     additive: bool = False
     tails: tuple[float, float] = (-inf, inf)
+    power: float | None = None
+    heavy_tails: bool = False
 
     def mean(self, eta: Floats) -> Floats:
         return self.inverse(eta)[0]
@@ -124,6 +127,7 @@ LINKS = {
             _cauchy,
             bend=lambda eta, mean: -2 * eta / (1 + eta * eta),
             complement=lambda eta, mean: np.arctan2(1, eta) / pi,
+            heavy_tails=True,
             means=_UNIT,
         ),
         Link(
@@ -143,6 +147,7 @@ LINKS = {
             complement=lambda eta, mean: -np.expm1(eta),
             ratio_of="means",
             tails=(-_TAIL, inf),
+            power=0,
         ),
         Link(
             "identity",
@@ -151,20 +156,23 @@ LINKS = {
             bend=lambda eta, mean: 0.0,
             means=_ANY,
             additive=True,
+            power=1,
         ),
-        Link("sqrt", np.sqrt, lambda eta: (eta * eta, 2 * eta), bend=lambda eta, mean: 1 / eta),
+        Link("sqrt", np.sqrt, lambda eta: (eta * eta, 2 * eta), bend=lambda eta, mean: 1 / eta, power=0.5),
         Link(
             "inverse",
             lambda mean: 1 / mean,
             lambda eta: (1 / eta, -1 / (eta * eta)),
             bend=lambda eta, mean: -2 * mean,
             means=_ANY,
+            power=-1,
         ),
         Link(
             "1/mu^2",
             lambda mean: 1 / (mean * mean),
             lambda eta: (eta**-0.5, -0.5 * eta**-1.5),
             bend=lambda eta, mean: -1.5 / eta,
+            power=-2,
         ),
     )
 }

@@ -29,6 +29,10 @@ class Variance(Protocol):
     @property
     def canonical_link(self) -> str | None: ...
 
+    @property
+    def concave_powers(self) -> tuple[float, float]:
+        """The range of λ for which the link μ^λ makes the log-likelihood concave."""
+
     def value(self, mean: Floats, rest: Floats) -> Floats: ...
 
     def log_slope(self, mean: Floats, rest: Floats) -> Floats:
@@ -43,6 +47,7 @@ class BinomialVariance:
     means: ClassVar = (0.0, 1.0)
     closed: ClassVar = True
     canonical_link: ClassVar = "logit"
+    concave_powers: ClassVar = (0, 1)
 
     def value(self, mean: Floats, rest: Floats) -> Floats:
         return mean * rest
@@ -72,6 +77,10 @@ class PowerVariance:
     def canonical_link(self) -> str:
         return ("identity", "log", "inverse", "1/mu^2")[self.power]
 
+    @property
+    def concave_powers(self) -> tuple[float, float]:
+        return 1 - self.power, 2 - self.power
+
     def value(self, mean: Floats, rest: Floats) -> Floats:
         return mean**self.power
 
@@ -97,6 +106,7 @@ class NegativeBinomialVariance:
     means: ClassVar = (0.0, inf)
     closed: ClassVar = True
     canonical_link: ClassVar = None
+    concave_powers: ClassVar = (0, 0)
 
     def value(self, mean: Floats, rest: Floats) -> Floats:
         return mean * (1 + mean / self.theta)

@@ -29,6 +29,7 @@ from rglm.fitting.rows import Block, Rows
 from rglm.fitting.separation import Rays, Separation, find_separation, information_vanished
 from rglm.fitting.solve import cholesky
 from rglm.fitting.source import MemorySource, Source
+from rglm.fitting.starts import better_start
 from rglm.fitting.threads import serial_blas
 from rglm.fitting.totals import residual_totals
 
@@ -113,31 +114,58 @@ def fit_glm(
         control = replace(control, epsilon=control.epsilon * min(fitted_on.size / 1000, 1000))
     neutral = _neutral_start(design, plain, gram, centre, pilot)
     report = _tracer(rows, family) if control.trace else None
+    maximum = _search(objective, plain, neutral, pilot, control, start, report)
+    # The rounds that estimate θ each start from the last, and so follow the first one's maximum.
+    resumed = start is not None and family.estimated_theta is not None
+    if not family.concave and control.maxit is None and not resumed:
+        maximum = _highest(plain, maximum, control)
+    return GlmFit(rows, plain, maximum)
+
+
+def _search(
+    objective: Objective,
+    plain: GlmObjective,
+    neutral: Floats,
+    pilot: Frame | None,
+    control: Control,
+    start: Floats | None,
+    report: Callable[[Floats], None] | None,
+) -> Maximum:
     if start is not None:
-        theta = summed.encoder.basis.theta(start)
+        theta = plain.rows.encoder.basis.theta(start)
         maximum = _conclude(
             objective, plain, neutral, ascend(objective, theta, control, None, report), control
         )
         # A start far out on a plateau can end at a local maximum that is worse than no fit at all.
         sound = maximum.converged and (
-            family.canonical
+            plain.family.canonical
             or maximum.deviance <= objective.evaluate(neutral, None).deviance + plain.terrain.scale
         )
         if sound or maximum.iterations == control.maxit:
-            return GlmFit(rows, plain, maximum)
+            return maximum
     # The reference is the information at the neutral start.
     theta, factor = neutral, cholesky(plain.terrain.reference) if plain.terrain.costly else None
     if pilot is not None:
         theta, factor = pilot_fit(plain, pilot, neutral)
     if pilot is not None and factor is not None and plain.terrain.remote:
         guided = guided_ascent(plain, pilot, theta)
-        if guided.converged and not firth:
-            return GlmFit(rows, plain, _conclude(plain, plain, neutral, guided, control))
+        if guided.converged and objective is plain:
+            return _conclude(plain, plain, neutral, guided, control)
         theta = guided.theta
     ascent = ascend(objective, theta, control, factor, report)
     if not ascent.converged and pilot is not None and ascent.iterations != control.maxit:
         ascent = ascend(objective, neutral, control, None, report)
-    return GlmFit(rows, plain, _conclude(objective, plain, neutral, ascent, control))
+    return _conclude(objective, plain, neutral, ascent, control)
+
+
+def _highest(plain: GlmObjective, maximum: Maximum, control: Control) -> Maximum:
+    """This maximum, or a higher one that another start leads to."""
+    start = better_start(plain, maximum.theta)
+    if start is None:
+        return maximum
+    rival = _conclude(plain, plain, maximum.neutral, ascend(plain, start, control), control)
+    is_higher = rival.deviance < maximum.deviance - 1e-6 * plain.terrain.scale
+    return rival if rival.converged and is_higher else maximum
 
 
 def _conclude(
