@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, Self, TypeAlias, runtime_checkable
 from numpy import ndarray
 from pandas import Series
 
-from rglm.arrays import Bools, Floats
+from rglm.arrays import Bools, Floats, Ints
 from rglm.design.census import Census
 from rglm.design.sample import Sample
 from rglm.design.specification import Design
@@ -171,6 +171,10 @@ class Survey(Protocol):
     @property
     def weights(self) -> Floats:
         """One for each row of the data."""
+
+    @property
+    def units(self) -> Ints:
+        """A code for each row's primary sampling unit."""
 
     def covariance_of_totals(self, values: Floats) -> Floats:
         """Of the column sums of `values`, which are already weighted, with a row for each of the data."""

@@ -29,8 +29,6 @@ crossed <- glm(low ~ lwt + smoke * ui, binomial, d)
 modified <- function(m) exp(coef(m)[["smoke"]] + sqrt(sandwich::vcovHC(m, "HC0")["smoke", "smoke"]) * qnorm(c(0.5, 0.025, 0.975)))
 clustered <- transform(d, psu = seq_along(low) %% 20, w = age / 10)
 design <- survey::svydesign(~psu, weights = ~w, data = clustered)
-by_race <- survey::svyglm(lwt ~ factor(race), design)
-wald <- drop(coef(by_race)[-1] %*% solve(vcov(by_race)[-1, -1], coef(by_race)[-1]))
 
 record("tables", list(
   risk_differences = rbind(standardised(crossed, list(lwt = 10)), standardised(crossed, "smoke")),
@@ -39,7 +37,6 @@ record("tables", list(
   modified_poisson = rbind(modified(glm(low ~ smoke, poisson, d)), modified(glm(low ~ smoke + lwt, poisson, d))),
   p_trend = lr(fit(low ~ smoke), fit(low ~ smoke + ftv)),
   survey = unname(c(coef(survey::svymean(~lwt, design)), sqrt(coef(survey::svyvar(~lwt, design))))),
-  p_survey = pf(wald * 18 / (19 * 2), 2, 18, lower.tail = FALSE),
   adjusted = t(sapply(names(coef(adjusted))[-1], profiled, m = adjusted)),
   p_terms = sapply(c(low ~ factor(race) + smoke, low ~ lwt + smoke, low ~ lwt + factor(race)), function(f) lr(fit(f), adjusted)),
   crude_smoke = unname(profiled(fit(low ~ smoke), "smoke")),

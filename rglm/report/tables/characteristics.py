@@ -8,9 +8,8 @@ import pandas as pd
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.values import Factor
-from rglm.fitting.estimates import Test
 from rglm.protocols import Survey
-from rglm.report.tables import group_tests
+from rglm.report.tables import group_tests, survey_tests
 
 
 @dataclass(frozen=True)
@@ -53,12 +52,13 @@ def summarise_numbers(values: Floats, groups: Groups, *, median: bool, tested: b
                 if median
                 else values[everyone]
             )
-            name = f"Design-based {'rank-sum' if median else 'Wald'} test"
-            test = name, _design_based_p(scores[:, None], everyone, groups, groups.survey)
+            kind = "rank-sum" if median else "t" if len(sizes) == 2 else "F"
+            p_value = survey_tests.equal_means(scores, groups.codes[everyone], everyone, groups.survey)
+            test = f"Design-based {kind} test", p_value
         elif median:
             test = group_tests.rank_sum(values[everyone], groups.codes[everyone])
         else:
-            test = group_tests.welch(sizes, means, sds**2)
+            test = group_tests.welch(values[everyone], groups.codes[everyone])
     return Summary(
         dict(zip(("n", "mean", "sd", "q1", "median", "q3"), described.T[..., None], strict=True)),
         [int(rows.sum()) for rows in groups.members(~known)],
@@ -79,9 +79,9 @@ def summarise_levels(factor: Factor, groups: Groups, *, tested: bool) -> Summary
     if tested and len(present) > 1 and groups.survey is None:
         test = group_tests.association(counts[1:])
     elif tested and len(present) > 1 and groups.survey is not None:
-        indicators = factor.codes[members[0], None] == np.flatnonzero(counts[0])[1:]
-        p_value = _design_based_p(indicators.astype(float), members[0], groups, groups.survey)
-        test = "Design-based Wald test", p_value
+        rows = members[0]
+        levels = factor.codes[rows].astype(np.intp)
+        test = "Rao-Scott test", survey_tests.equal_shares(levels, groups.codes[rows], rows, groups.survey)
     covariances = np.array([np.diag(share) - np.outer(share, share) for share in present])
     return Summary(
         {"n": counts, "percent": 100 * shares},
@@ -111,22 +111,3 @@ def _weighted_ranks(values: Floats, weights: Floats) -> Floats:
     codes, _ = pd.factorize(values, sort=True)
     tied = np.bincount(codes, weights)
     return np.asarray((np.cumsum(tied) - tied / 2)[codes] / weights.sum())
-
-
-def _design_based_p(values: Floats, rows: Bools, groups: Groups, survey: Survey) -> float:
-    """The adjusted Wald F test that every group has the same means of the columns of `values`."""
-    codes, weights = groups.codes[rows], survey.weights[rows]
-    means, influences = [], []
-    for code in np.unique(codes):
-        shares = np.where(codes == code, weights, 0) / weights[codes == code].sum()
-        means.append(shares @ values)
-        influences.append(shares[:, None] * (values - means[-1]))
-    differences = np.concatenate([mean - means[0] for mean in means[1:]])
-    influence = np.zeros((len(rows), len(differences)))
-    influence[rows] = np.hstack([each - influences[0] for each in influences[1:]])
-    covariance = survey.covariance_of_totals(influence)
-    df, size = survey.degrees_of_freedom(rows), len(differences)
-    if not size or df < size or np.linalg.matrix_rank(covariance, hermitian=True) < size:
-        return nan
-    statistic = differences @ np.linalg.solve(covariance, differences)
-    return Test("Wald", statistic * (df - size + 1) / (df * size), size, df - size + 1).p_value

@@ -62,7 +62,7 @@ def table_one(
         The numbers to show as median (IQR).
     tests : bool
         Add p-values: Welch's test for means, Wilcoxon's or Kruskal and Wallis's for medians, and Pearson's
-        for categories, or Fisher's where an expected count is below 5. A design has Wald tests.
+        for categories, or Fisher's where an expected count is below 5. A design has Rao and Scott's.
     smd : bool
         Add absolute standardised mean differences.
     labels, levels, title, style

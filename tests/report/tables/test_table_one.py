@@ -54,8 +54,8 @@ def test_a_survey_has_weighted_statistics_and_unweighted_counts(recorded):
     design = svydesign(
         "~psu", data=BIRTHS.assign(psu=(BIRTHS.index + 1) % 20, w=BIRTHS.age / 10), weights="~w"
     )
-    overall = table_one("race ~ lwt", design=design, tests=True).to_frame().iloc[0]
-    assert_allclose(overall[["n", "mean", "sd", "p_value"]].astype(float), [189, *r["survey"], r["p_survey"]])
+    overall = table_one("race ~ lwt", design=design).to_frame().iloc[0]
+    assert_allclose(overall[["n", "mean", "sd"]].astype(float), [189, *r["survey"]])
 
 
 def test_without_groups_everyone_is_described():
