@@ -16,6 +16,7 @@ from rglm.design.evaluation import Scope
 from rglm.design.factors import without_unused
 from rglm.design.frame import Frame
 from rglm.design.memory import kind_of
+from rglm.design.missing_codes import check_codes
 from rglm.design.operands import Operand
 from rglm.design.specification import Design, on_levels, total_offset
 from rglm.design.text import check_no_marks, check_not_numbers, check_text, warn_of_two_cases
@@ -49,6 +50,12 @@ class Evaluated:
         """The operands whose numbers enter the fit, weights and freq aside."""
         operands = (self.response, *self.variables.values(), *self.offsets, self.arguments.get("offset"))
         return [operand for operand in operands if operand is not None]
+
+    @property
+    def amounts(self) -> list[Node]:
+        """The expressions in which a code for missing would count as a number. A freq may well be 99."""
+        others = [self.arguments[role] for role in ("weights", "subset") if role in self.arguments]
+        return [operand.node for operand in (*self.needed, *others)]
 
     def choose(self, *, fail: bool = False) -> Choice:
         return choose_rows(
@@ -102,7 +109,7 @@ class Keeper:
         if not isinstance(value, Factor):
             return self._array(value)
         codes = self(cast(Any, value.codes))  # factor(x) and x may be two factors on the same codes.
-        factor = Factor(codes, value.levels, value.origin, value.ordered, value.contrast)
+        factor = value.with_codes(codes)
         return factor if factor.origin == "logical" else without_unused(factor)
 
     def _array(self, array: Floats) -> Floats:
@@ -155,14 +162,17 @@ def group_codes(identifiers: list[Value]) -> Ints:
     return codes
 
 
-def check_labels(
-    evaluated: Evaluated, frame: Frame, trusted: Collection[str] = (), *, people: float | None = None
-) -> None:
-    """Refuse text that is not a set of categories, other than in `trusted` variables.
+def check_values(evaluated: Evaluated, frame: Frame, keep: Keeper, trusted: Collection[str] = ()) -> None:
+    """Refuse codes for missing and unsound text in the rows that `keep` took for the frame."""
+    scope, columns = evaluated.scope, dict(frame.columns)
+    if subset := evaluated.arguments.get("subset"):  # "age >= 65" would take in everyone with the code 999.
+        columns |= {name: keep(scope.columns[name]) for name in subset.sources if name not in columns}
+    scope.ranges = check_codes(evaluated.amounts, columns, frame.freq, scope.ranges)
+    check_labels(evaluated, frame, trusted, frame.size if frame.freq is None else float(frame.freq.sum()))
 
-    Give the number of `people` where the frame holds only some of the rows.
-    """
-    people = people or (frame.size if frame.freq is None else float(frame.freq.sum()))
+
+def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str], people: float) -> None:
+    """Refuse text that is no set of categories among so many `people`, except in `trusted` variables."""
     if isinstance(frame.response, Columns):  # A row for each hospital, with its events and non-events.
         people = max(people, float(frame.response.values.sum()))
     for operand in (evaluated.response, *evaluated.variables.values()):

@@ -80,7 +80,7 @@ def _factor(call: Invocation, *, ordered: bool = False) -> Factor:
 
 def _as_factor(call: Invocation) -> Factor:
     """Unlike `factor`, this keeps the levels of a Categorical that do not occur."""
-    return replace(_fitted_levels(call, call["x"])[0], origin="declared")
+    return replace(_fitted_levels(call, call["x"])[0], origin="declared", file_codes=None)
 
 
 def _labelled(
@@ -244,16 +244,25 @@ def _cut(call: Invocation) -> Value:
 
 
 def _as_numeric(call: Invocation) -> Floats:
-    """Text gives the numbers that it spells, and a factor the positions of its levels."""
+    """Text gives the numbers that it spells, a file's labels their codes, and other levels their places."""
     value = call["x"].value
     if not isinstance(value, Factor) or value.origin == "logical":
         return call.numbers("x")
-    if value.origin != "text":
+    if value.file_codes is not None:
+        numbers = by_level(value, [value.file_codes.get(level, np.nan) for level in value.levels], np.nan)
+        remedy = (
+            "Those labels are not the file's. For the positions of the levels, use as.numeric(factor(...))."
+        )
+        call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no code", remedy)
+        return numbers
+    if value.origin == "declared":
         factor, known = _fitted_levels(call, call["x"])
         _refuse_new(call, factor, known)
         return np.where((factor.codes >= 0) & (factor.codes < known), factor.codes + 1.0, np.nan)
     numbers = spelt_numbers(value)
     remedy = "Correct those values, or make them missing with pd.to_numeric(..., errors='coerce')."
+    if value.origin == "stored":
+        remedy = "Its categories have no order. Give them one, as in as.numeric(factor(x, levels = c(...)))."
     call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no number", remedy)
     return numbers
 

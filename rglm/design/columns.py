@@ -23,12 +23,15 @@ from rglm.design.factors import (
     relabel,
     text_factor,
 )
+from rglm.design.labelled_values import file_codes, refuse_marked
 from rglm.design.values import Factor
 from rglm.errors import RglmError, listing
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"date", "datetime", "datetime64"}
 _DURATIONS = {"timedelta", "timedelta64"}
+# What pandas.read_sas makes of a zero in a transport file: 5.4e-79, IBM's least floating-point number.
+_MISREAD_ZERO = 16.0**-65
 
 
 def read_column(column: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
@@ -38,6 +41,10 @@ def read_column(column: Any, name: str, *, identifiers: bool = False) -> Floats 
     """
     array = _as_array(column, name)
     value = _read_array(array, name)
+    if isinstance(value, Factor):
+        refuse_marked(name, value.levels)
+    elif array.dtype.kind not in "iu" and np.count_nonzero(misread := value == _MISREAD_ZERO):
+        value = np.where(misread, 0.0, value)
     if identifiers and isinstance(value, np.ndarray) and (np.abs(value) >= LARGEST_EXACT).any():
         exact = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
         codes, distinct = pd.factorize(np.array(exact, dtype=object))
@@ -113,7 +120,7 @@ def _from_arrow_or_polars(column: Any, name: str) -> Any:
     if not nw.dependencies.is_polars_series(column):
         if hasattr(column, "columns"):
             raise RglmError(f"{name} is a table, but it must be a single column.")
-        array = _as_array(column.to_pandas(), name)
+        array = _as_array(_without_views(column).to_pandas(), name)
         if isinstance(array, pd.Categorical) and not array.ordered:
             return replace(_declared(array.codes, array.categories.tolist(), ordered=False), origin="stored")
         return array
@@ -134,9 +141,22 @@ def _from_arrow_or_polars(column: Any, name: str) -> Any:
         column = series.cast(nw.Enum(labels)).to_native()
     codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
     if kind == nw.Enum:
-        return _declared(codes, labels, ordered=False)
+        return _declared(codes, labels, ordered=True)
     # A Polars Categorical has no order of its own.
-    return replace(text_factor(codes, labels), origin="text" if kind == nw.String else "declared")
+    return replace(text_factor(codes, labels), origin="text" if kind == nw.String else "stored")
+
+
+def _without_views(column: Any) -> Any:
+    """An Arrow column with plain text for `string_view`, which pandas cannot take."""
+    import pyarrow
+
+    kind = column.type
+    if pyarrow.types.is_string_view(kind) or pyarrow.types.is_binary_view(kind):
+        return column.cast(pyarrow.large_string())
+    if pyarrow.types.is_dictionary(kind):  # Polars' have unsigned codes too, which pandas cannot take either.
+        labels = pyarrow.large_string() if pyarrow.types.is_string_view(kind.value_type) else kind.value_type
+        return column.cast(pyarrow.dictionary(pyarrow.int32(), labels, kind.ordered))
+    return column
 
 
 def _read_array(array: Any, name: str) -> Floats | Factor:
@@ -145,7 +165,9 @@ def _read_array(array: Any, name: str) -> Floats | Factor:
     if isinstance(array.dtype, pd.DatetimeTZDtype):
         return in_days(array.tz_convert(None).to_numpy(), array.tz)
     if isinstance(array, pd.Categorical):
-        return _declared(array.codes, array.categories.tolist(), ordered=bool(array.ordered))
+        categories = array.categories
+        factor = _declared(array.codes, categories.to_numpy(object).tolist(), ordered=bool(array.ordered))
+        return replace(factor, file_codes=codes) if (codes := file_codes(categories)) else factor
     kind = array.dtype.kind
     if isinstance(array, np.ndarray):
         if kind in "fiu":
@@ -157,7 +179,7 @@ def _read_array(array: Any, name: str) -> Floats | Factor:
     elif isinstance(array.dtype, pd.ArrowDtype):
         import pyarrow
 
-        if kind in "OmM":  # Dictionaries, decimals and times.
+        if kind in "OVmM":  # Dictionaries, decimals, views of text and times.
             return read_column(pyarrow.array(array), name)
     if kind in "fiu":
         return np.asarray(array.to_numpy(dtype=np.float64, na_value=np.nan)).view()

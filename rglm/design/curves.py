@@ -10,11 +10,12 @@ from rglm.design import summaries
 from rglm.design.functions import side_by_side
 from rglm.design.operands import Function, Invocation, Operand
 from rglm.design.values import Value
-from rglm.errors import warn
+from rglm.errors import RglmError, warn
 from rglm.formula.printing import deparse
 
 _DEGREES = range(1, 101)
 _WIDTHS = range(1, 1001)
+_MOST_KNOTS = 1000
 
 
 def _predictor(call: Invocation) -> Operand:
@@ -80,6 +81,11 @@ def _inner_knots(call: Invocation, boundary: tuple[float, float], fewest_columns
     low, high = boundary
     if "knots" in call:
         knots = np.sort(call.constants("knots"))
+        if len(knots) > _MOST_KNOTS:
+            raise RglmError(
+                f"The curve of {call['x'].text} has {len(knots):,} knots, and the limit is {_MOST_KNOTS:,}. "
+                "Three to five are usually enough."
+            )
         if len(knots) and (knots[0] < low or knots[-1] > high):
             raise call.error(f"the knots must lie between {low:g} and {high:g}. Move them or Boundary.knots.")
         return knots

@@ -53,6 +53,7 @@ class Scope:
         self.table = table
         self.state = State(memory.learned, open_ends=memory.open_ends)
         self.columns: dict[str, Value] = {}
+        self.ranges = memory.ranges
         self._fitted, self._kinds = memory, memory.kinds
         self._offered, self._takes_env = env or {}, env is not None
         self._env = dict(memory.env)
@@ -66,9 +67,8 @@ class Scope:
         }
         zones = {name: value.zone for name, value in columns.items() if isinstance(value, Dates)}
         zones |= {name: zone for name, zone in self._fitted.zones.items() if name in self._kinds}
-        return Memory(
-            self.state.learned, kinds, self._env, frozenset(self._unrepeatable), self.state.open_ends, zones
-        )
+        unrepeatable, state = frozenset(self._unrepeatable), self.state
+        return Memory(state.learned, kinds, self._env, unrepeatable, state.open_ends, zones, self.ranges)
 
     def variable(self, node: Node) -> Operand:
         """An expression that must have a value for each row."""

@@ -1,5 +1,6 @@
 """Making factors, and moving their codes from one set of levels to another."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,8 +15,10 @@ from rglm.design.values import Factor
 from rglm.formula.printing import deparse_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
-# What fixed-width exports and web pages leave around text: NUL, the zero-width space and the byte-order mark.
-_INVISIBLE = "\x00\u200b\ufeff"
+# What web pages and word processors leave in text: soft hyphens, spaces of no width and marks of direction.
+_INVISIBLE = re.compile(r"[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+# Fixed-width exports pad with NUL. Joiners are part of the spelling inside a Persian or Indic word.
+_PADDING = "\x00\u200c\u200d"
 # Above this, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2.0**53
 
@@ -38,9 +41,9 @@ def number_label(number: float) -> str:
 
 
 def clean_label(label: str) -> str:
-    """Text without surrounding spaces, and with one spelling for each accented letter."""
-    label = label if label.isascii() else unicodedata.normalize("NFC", label)
-    return label.strip().strip(_INVISIBLE).strip()
+    """Text without surrounding spaces or invisible marks, and with one spelling for each accented letter."""
+    label = label if label.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", label))
+    return label.strip().strip(_PADDING).strip()
 
 
 def alphabetical(labels: Sequence[str]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from rglm.design.factors import (
     relabel,
     spelt_numbers,
 )
+from rglm.design.missing_codes import Range
 from rglm.design.summaries import Learned
 from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, suggestion
@@ -32,7 +33,7 @@ class Memory:
 
     `env` holds those of the user's constants and functions that the formula names. `unrepeatable` are
     calls of such functions whose answer for a row turned out to depend on the other rows. `zones` has an
-    entry for each column of dates.
+    entry for each column of dates, and `ranges` for each one of plain numbers.
     With `open_ends`, the outer intervals of `cut` take in the values beyond them.
     """
 
@@ -42,6 +43,7 @@ class Memory:
     unrepeatable: frozenset[Node] = frozenset()
     open_ends: bool = False
     zones: Mapping[str, Any] = field(default_factory=dict)
+    ranges: Mapping[str, Range] = field(default_factory=dict)
 
     def conformed(self, name: str, value: Value) -> Value:
         """A column as the kind that it was in the fit, if it was there."""
@@ -62,7 +64,9 @@ _NO_ROWS = np.empty(0, dtype=np.int8)
 
 
 def kind_of(value: Value) -> Kind:
-    return Factor(_NO_ROWS, value.levels, value.origin, value.ordered) if isinstance(value, Factor) else None
+    if not isinstance(value, Factor):
+        return None
+    return Factor(_NO_ROWS, value.levels, value.origin, value.ordered, None, value.file_codes)
 
 
 def conform(name: str, value: Value, kind: Kind) -> Value:
@@ -82,7 +86,7 @@ def conform(name: str, value: Value, kind: Kind) -> Value:
         if kind.ordered or kind.origin == "logical":
             refuse_unseen(name, factor, kind.levels)
             return replace(kind, codes=factor.codes)
-    return Factor(factor.codes, factor.levels, kind.origin, kind.ordered)
+    return Factor(factor.codes, factor.levels, kind.origin, kind.ordered, None, kind.file_codes)
 
 
 def _matching_level(label: str, kind: Factor, *, numeric: bool) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.columns import level_label
 from rglm.design.dates import Dates, date_labels, parse_dates, spelt_dates
 from rglm.design.factors import (
     LOGICAL_LEVELS,
@@ -17,10 +18,11 @@ from rglm.design.factors import (
     with_levels,
 )
 from rglm.design.operands import Invocation, Operand
-from rglm.design.text import check_not_numbers, check_one_case
+from rglm.design.text import check_not_numbers, check_one_case, near_label
 from rglm.design.values import Columns, Factor, Value, missing_rows
 from rglm.errors import listing
-from rglm.formula.syntax import Binary, Name, Number, walk
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import Binary, Name, Number, Text, walk
 
 LONGEST_SEQUENCE = 100_000
 
@@ -55,7 +57,7 @@ def _identities(call: Invocation, left: Operand, right: Operand) -> tuple[Floats
         return _against_numbers(call, left, right), _against_numbers(call, right, left)
     for column, constant in ((left, right), (right, left)):
         if column.per_row and not constant.per_row:
-            _check_letter_case(call, column, constant.factor().levels)
+            _check_spelling(call, column, constant.factor().levels)
     first, second = left.factor(), right.factor()
     places = {level: float(place) for place, level in enumerate(dict.fromkeys(first.levels + second.levels))}
     return (
@@ -64,8 +66,8 @@ def _identities(call: Invocation, left: Operand, right: Operand) -> tuple[Floats
     )
 
 
-def _check_letter_case(call: Invocation, column: Operand, labels: tuple[str, ...]) -> None:
-    """Refuse a comparison that would miss rows only because of their letter case."""
+def _check_spelling(call: Invocation, column: Operand, labels: tuple[str, ...]) -> None:
+    """Refuse a comparison that would miss rows only because of their letter case, or a slip in a label."""
     factor, folded = column.factor(), {label.casefold() for label in labels}
     near = tuple(level for level in factor.levels if level.casefold() in folded)
     missed = [repr(level) for level in near if level not in labels]
@@ -73,6 +75,11 @@ def _check_letter_case(call: Invocation, column: Operand, labels: tuple[str, ...
         check_one_case(column.text, near)
     if missed and len(missed) == len(near):
         raise call.error(f"the letter case differs from that of {column.text}, which has {listing(missed)}.")
+    absent = sorted({*labels} - {*factor.levels})
+    if slip := near_label(absent, (level for level in factor.levels if level not in labels)):
+        raise call.error(
+            f"{column.text} is never {slip[0]!r}. Did you mean {slip[1]!r}? If not, leave that label out."
+        )
 
 
 def _against_numbers(call: Invocation, operand: Operand, other: Operand) -> Floats:
@@ -88,11 +95,21 @@ def _against_numbers(call: Invocation, operand: Operand, other: Operand) -> Floa
     if factor.levels and np.isnan(numbers).all():
         raise call.error(
             f"{operand.text} holds labels ({listing(factor.levels)}), which never equal {other.text}. "
-            f'Compare it with a label, as in {operand.text} == "{factor.levels[-1]}".'
+            + _label_advice(operand, other)
         )
     if factor.origin == "text" and np.isnan(numbers).any():
         check_not_numbers(operand.text, factor.levels)
     return by_level(factor, np.where(np.isnan(numbers), np.inf, numbers), np.nan)
+
+
+def _label_advice(column: Operand, number: Operand) -> str:
+    """Only the file can say which label a number stands for."""
+    wanted = [] if number.per_row or not isinstance(number.value, np.ndarray) else number.value.tolist()
+    for label, code in (column.factor().file_codes or {}).items():
+        if code in wanted:
+            comparison = f"{column.text} == {deparse(Text(label))}"
+            return f"In its file {level_label(code)} is {label!r}, so write {comparison}."
+    return f'Compare it with the label that you mean, in quotes: {column.text} == "...".'
 
 
 def _constant_number(call: Invocation, label: str, other: Operand) -> float:

@@ -7,7 +7,7 @@ from rglm.design.assembly import (
     Evaluated,
     Keeper,
     as_numeric,
-    check_labels,
+    check_values,
     contrasts_by_label,
     evaluate,
     keep_rows,
@@ -66,7 +66,7 @@ def prepare(
     refuse_empty(choice.census, arguments.get("subset"))
     keep = Keeper(choice.used, table.size)
     frame = keep_rows(evaluated, keep, {})
-    check_labels(evaluated, frame)
+    check_values(evaluated, frame, keep)
     if frozen is not None:
         frame = with_fitted_levels(frame, frozen.levels)
     labels = table.labels

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
-from rglm.design.assembly import Keeper, check_labels, evaluate, keep_rows, specify, with_fitted_levels
+from rglm.design.assembly import Keeper, check_values, evaluate, keep_rows, specify, with_fitted_levels
 from rglm.design.census import Census, check_new_rows, refuse_empty
 from rglm.design.columns import level_label, to_pandas
 from rglm.design.evaluation import Scope
@@ -137,7 +137,7 @@ class Sample:
         groups = {role: _compact(codes, choice.used) for role, codes in self.frame.groups.items()}
         frame = replace(frame, groups={**groups, **frame.groups})
         inherited = [label for label, node in terms.variables.items() if node in known]
-        check_labels(evaluated, frame, inherited)
+        check_values(evaluated, frame, keep, inherited)
         frame = with_fitted_levels(frame, self._levels_to_restore(evaluated.variables, frame, choice.used))
         used = self.used if choice.used is None else self.positions[choice.used]
         reported = used if self.reported is self.used else self.reported

@@ -13,6 +13,7 @@ from rglm.design.evaluation import Scope
 from rglm.design.factors import with_levels
 from rglm.design.frame import Frame, incomplete
 from rglm.design.memory import Kind, Memory, conform, refuse_unseen
+from rglm.design.missing_codes import check_codes
 from rglm.design.operands import Operand
 from rglm.design.tables import ValueTable, open_table
 from rglm.design.term import CodedTerm
@@ -76,6 +77,11 @@ class Design:
             nodes["response"] = self.formula.response
             extras = {role: scope.argument(role, node) for role, node in nodes.items() if node is not None}
         check_new_rows(scope, [*variables.values(), *offsets, *extras.values()])
+        amounts = [operand.node for operand in (*variables.values(), *offsets)]
+        ranges = self.memory.ranges
+        check_codes(
+            amounts, {name: scope.columns[name] for name in scope.columns if name in ranges}, None, ranges
+        )
         outcome = extras["response"].value if "response" in extras else None
         if isinstance(outcome, Factor) and self.outcome is not None:
             outcome = on_levels(extras["response"].text, outcome, self.outcome.levels)

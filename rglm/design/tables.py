@@ -13,6 +13,7 @@ from rglm.arrays import Floats, Ints
 from rglm.design.columns import is_partitioned, read_column, refuse_lazy
 from rglm.design.factors import clean_label
 from rglm.design.headers import unknown_column
+from rglm.design.labelled_values import SETTLED_COLUMNS, Settled
 from rglm.design.values import Factor, Value, length
 from rglm.errors import RglmError, listing
 
@@ -146,7 +147,10 @@ class _PandasTable(_IndexedTable):
         return self._data.columns.tolist()
 
     def _read(self, header: Any, name: str, identifiers: bool) -> Value:
-        return read_column(self._data[header], name, identifiers=identifiers)
+        value = read_column(self._data[header], name, identifiers=identifiers)
+        if header in self._data.attrs.get(SETTLED_COLUMNS, ()) and type(value) is np.ndarray:
+            return value.view(Settled)
+        return value
 
     def _first_rows(self) -> Sequence[Sequence[object]]:
         # Under a title with fewer fields than the rows, pandas makes an index of the leading columns.
@@ -189,10 +193,12 @@ class _NarwhalsTable(_UserTable):
             raise RglmError(f"The data has columns of the same name: drop or rename them. {error}") from None
         except TypeError:
             remedy = " Call .collect() on it first." if hasattr(type(data), "collect") else ""
+            if hasattr(type(data), "read_all"):
+                remedy = " A stream can be read only once: call .read_all() on it first."
             if isinstance(data, str | PathLike):
                 remedy = " Read a file first, with pandas.read_csv, pandas.read_excel or read_labelled."
             raise RglmError(
-                "data must be a pandas, Polars or Arrow table or a dict of columns, "
+                "data must be a pandas, Polars, Arrow or DuckDB table or a dict of columns, "
                 f"not {'None' if data is None else type(data).__name__}.{remedy}"
             ) from None
         self.size = len(self._data)
@@ -222,8 +228,21 @@ class ValueTable(Table):
         return self._columns.get(name)
 
 
+def in_memory_table(data: Any) -> Any:
+    """A DuckDB relation's rows, which each run of its query may order anew; a record batch as a table."""
+    kind = type(data).__name__  # Asking does not import either library.
+    if kind == "DuckDBPyRelation":
+        return data.df()
+    if kind == "RecordBatch":
+        import pyarrow
+
+        return pyarrow.Table.from_batches([data])
+    return data
+
+
 def open_table(data: Any) -> Table:
-    """Wrap whatever the user passed as `data`. Nothing is read or copied yet."""
+    """Wrap whatever the user passed as `data`. A table in memory is not read or copied yet."""
+    data = in_memory_table(data)
     if isinstance(data, pd.DataFrame):
         return _PandasTable(data)
     if isinstance(data, Mapping):

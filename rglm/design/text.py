@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from rglm.errors import RglmError, listing, warn
@@ -32,7 +32,11 @@ _MISSING_MARK = re.compile(r"[-–—.?*]+|\.[a-z]|#.+|<na>|n[./]?a\.?|nan|nat|n
 _NEVER_A_LABEL = re.compile(r"\.[a-z]?|\?|nan|NaN|NaT|<NA>|#(?:N/A|NULL!|VALUE!|DIV/0!|REF!|NUM!|NAME\?)")
 _SLIPS = "letter case, spacing or punctuation"
 _FEWEST_IDENTIFIERS = 20
+_LONGEST_TYPED = 200
 _LABELS_EXAMINED = 1000
+# In a list of codes (I21, C10AA, SWE, III), one that does not occur is no slip for its neighbour.
+_CODE = re.compile(r"[A-Z]{1,3}|\S*\d\S*")
+_SPACING_AND_ACCENTS = re.compile(r"[\s\u0300-\u036f]|(?<=[^\W\d])[-_.,'/]+(?=\s*[^\W\d])")
 
 
 def check_text(name: str, levels: tuple[str, ...], people: float, in_table: tuple[str, ...]) -> None:
@@ -104,6 +108,26 @@ def warn_of_two_cases(name: str, levels: tuple[str, ...]) -> None:
             f"{name} has levels that differ only in {_SLIPS}, and they are kept apart: {twins}. Give them "
             "one spelling if they are one category; if not, list them in factor(..., levels = c(...))."
         )
+
+
+def near_label(absent: Collection[str], levels: Iterable[str]) -> tuple[str, str] | None:
+    """One of the `absent` labels, and the level that differs from it by a slip of the hand, if any does."""
+    slips = {spelling: label for label in absent for spelling in _near_spellings(label)}
+    if slips:
+        for level in levels:
+            if shared := slips.keys() & _near_spellings(level):
+                return slips[min(shared)], level
+    return None
+
+
+def _near_spellings(label: str) -> set[str]:
+    """The bare label, and it less each letter. Labels share one if a letter is added, changed or moved."""
+    bare = _SPACING_AND_ACCENTS.sub("", unicodedata.normalize("NFD", _plain(label)))
+    # In Chinese or Japanese a character is a word, and has no letter case.
+    letters = [place for place, letter in enumerate(bare) if letter.islower()]
+    if _CODE.fullmatch(label) or not 3 <= len(letters) <= _LONGEST_TYPED:
+        return {bare}
+    return {bare, *(bare[:place] + bare[place + 1 :] for place in letters)}
 
 
 def _spread(levels: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The three kinds of value that a column or a formula's variable can have."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -16,9 +17,9 @@ class Factor:
     """Categories as integer codes into `levels`; -1 is missing.
 
     `origin` says who chose the order of the levels: "text" was sorted by rglm, "logical" is FALSE then
-    TRUE, "declared" came from a Categorical or a call such as `factor`, and "stored" from an unordered Arrow
-    dictionary, where it may be just the order of appearance. `contrast` is the name of the contrasts that
-    `C()` chose.
+    TRUE, "declared" came from a Categorical or a call such as `factor`, and "stored" from a Polars
+    Categorical or an unordered Arrow dictionary, whose order nobody chose. `contrast` is the name of the
+    contrasts that `C()` chose. `file_codes` are the labels' numbers in a Stata, SPSS or SAS file.
     """
 
     codes: Ints
@@ -26,9 +27,13 @@ class Factor:
     origin: Literal["text", "logical", "declared", "stored"] = "declared"
     ordered: bool = False
     contrast: str | None = None
+    file_codes: Mapping[str, float] | None = None
 
     def __getitem__(self, rows: Selection) -> "Factor":
-        return Factor(self.codes[rows], self.levels, self.origin, self.ordered, self.contrast)
+        return self.with_codes(self.codes[rows])
+
+    def with_codes(self, codes: Ints) -> "Factor":
+        return Factor(codes, self.levels, self.origin, self.ordered, self.contrast, self.file_codes)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -32,8 +32,8 @@ class _Label(NamedTuple):
     words: str
 
 
-def choose_event(name: str, levels: tuple[str, ...], *, declared: bool, ordered: bool) -> str:
-    """The event among the observed `levels`, whose order was chosen by the user if `declared`."""
+def choose_event(name: str, levels: tuple[str, ...], *, chosen_order: bool) -> str:
+    """The event among the observed `levels`. With `chosen_order`, someone put the event second on purpose."""
     if len(levels) < 2:
         raise RglmError(
             f"The outcome {name} has only one value, {levels[0]!r}, in the rows used, so there is nothing to "
@@ -44,9 +44,6 @@ def choose_event(name: str, levels: tuple[str, ...], *, declared: bool, ordered:
     first, second = levels
     if _says_event(second, first):
         return second
-    # astype("category") sorts by code point, and rglm without regard to case: neither is a choice.
-    alphabetical = first.casefold() <= second.casefold() or first <= second
-    chosen_order = declared and (ordered or not alphabetical)
     remedy = f"Name the event in the formula: {_stated(name, first)} or {_stated(name, second)}"
     if not chosen_order:
         if _says_event(first, second):

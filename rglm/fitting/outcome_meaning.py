@@ -10,7 +10,7 @@ from rglm.families.events import choose_event
 from rglm.families.family import Family
 from rglm.fitting.outcome import Outcome
 from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Call, Node
+from rglm.formula.syntax import Argument, Binary, Call, Name, Node
 
 
 def needs_family(name: str) -> RglmError:
@@ -34,9 +34,7 @@ def outcome_meaning(node: Node, name: str, example: Frame, family: Family, named
                 f"and a {family.name} model needs numbers. Convert the column, or name an event and use "
                 f'family=binomial: {name} == "{response.levels[-1]}" ~ ...'
             )
-        declared = response.origin == "declared"
-        ordered = response.ordered or _states_order(node)
-        level = choose_event(name, response.levels, declared=declared, ordered=ordered)
+        level = _event(node, name, response, example)
         return Outcome(name, f"{name} = {level}", level)
     if isinstance(response, Columns) and len(response.values) > 1:
         if len(response.values) > 2 or not family.models_proportions:
@@ -46,6 +44,35 @@ def outcome_meaning(node: Node, name: str, example: Frame, family: Family, named
             )
         return Outcome(name, column_name(node, name, 0))
     return Outcome(name)
+
+
+def _event(node: Node, name: str, response: Factor, example: Frame) -> str:
+    levels = response.levels
+    if len(levels) != 2 or _states_order(node):
+        return choose_event(name, levels, chosen_order=True)
+    column = _bare_column(node, example) or response
+    if column.file_codes is not None:
+        codes = {column.file_codes.get(level): level for level in levels}
+        if codes.keys() == {0, 1}:
+            return choose_event(name, (codes[0], codes[1]), chosen_order=True)
+        return choose_event(name, levels, chosen_order=False)
+    if response.ordered:
+        # Every reader of Stata's files orders 1 = Died, 2 = Survived. So that is no choice of an event,
+        # but it may still contradict the labels.
+        choose_event(name, levels, chosen_order=True)
+        return choose_event(name, levels, chosen_order=False)
+    # astype("category") sorts by code point, and rglm without regard to case: neither is a choice.
+    alphabetical = levels[0].casefold() <= levels[1].casefold() or levels[0] <= levels[1]
+    return choose_event(name, levels, chosen_order=column.origin == "declared" and not alphabetical)
+
+
+def _bare_column(node: Node, example: Frame) -> Factor | None:
+    """The column in `factor(y)`, which says no more of the order than `y` does."""
+    match node:
+        case Call("factor" | "as.factor" | "ordered", (Argument(_, Name(name)), *_)):
+            column = example.columns.get(name)
+            return column if isinstance(column, Factor) else None
+    return None
 
 
 def _are_amounts(levels: tuple[str, ...]) -> bool:
@@ -58,7 +85,7 @@ def _states_order(node: Node) -> bool:
     """Whether the formula itself orders the levels, so that an alphabetical order is no accident."""
     return (
         isinstance(node, Call)
-        and node.function in ("factor", "relevel", "cut")
+        and node.function in ("factor", "ordered", "relevel", "cut")
         and any(part.name in (None, "levels", "labels", "ref", "breaks") for part in node.arguments[1:])
     )
 

@@ -147,11 +147,11 @@ def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor
         node = node.arguments[0].value
     inner = Scope(ValueTable(repeated_row(model, 1).columns, 1), model.design.memory).variable(node).value
     ordering = inner if isinstance(inner, Factor) and {*factor.levels} <= {*inner.levels} else factor
-    if ordering.origin == "text" or (isinstance(inner, Factor) and inner.origin == "text"):
+    if any(isinstance(value, Factor) and value.origin in ("text", "stored") for value in (ordering, inner)):
         example = ", ".join(f"{label!r}: ..." for label in factor.levels[:6])
         raise RglmError(
-            f"{variable.name} is text, so its levels have no order. Give scores={{{example}}}, or make it a "
-            "Categorical with its levels in order."
+            f"{variable.name} holds labels that have no order. Give scores={{{example}}}, or make it an "
+            "ordered Categorical (in Polars, an Enum) with its levels in order."
         )
     ordered = [label for label in ordering.levels if label in factor.levels]
     return {label: float(rank) for rank, label in enumerate(ordered, 1)}

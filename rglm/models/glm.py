@@ -53,7 +53,7 @@ def glm(
         `binomial`, `binomial(link="log")`, `"binomial"` and so on. Left out, it is `gaussian`, except that
         an outcome with two values is refused.
     data
-        A pandas, Polars or Arrow table, a dict of columns, or a Dask DataFrame.
+        A pandas, Polars, Arrow or DuckDB table, a dict of columns, or a Dask DataFrame.
     weights, freq, offset, subset
         An R expression in a string, an array, or a Series aligned by its index. `weights` are R's prior
         weights. `freq` is how many people a row stands for: results equal those of the expanded rows.

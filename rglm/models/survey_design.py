@@ -12,8 +12,9 @@ from rglm.console import html_text
 from rglm.design.assembly import group_codes
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
+from rglm.design.missing_codes import check_codes
 from rglm.design.operands import Operand
-from rglm.design.tables import open_table
+from rglm.design.tables import in_memory_table, open_table
 from rglm.design.values import missing_rows
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.formula.syntax import Binary, Number, unchain
@@ -113,6 +114,7 @@ def svydesign(
     """
     require_choice("nest", nest, (False, True))
     require_choice("lonely_psu", lonely_psu, ("fail", "adjust", "certainty"))
+    data = in_memory_table(data)
     scope = Scope(open_table(data), Memory())
     size = scope.table.size
     if not size:
@@ -146,6 +148,7 @@ def svydesign(
     scales = (1 - fractions) * np.where(lonely, lonely_psu == "adjust", sizes / np.maximum(sizes - 1, 1))
 
     if weight is not None:
+        check_codes([weight.node], {name: scope.columns[name] for name in weight.sources})
         row_weights = _weights(weight)
     elif population is not None:
         row_weights = 1 / fractions[row_strata]

@@ -5,9 +5,9 @@ has. The in-memory code then reads the witnesses as one small table, and so orde
 just as it would in the whole.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -19,6 +19,7 @@ from rglm.design import summaries
 from rglm.design.assembly import Evaluated
 from rglm.design.census import Census
 from rglm.design.evaluation import Scope
+from rglm.design.missing_codes import Range, ranges_of, widest
 from rglm.design.operands import Operand
 from rglm.design.values import Factor, Value, missing_rows
 from rglm.errors import RglmError, listing
@@ -64,7 +65,8 @@ class Witnesses:
 class Findings:
     """`failure` is a partition's error, which may only mean that it needs what other partitions know.
 
-    `tally` is of all rows, and `outcomes` of the outcome and weights in the rows used.
+    `tally` is of all rows, and `outcomes` of the outcome and weights in the rows used. `ranges` are
+    those of the numeric columns in the rows used.
     """
 
     witnesses: Witnesses
@@ -74,6 +76,7 @@ class Findings:
     sample: tuple[pd.DataFrame, ...] = ()
     clusters: Clusters | None = None
     outcomes: Tally | None = None
+    ranges: Mapping[str, Range] = field(default_factory=dict)
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
@@ -84,6 +87,7 @@ class Findings:
             self.sample + other.sample,
             add(self.clusters, other.clusters),
             add(self.outcomes, other.outcomes),
+            widest(self.ranges, other.ranges),
         )
 
 
@@ -133,7 +137,9 @@ def examine(reading: Reading, sample_numbers: int, piece: Piece) -> Findings:
     of_outcome = of_outcome.take(used)
     outcomes = Tally.of(of_outcome.rows, of_outcome.repeats)
     sample = _sample(rows, piece, used, sample_numbers)
-    return Findings(facts.witnesses(rows), tally, None, census, (sample,), clusters, outcomes)
+    numbers = {name: keep(value) for name, value in scope.columns.items() if not isinstance(value, Factor)}
+    ranges = ranges_of(numbers)
+    return Findings(facts.witnesses(rows), tally, None, census, (sample,), clusters, outcomes, ranges)
 
 
 def refuse_unrepeatable(scope: Scope) -> None:

@@ -96,7 +96,7 @@ def _specified(
     evaluated, census, reading = found.witnesses, found.census, found.reading
     frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
     inherited = {} if parent is None else parent.design.levels
-    check_labels(evaluated, frame, inherited, people=(census.people or census).used)
+    check_labels(evaluated, frame, inherited, (census.people or census).used)
     # As in `Sample.derive`, a factor that is left with a single level is aliased rather than refused.
     restored = {
         label: inherited[label]

@@ -4,25 +4,28 @@ One pass is enough unless a partition cannot be evaluated alone: where it lacks 
 or the formula has knots. Passes are then repeated with what is known so far, until nothing new is learned.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rglm.design.assembly import Evaluated
 from rglm.design.census import Census, refuse_empty
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
+from rglm.design.missing_codes import Range, Tails, refuse_codes, suspects, widest
 from rglm.design.operands import Operand
 from rglm.design.summaries import Key, State
 from rglm.errors import RglmError
+from rglm.fitting.outcome import multiply
 from rglm.fitting.progress import Progress
 from rglm.formula.syntax import Call, Name, walk
 from rglm.partitioned.findings import OF_LEVELS, Findings, examine, refuse_unrepeatable
 from rglm.partitioned.piece import Piece, stack
-from rglm.partitioned.reading import Clusters, Reading, names_of
+from rglm.partitioned.reading import Borrower, Clusters, Reading, names_of
 from rglm.partitioned.sharing import total
 from rglm.partitioned.summaries import Summarised
 from rglm.partitioned.table import Partitions
@@ -62,6 +65,8 @@ def survey(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22
         if evaluated and found.census and (settled or not _counts_levels(reading)):
             census = _in_order(found.census, evaluated)
             refuse_empty(census, evaluated.arguments.get("subset"))
+            scope.ranges = _check_codes(partitions, reading, evaluated, found.ranges)
+            reading = replace(reading, memory=replace(memory, ranges=scope.ranges))
             outcomes = found.outcomes.piece(partitions.schema) if found.outcomes else None
             sample = stack(found.sample)
             return Survey(partitions, reading, census, evaluated, sample, found.clusters, outcomes)
@@ -80,6 +85,28 @@ def _look(partitions: Partitions, reading: Reading, sample_numbers: int) -> Find
         refuse_empty(Census(0), None)
     assert found is not None
     return found
+
+
+def _check_codes(
+    partitions: Partitions, reading: Reading, evaluated: Evaluated, ranges: Mapping[str, Range]
+) -> dict[str, Range]:
+    """`check_codes` for all partitions. It takes a pass only where a column ends in what may be a code."""
+    nodes, accepted = evaluated.amounts, reading.memory.ranges
+    if names := suspects(nodes, ranges, accepted):
+        Progress.note_pass()
+        tails = total(partitions, reading.names, partial(_tails, reading, names))
+        for name, of_column in zip(names, tails, strict=True):
+            refuse_codes(name, of_column, nodes, accepted)
+    return widest(accepted, ranges)
+
+
+def _tails(reading: Reading, names: list[str], piece: Piece) -> tuple[Tails, ...]:
+    scope = Scope(piece, reading.memory)
+    evaluated = reading.evaluate(scope)
+    keep, freq = Borrower(evaluated.choose().used, piece.size), evaluated.arguments.get("freq")
+    counts = multiply(None if freq is None else freq.numbers("freq"), piece.repeats)
+    counts = None if counts is None else keep(counts)
+    return tuple(Tails.of(np.asarray(keep(scope.columns[name])), counts) for name in names)
 
 
 def _in_order(census: Census, evaluated: Evaluated) -> Census:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rglm.design.revisit import UsedRows
 from rglm.design.sample import Sample
-from rglm.design.tables import index_of
+from rglm.design.tables import in_memory_table, index_of
 from rglm.diagnostics.influence import RESIDUAL_TYPES, Influence
 from rglm.diagnostics.predict import predict
 from rglm.diagnostics.residuals import residuals
@@ -60,6 +60,7 @@ def augment(
         raise RglmError("augment() takes data= for the rows of the fit or newdata= for others, not both.")
     if newdata is None:
         require(model, "own rows", "augment")
+    data, newdata = in_memory_table(data), in_memory_table(newdata)
     found = predict(model, newdata, type_predict, se_fit)
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:

@@ -29,7 +29,7 @@ def labelled(event, other, **categorical):
         ("Positive", "negative", {"ordered": False}),
         ("case", "control", {"ordered": False}),
         ("died", "survived", {"categories": ["survived", "died"]}),
-        ("severe", "mild", {"categories": ["unused", "mild", "severe"], "ordered": True}),
+        ("yes", "no", {"categories": ["unused", "no", "yes"], "ordered": True}),
     ],
 )
 def test_the_event_is_read_from_labels_or_order_and_printed(event, other, categorical):
@@ -47,6 +47,9 @@ def test_the_event_is_read_from_labels_or_order_and_printed(event, other, catego
         ("yes", "no", {"categories": ["yes", "no"]}),
         ("case", "control", {"ordered": True}),
         ("1. Yes", "2. No", {"ordered": True}),
+        ("Died", "Survived", {"ordered": True}),
+        ("Tot", "Lebend", {"categories": ["Tot", "Lebend"], "ordered": True}),
+        ("Case", "Non-case", {"ordered": True}),
         ("0. Yes", "1. No", {}),
         ("2: dead", "1: alive", {}),
         ("Disease", "No disease", {"ordered": True}),
@@ -57,6 +60,15 @@ def test_the_event_is_read_from_labels_or_order_and_printed(event, other, catego
 def test_an_event_in_doubt_is_refused_with_the_way_to_name_it(event, other, categorical):
     with pytest.raises(RglmError, match=f'y == "{event}" ~'):
         glm("y ~ smoke", binomial, labelled(event, other, **categorical))
+
+
+@pytest.mark.parametrize("function", ["factor", "ordered"])
+def test_the_formula_may_give_the_order(function):
+    data = labelled("severe", "mild", ordered=True)
+    model = glm(f'{function}(y, levels = c("mild", "severe")) ~ smoke', binomial, data)
+    np.testing.assert_allclose(coef(model), coef(glm("low ~ smoke", binomial, BIRTHS)))
+    with pytest.raises(RglmError, match="either could be the event"):
+        glm(f"{function}(y) ~ smoke", binomial, data)
 
 
 @pytest.mark.parametrize(

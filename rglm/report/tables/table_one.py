@@ -10,6 +10,7 @@ from rglm.design.census import check_new_rows
 from rglm.design.evaluation import Scope
 from rglm.design.factors import without_unused
 from rglm.design.memory import Memory
+from rglm.design.missing_codes import check_codes
 from rglm.design.operands import Operand
 from rglm.design.sample import expand_on
 from rglm.design.tables import open_table
@@ -17,7 +18,7 @@ from rglm.design.text import check_text
 from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.parser import parse_formula
-from rglm.formula.syntax import Node
+from rglm.formula.syntax import Name, Node
 from rglm.protocols import Survey
 from rglm.report.tables import numbers
 from rglm.report.tables.characteristics import Groups, summarise_levels, summarise_numbers
@@ -126,9 +127,12 @@ def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if set(names) & set(keys_of(node))]
 
 
-def _evaluated(scope: Scope, node: Node) -> Operand:
+def _evaluated(scope: Scope, node: Node, *, as_levels: bool) -> Operand:
+    """A column that is shown `as_levels` gives a code for missing a line of its own, so it may keep one."""
     operand = scope.variable(node)
     check_new_rows(scope, [operand])
+    if not (as_levels and isinstance(node, Name)):
+        check_codes([node], {name: scope.columns[name] for name in operand.sources})
     if isinstance(operand.value, Factor) and operand.value.origin == "text":
         check_text(operand.text, operand.value.levels, scope.table.size, operand.value.levels)
     return operand
@@ -141,7 +145,7 @@ def _groups(
         raise RglmError("The data has no rows.")
     codes, names = np.zeros(scope.table.size, dtype=np.intp), []
     if node is not None:
-        factor = without_unused(_evaluated(scope, node).factor())
+        factor = without_unused(_evaluated(scope, node, as_levels=True).factor())
         if not 0 < len(factor.levels) <= _MOST_GROUPS:
             name = plain_name(node)
             raise RglmError(
@@ -157,7 +161,8 @@ def _groups(
 def _characteristic(
     scope: Scope, node: Node, groups: Groups, wording: Wording, style: Style, *, median: bool, tested: bool
 ) -> Characteristic:
-    operand, name = _evaluated(scope, node), plain_name(node)
+    operand = _evaluated(scope, node, as_levels=not median and wording.names_levels(node))
+    name = plain_name(node)
     heading, value = wording.heading(node, scope.table.labels), operand.value
     if not isinstance(value, np.ndarray) or (
         not median and (wording.names_levels(node) or ((value == 0) | (value == 1) | np.isnan(value)).all())
