@@ -1,0 +1,110 @@
+"""The grid's rows: a study, a way to fit it, and the calls that suit that fit."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import rglm
+from benchmarks.coverage import calls
+from benchmarks.coverage.studies import Study, costs, counts, measurements, odds, proportions, risks
+from rglm import Gamma, binomial, gaussian, poisson, quasibinomial, quasipoisson
+from rglm.families.family import Family
+from rglm.protocols import Model
+
+Fit: TypeAlias = Callable[[pd.DataFrame, np.random.Generator], Model]
+
+FORMULA = "y ~ x + v + z + factor(dose)"
+
+
+class Row(NamedTuple):
+    name: str
+    study: Study
+    fit: Fit
+    calls: Sequence[calls.Call]
+
+
+def glm(family: Family, **options: Any) -> Fit:
+    return lambda data, _: rglm.glm(FORMULA, family, data, **options)
+
+
+def grouped(family: Family, trials: int) -> Fit:
+    return lambda data, _: rglm.glm(FORMULA, family, data.assign(trials=trials), weights="trials")
+
+
+def glm_nb(data: pd.DataFrame, _: np.random.Generator) -> Model:
+    return rglm.glm_nb(FORMULA, data)
+
+
+def clogit(data: pd.DataFrame, _: np.random.Generator) -> Model:
+    return rglm.clogit(f"{FORMULA} + strata(site)", data)
+
+
+def geeglm(family: Family) -> Fit:
+    return lambda data, _: rglm.geeglm(FORMULA, family, data, id="site", corstr="exchangeable")
+
+
+def svyglm(family: Family) -> Fit:
+    def fit(data: pd.DataFrame, _: np.random.Generator) -> Model:
+        design = rglm.svydesign("~site", strata="~stratum", weights="~w", data=data)
+        return rglm.svyglm(FORMULA, design, family=family)
+
+    return fit
+
+
+def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Model:
+    """A quarter of the outcomes are lost, and imputed five times by a model with every term tested."""
+    lost, larger = rng.random(len(data)) < 0.25, "y ~ x * (v + g) + z + I(z^2) + I(z^3) + factor(dose)"
+    known = rglm.glm(larger, binomial, data[~lost], method="firth")
+    columns = rglm.model_matrix(larger, data).to_numpy()
+    draws = rng.multivariate_normal(rglm.coef(known), rglm.vcov(known), 5)
+    outcomes = [np.where(lost, rng.binomial(1, expit(columns @ draw)), data.y) for draw in draws]
+    return rglm.pool([rglm.glm(FORMULA, binomial, data.assign(y=y)) for y in outcomes])
+
+
+ANY = (calls.confint, calls.anova, calls.dose_response)
+MATCHED = (*ANY, *calls.table(rglm.odds_ratios), calls.reri)
+ODDS = (*MATCHED, calls.standardize, calls.standardised_tables)
+RISKS = (*ANY, *calls.table(rglm.risk_ratios), calls.reri, calls.standardize)
+RATES = (*ANY, *calls.table(rglm.rate_ratios), calls.reri, calls.standardize)
+MEANS = (*ANY, *calls.table(rglm.mean_differences), calls.standardize)
+COSTS = (*ANY, calls.standardize)
+CLASSIFIER = (*ODDS, calls.roc)
+DESCRIBED = (*CLASSIFIER, calls.table_one)
+
+ROWS = [
+    Row("logistic, 150 people", Study(odds(), 150), glm(binomial), DESCRIBED),
+    Row("logistic, 5% of 300 exposed", Study(odds(), 300, 0.05), glm(binomial), DESCRIBED),
+    Row("logistic, 30 events in 800", Study(odds(-3.9), 800), glm(binomial), CLASSIFIER),
+    Row("logistic, 100 people, AUC 0.9", Study(odds(-2, 2.5), 100), glm(binomial), [calls.roc]),
+    Row("logistic, weights", Study(odds(), 300, 0.2), glm(binomial, weights="w"), CLASSIFIER),
+    Row("logistic, 12 clusters", Study(odds(), 400, 0.5, 12), glm(binomial, cluster="site"), CLASSIFIER),
+    Row(
+        "logistic, 4 of 40 clusters exposed", Study(odds(), 600, 0.1, 40), glm(binomial, cluster="site"), ODDS
+    ),
+    Row("Firth, 15 events in 120", Study(odds(-2.6), 120), glm(binomial, method="firth"), ODDS),
+    Row("log-binomial, 300 people", Study(risks(), 300), glm(binomial("log")), RISKS),
+    Row("modified Poisson, 150 people", Study(risks(), 150), glm(poisson), RISKS),
+    Row("modified Poisson, 5% of 400 exposed", Study(risks(), 400, 0.05), glm(poisson), RISKS),
+    Row("binomial, 40 groups of 20", Study(proportions(20), 40), grouped(binomial, 20), MATCHED),
+    Row("binomial, overdispersed", Study(proportions(20, 0.05), 40), grouped(binomial, 20), MATCHED),
+    Row("quasibinomial, 40 groups", Study(proportions(20, 0.1), 40), grouped(quasibinomial, 20), MATCHED),
+    Row("Poisson, 40 events in 300", Study(counts(-2.6), 300), glm(poisson), RATES),
+    Row("Poisson, overdispersed", Study(counts(theta=5), 60), glm(poisson), RATES),
+    Row("Poisson, weights", Study(counts(theta=2), 200, 0.2), glm(poisson, weights="w"), RATES),
+    Row("quasi-Poisson, 80 people", Study(counts(theta=2), 80), glm(quasipoisson), RATES),
+    Row("glm_nb, 60 people", Study(counts(theta=2), 60), glm_nb, RATES),
+    Row("Gaussian, 30 people", Study(measurements(), 30), glm(gaussian), MEANS),
+    Row("Gaussian, weights", Study(measurements(), 100, 0.15), glm(gaussian, weights="w"), MEANS),
+    Row("Gaussian, 8 clusters", Study(measurements(), 200, 0.5, 8), glm(gaussian, cluster="site"), MEANS),
+    Row("gamma, 50 people", Study(costs(), 50), glm(Gamma("log")), COSTS),
+    Row("clogit, 60 sets of 3", Study(odds(), 180, matched=3), clogit, MATCHED),
+    Row("geeglm, logistic, 16 clusters", Study(odds(), 400, 0.25, 16), geeglm(binomial), ODDS),
+    Row("geeglm, Poisson, 30 clusters", Study(counts(), 150, 0.5, 30), geeglm(poisson), RATES),
+    Row("svyglm, logistic, 15 strata", Study(odds(), 600, 0.5, 30), svyglm(quasibinomial), DESCRIBED),
+    Row("svyglm, 4 of 40 units exposed", Study(odds(), 600, 0.1, 40), svyglm(quasibinomial), DESCRIBED),
+    Row("svyglm, Gaussian, 6 strata", Study(measurements(), 300, 0.5, 12), svyglm(gaussian), MEANS),
+    Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
+]
