@@ -10,7 +10,7 @@ from rglm.console import html_text, printable
 from rglm.diagnostics.discrimination import Area, area_under_curve
 from rglm.diagnostics.scored import Ranked, score
 from rglm.errors import RglmError
-from rglm.inference.contrasts import check_level, critical_values
+from rglm.inference.contrasts import check_level
 from rglm.protocols import Model
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ class Roc:
     @property
     def conf_int(self) -> tuple[float, float]:
         """The confidence limits of `auc`."""
-        reach = float(critical_values(self.level, self._area.df)) * self._area.variance**0.5
-        low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
-        return low, high
+        return self._area.limits(self.level)
 
     def to_frame(self) -> pd.DataFrame:
         """`sensitivity` and `specificity` with each predicted risk as the `threshold`, and then infinity."""
@@ -75,13 +73,14 @@ class Roc:
         return f"{100 * self.level:g}% CI {low:.{digits}f} to {high:.{digits}f}"
 
     def __repr__(self) -> str:
+        scale = ", adjusted near the limit" if self._area.near_limit else ""
         cases, controls = (
             f"{round(mass.sum(), 1):,.12g}" for mass in (self._ranked.cases, self._ranked.controls)
         )
         lines = [
             f"ROC curve for {self.event}: {cases} cases and {controls} controls",
             f"Area under the curve: {self.auc:.4f}",
-            f"{self._interval(4)} ({self._area.method})",
+            f"{self._interval(4)} ({self._area.method}{scale})",
             *self._notes,
         ]
         return printable("\n".join(lines))
@@ -93,8 +92,9 @@ class Roc:
 def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
     """How well the predicted risks tell cases from controls, on the rows of the fit or on `newdata`.
 
-    The interval is DeLong's. It allows for sampling weights and, on the rows of the fit, for clusters or
-    a survey's design. It takes the risks as given, so the area on the rows of the fit flatters the model.
+    The interval is DeLong's, on the logit scale if the area is within five standard errors of 0 or 1. It
+    allows for sampling weights and, on the rows of the fit, for clusters or a survey's design.
+    It takes the risks as given, so the area on the rows of the fit flatters the model.
 
     Returns
     -------
