@@ -57,6 +57,7 @@ def test_every_result_prints_with_its_labels(encoding):
         (MODEL.tidy(), weight),
         (MODEL.lincom({"größe不明": 1}), size),
         (MODEL.standardize("größe"), size),
+        (MODEL.trend_test("größe", {"<5 µg": 1, "≥5 µg": 2, "不明": 3}), size),
         (MODEL.dose_response("体重"), weight),
         (MODEL.roc(), outcome),
         (MODEL.hosmer_lemeshow(), outcome),

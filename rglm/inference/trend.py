@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text
+from rglm.console import html_text, printable
 from rglm.design.columns import level_label
 from rglm.design.evaluation import Scope
 from rglm.design.factors import label_number
@@ -46,7 +46,8 @@ class Trend:
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{label} = {score:g}" for label, score in self.scores.items())
-        return f"Test for trend in {self.variable}\nScores: {scores or 'its values'}\n{described(self.test)}"
+        text = f"Test for trend in {self.variable}\nScores: {scores or 'its values'}\n{described(self.test)}"
+        return printable(text)
 
     def _repr_html_(self) -> str:
         return html_text(repr(self))
