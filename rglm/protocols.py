@@ -10,7 +10,7 @@ from pandas import Series
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.census import Census
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.design.specification import Design
 from rglm.errors import RglmError
 from rglm.families.family import Family
@@ -65,7 +65,7 @@ class AnySample(Protocol):
 
     def column_names(self, data: Any = None) -> Sequence[str]: ...
 
-    def derive(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> Self: ...
+    def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> Self: ...
 
     def in_memory(self) -> Sample:
         """The way to anything that concerns single rows. It is refused for a Dask table."""
@@ -127,8 +127,11 @@ class Model(Protocol):
     def describe(self) -> list[str]:
         """The lines of its summary that follow the coefficients."""
 
-    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> Self:
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> Self:
         """The same kind of fit of another formula, without warnings; see `Sample.derive`."""
+
+    def update(self, formula: Formula, **changes: Any) -> Self:
+        """The call again with another formula, on all the rows of the table that it can use."""
 
 
 class Fitted(Model, Protocol):

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rglm.arrays import Floats, Ints
-from rglm.design.dates import Dates, as_dates, in_days
+from rglm.design.dates import Dates, Days, as_dates, in_days
 from rglm.design.factors import (
     LARGEST_EXACT,
     LOGICAL_LEVELS,
@@ -160,7 +160,7 @@ def _without_views(column: Any) -> Any:
 
 
 def _read_array(array: Any, name: str) -> Floats | Factor:
-    if isinstance(array, Factor | Dates):
+    if isinstance(array, Factor | Days):
         return array
     if isinstance(array.dtype, pd.DatetimeTZDtype):
         return in_days(array.tz_convert(None).to_numpy(), array.tz)
@@ -231,7 +231,9 @@ def _from_distinct(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | F
     else:
         return _from_mixed(codes, distinct, name)
     by_row = np.append(numbers, np.nan)[codes]
-    return as_dates(by_row, numbers.zone) if isinstance(numbers, Dates) else by_row
+    if isinstance(numbers, Dates):
+        return as_dates(by_row, numbers.zone)
+    return by_row.view(Days) if isinstance(numbers, Days) else by_row
 
 
 def _from_mixed(codes: Ints, distinct: NDArray[Any], name: str) -> Floats | Factor:

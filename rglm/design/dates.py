@@ -18,19 +18,23 @@ _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?:[ T]\d.*)?")
 _MILLISECONDS_A_DAY = 86_400_000
 
 
-class Dates(np.ndarray[Any, np.dtype[np.float64]]):
-    """Days since the start of 1970 in UTC. Their calendar is that of the time `zone`, if they have one.
+class Days(np.ndarray[Any, np.dtype[np.float64]]):
+    """Numbers whose unit is the day, as a duration's is.
 
-    A selection of rows is dates still; the result of arithmetic is plain numbers.
+    A selection of rows keeps its kind; the result of arithmetic is plain numbers.
     """
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array
+
+
+class Dates(Days):
+    """Days since the start of 1970 in UTC. Their calendar is that of the time `zone`, if they have one."""
 
     zone: Any = None
 
     def __array_finalize__(self, source: Any) -> None:
         self.zone = getattr(source, "zone", None)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else array
 
 
 def as_dates(days: Floats, zone: Any = None) -> Dates:
@@ -42,7 +46,7 @@ def as_dates(days: Floats, zone: Any = None) -> Dates:
 def in_days(times: NDArray[Any], zone: Any = None) -> Floats:
     """NumPy's times (in UTC, if they have a `zone`) as dates, and its durations as numbers of days."""
     if times.dtype.kind == "m":
-        return np.asarray(times / np.timedelta64(1, "D"), dtype=np.float64)
+        return np.asarray(times / np.timedelta64(1, "D"), dtype=np.float64).view(Days)
     return as_dates(in_days(times - np.datetime64(0, "D")), zone)
 
 
@@ -73,6 +77,13 @@ def on_calendar(dates: Dates) -> pd.DatetimeIndex:
 
 def date_labels(dates: Dates) -> tuple[str, ...]:
     return tuple(str(time).removesuffix(" 00:00:00") for time in on_calendar(dates))
+
+
+def short_date_labels(days: Sequence[float], zone: Any) -> list[str]:
+    """Dates without their times of day, unless it takes those to tell them apart."""
+    times = on_calendar(as_dates(np.array(days, dtype=float), zone))
+    unit = next(unit for unit in ("D", "s", "ms") if times.floor(unit).nunique() == times.nunique())
+    return [str(time).removesuffix(" 00:00:00") for time in times.floor(unit)]
 
 
 def date_factor(dates: Dates) -> Factor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.design.columns import level_label
-from rglm.design.dates import Dates, date_labels, parse_dates, spelt_dates
+from rglm.design.dates import Dates, Days, date_labels, parse_dates, spelt_dates
 from rglm.design.factors import (
     LOGICAL_LEVELS,
     by_level,
@@ -34,7 +34,10 @@ def _arithmetic(operation: np.ufunc, call: Invocation) -> Value:
             pieces = [other.numbers(call.node) for other in call.rest if other is not operand]
             pieces.insert(place, operand.value.values)
             return call.defined(Columns(operation(*pieces), operand.value.suffixes), *call.rest)
-    return call.defined(operation(*(operand.numbers(call.node) for operand in call.rest)), *call.rest)
+    numbers = operation(*(operand.numbers(call.node) for operand in call.rest))
+    if operation is np.subtract and all(isinstance(operand.value, Dates) for operand in call.rest):
+        numbers = numbers.view(Days)
+    return call.defined(numbers, *call.rest)
 
 
 def _has_labels(operand: Operand) -> bool:

@@ -47,7 +47,7 @@ class UsedRows(Table):
         self.size = len(table_index if used is None else used)
         self._owned, self._witnesses = owned, witnesses
         self._table_index, self._used = table_index, used
-        self._data, self._given = data, given
+        self.data, self._given = data, given
 
     @cached_property
     def index(self) -> "pd.Index[Any]":
@@ -55,7 +55,7 @@ class UsedRows(Table):
 
     @cached_property
     def _table(self) -> Table | None:
-        return None if self._data is None else open_table(self._data)
+        return None if self.data is None else open_table(self.data)
 
     @property
     def names(self) -> Sequence[str]:
@@ -111,7 +111,7 @@ class UsedRows(Table):
             for name, fitted in self._witnesses.items()
             if (current := self._table.read(name)) is not None
         }
-        changed = [name for name, pair in pairs.items() if not _same(*pair)]
+        changed = [name for name, pair in pairs.items() if not same_values(*pair)]
         vouched_for = self._given and len(changed) < len(pairs)
         for name in changed:
             if not (vouched_for and _edited(*pairs[name])):
@@ -144,11 +144,11 @@ def _sortable(value: Value) -> Floats:
     )
 
 
-def _same(current: Value, fitted: Value) -> bool:
+def same_values(current: Value, fitted: Value) -> bool:
     """Making a Categorical of a column, or numbers of a boolean, leaves the rows as they were."""
     if isinstance(current, np.ndarray) and isinstance(fitted, np.ndarray):
         return np.array_equal(current, fitted) or np.array_equal(current, fitted, equal_nan=True)
     if isinstance(current, Factor) and isinstance(fitted, Factor):
         return np.array_equal(with_levels(current, fitted.levels).codes, fitted.codes)
     numbers = [spelt_numbers(value) if isinstance(value, Factor) else value for value in (current, fitted)]
-    return _same(*numbers)
+    return same_values(*numbers)

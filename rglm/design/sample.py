@@ -1,14 +1,14 @@
 """The rows of a fit: its own copy of the columns that it uses, and where they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
 from rglm.design.assembly import Keeper, check_values, evaluate, keep_rows, specify, with_fitted_levels
 from rglm.design.census import Census, check_new_rows, refuse_empty
 from rglm.design.columns import level_label, to_pandas
@@ -25,6 +25,9 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
 from rglm.formula.terms import Terms, expand, has_dot
 
+# Some of a fit's rows: those in which an expression has one level, or a mask over the rows of its table.
+Where: TypeAlias = tuple[str, str] | Bools
+
 
 def expand_on(formula: Formula, table: Table) -> Terms:
     """The formula's terms, with the table's columns for the dot."""
@@ -40,7 +43,7 @@ class Sample:
 
     `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
     the frame's rows, and those that per-row results cover; None means all. `data` and `env` are the
-    user's own objects, and are not pickled.
+    user's own objects, and are not pickled. A pooled fit's sample stands for several imputed `tables`.
     """
 
     design: Design
@@ -53,6 +56,7 @@ class Sample:
     offset_argument: Floats | None
     data: Any = None
     env: Mapping[str, Any] | None = None
+    tables: int = 1
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"data": None, "env": None}
@@ -112,21 +116,26 @@ class Sample:
             check_new_rows(scope, [operand])
         return Keeper(None, self.frame.size)(operand.value)
 
-    def derive(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "Sample":
+    def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "Sample":
         """Another formula on the same rows, with the same weights, offset argument, groups and state.
 
-        Rows that lack a new column are dropped and counted. `where` keeps the rows in which a column has
-        one level. A factor that is left with a single level keeps the others too, so that it is aliased
-        rather than refused.
+        Rows that lack a new column are dropped and counted, and so are those outside `where`. A factor that
+        is left with a single level keeps the others too, so that it is aliased rather than refused.
         """
         design, table = self.design, self._rows(data)
         scope = Scope(table, design.memory, self.env)
         scope.state.counts = self.frame.freq
         known = self._operands()
-        self._learn_from_all_rows(scope, table, terms := expand_on(formula, table))
-        arguments = self._arguments()
-        if where is not None:
+        terms, arguments = expand_on(formula, table), self._arguments()
+        new = [node for label, node in terms.variables.items() if label not in self.frame.variables]
+        if isinstance(where, tuple):
+            # "age > median(age)" must cut where the same expression does in a formula.
+            self._learn_from_all_rows(scope, table, [*new, scope.expression(where[0])])
             arguments["subset"] = _subgroup(scope, *where)
+        else:
+            self._learn_from_all_rows(scope, table, new)
+            if where is not None:
+                arguments["subset"] = Operand(logical(where[self.positions]), Name("subset"), True)
         evaluated = evaluate(terms, scope, arguments, known)
         if terms.strata == design.formula.strata:
             evaluated.groups.clear()  # Their codes are inherited.
@@ -153,7 +162,7 @@ class Sample:
             used=used,
             reported=reported,
             offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
-            data=self.data if data is None else data,
+            data=table.data,
         )
 
     def in_memory(self) -> "Sample":
@@ -163,17 +172,24 @@ class Sample:
         """Those of the fit's own columns and of its table, or of `data` in that table's place."""
         return self._rows(data).names
 
+    def each_table(self, data: Any) -> list[Any]:
+        """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
+        if self.tables == 1 or data is None:
+            return [data] * self.tables
+        if not isinstance(data, list | tuple) or len(data) != self.tables:
+            raise RglmError(
+                f"This fit pools {self.tables} imputations, and each has its own values. Give data= a list "
+                f"of the {self.tables} imputed tables, in the order of the fits."
+            )
+        return list(data)
+
     def as_table(self) -> UsedRows:
         """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
         return self._rows(None)
 
-    def _learn_from_all_rows(self, scope: Scope, table: UsedRows, terms: Terms) -> None:
+    def _learn_from_all_rows(self, scope: Scope, table: UsedRows, nodes: Iterable[Node]) -> None:
         """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
-        new = [
-            node
-            for label, node in terms.variables.items()
-            if label not in self.frame.variables and not isinstance(node, Name)
-        ]
+        new = [node for node in nodes if not isinstance(node, Name)]
         freq = self.design.arguments.get("freq")
         if not new or (freq is None and self.frame.freq is not None) or (whole := table.whole()) is None:
             return
@@ -192,7 +208,7 @@ class Sample:
             self.frame.columns,
             self.table_index,
             self.used,
-            self.data if data is None else data,
+            self.data if data is None else self.each_table(data)[0],
             given=data is not None,
         )
 

@@ -61,6 +61,12 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     model = for_ratios(model)
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
+    for exposure, other in ((first, second), (second, first)):
+        if exposure.is_matched_on(model):
+            raise RglmError(
+                f"{exposure.name} is constant within the matched sets, so it has no odds ratio of its own, "
+                f"which RERI needs. odds_ratios() shows how it modifies the odds ratio of {other.name}."
+            )
     (a0, a1), (b0, b1) = _two_levels(model, first), _two_levels(model, second)
     cells = [(a0, b0), (a1, b0), (a0, b1), (a1, b1)]
     frame = first.set(repeated_row(model, 4), [cell[0] for cell in cells])
@@ -73,8 +79,8 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
         ]
         raise RglmError(
             f"There is no finite ratio for {'; '.join(lacking)} against {names[0]}: one of these groups is "
-            "empty, or has only one outcome. Merge groups or, for a logistic model without empty groups, "
-            'use method="firth".'
+            "empty, has only one outcome, or is marked out by another variable of the model. Merge groups, "
+            'drop that variable or, for a logistic model with one outcome in a group, use method="firth".'
         )
     ratios = np.exp(logs.estimate)
     if ratios[:2].min() < 1:

@@ -97,7 +97,7 @@ def _scenarios(model: Model, name: str, at: Any) -> tuple[Variable, Sequence[Any
             f"at must hold levels of {column.name} ({listing(value.levels, 12)}), not "
             f"{listing(labels) or 'nothing'}."
         )
-    return column, read_numbers("at", at)
+    return column, read_numbers("at", at, value)
 
 
 @dataclass(frozen=True)

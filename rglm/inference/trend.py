@@ -1,8 +1,8 @@
 """The test for trend: a variable's levels replaced by one column of scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from rglm.design.evaluation import Scope
 from rglm.design.factors import label_number
 from rglm.design.tables import ValueTable
 from rglm.design.values import Factor
-from rglm.errors import RglmError, listing
+from rglm.errors import RglmError, listing, warn
 from rglm.fitting.estimates import Test
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
@@ -23,14 +23,20 @@ from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 
+Scores: TypeAlias = Mapping[Any, float] | Sequence[float]
+
 
 @dataclass(frozen=True, repr=False)
 class Trend:
-    """`scores` has each level's score. It is empty for a variable with too many values to list."""
+    """`scores` has each level's score. It is empty for a variable with too many values to list.
+
+    `remarks` are those of the refit that the model did not have itself.
+    """
 
     variable: str
     scores: dict[str, float]
     test: Test
+    remarks: tuple[str, ...]
 
     @property
     def statistic(self) -> float:
@@ -53,7 +59,7 @@ class Trend:
         return html_text(repr(self))
 
 
-def trend_test(model: Model, variable: str, scores: Mapping[Any, float] | None = None) -> Trend:
+def trend_test(model: Model, variable: str, scores: Scores | None = None) -> Trend:
     """Test for a linear trend over a variable's levels, adjusted for the model's other terms.
 
     The model is refitted with the scores in the variable's place. The test is by likelihood ratio where the
@@ -66,8 +72,8 @@ def trend_test(model: Model, variable: str, scores: Mapping[Any, float] | None =
     variable
         A column of the model: "dose" also stands for `factor(dose)`.
     scores
-        A number for each level. By default numeric levels score as their values, and those of a Categorical
-        or of `cut` as 1, 2, and so on. Text has no order, and needs scores.
+        A number for each level, in a dict or in the levels' order. By default numeric levels score as
+        their values, and those of a Categorical or of `cut` as 1, 2, and so on. Text needs scores.
 
     Returns
     -------
@@ -83,25 +89,43 @@ def trend_test(model: Model, variable: str, scores: Mapping[Any, float] | None =
     Likelihood-ratio test: Chisq = 20.015, df = 1, p-value = 7.684e-06
     """
     warn_of_overdispersion(require(model, None, "trend_test"))
-    return trend(model, variable, default_method(model), scores)
+    found = trend(model, variable, default_method(model), scores)
+    for remark in found.remarks:
+        warn(f"In the fit for a trend in {found.variable}: {remark}")
+    return found
 
 
-def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] | None = None) -> Trend:
+def level_scores(model: Model, variable: Variable, scores: Scores | None) -> dict[str, float]:
+    """Each level's score, by its label: those given, or the default ones."""
+    value, levels = variable.read(model.rows.source.empty), variable.levels(model) or ()
+    labels = [level_label(level) for level in levels]
+    if scores is not None and not isinstance(scores, list | tuple | range | np.ndarray):
+        return _given_scores(variable, labels, scores)
+    if isinstance(value, Factor):
+        default = _default_scores(model, variable, _node(variable), value)
+    else:
+        default = dict(zip(labels, levels, strict=True))
+    if scores is None:
+        return default
+    # A list follows the levels' own order, whichever of them is the reference.
+    ordered = sorted(default, key=default.__getitem__)
+    by_level = dict(zip(ordered, scores, strict=True)) if len(scores) == len(ordered) else scores
+    return _given_scores(variable, labels, by_level)
+
+
+def _node(variable: Variable) -> Node:
+    return variable.design.formula.variables[variable.labels[0]] if variable.direct else Name(variable.name)
+
+
+def trend(model: Model, name: str, method: Method, scores: Scores | None = None) -> Trend:
     variable, terms = find_variable(model, name), model.design.formula
     if variable.modifiers:
         raise RglmError(
             f"The effect of {variable.name} depends on {listing(sorted(variable.modifiers))} in this model, "
             "so it has no single trend. Test it in a model without the interaction, or in each subset."
         )
-    node = terms.variables[variable.labels[0]] if variable.direct else Name(variable.name)
+    node, chosen = _node(variable), level_scores(model, variable, scores)
     value, levels = variable.read(model.rows.source.empty), variable.levels(model)
-    labels = [level_label(level) for level in levels or ()]
-    if scores is not None:
-        chosen = _given_scores(variable, labels, scores)
-    elif isinstance(value, Factor):
-        chosen = _default_scores(model, variable, node, value)
-    else:
-        chosen = dict(zip(labels, levels or (), strict=True))
     if levels and (scores is not None or isinstance(value, Factor)):
         logical = isinstance(value, Factor) and value.origin == "logical"
         node = _scored(node, {_literal(level, logical): chosen[level_label(level)] for level in levels})
@@ -113,7 +137,10 @@ def trend(model: Model, name: str, method: Method, scores: Mapping[Any, float] |
     widened = replace(terms, variables={**terms.variables, label: node}, intercept=intercept)
     refit = model.refit(widened.with_terms([*kept, (label,)]))
     slope = np.array(next(term.columns for term in refit.design.terms if term.label == label))
-    return Trend(variable.name, chosen, constraint_test(refit, refit.estimates.basis.omitting(slope), method))
+    test = constraint_test(refit, refit.estimates.basis.omitting(slope), method)
+    return Trend(
+        variable.name, chosen, test, tuple(each for each in refit.remarks if each not in model.remarks)
+    )
 
 
 def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict[str, float]:
@@ -124,7 +151,8 @@ def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict
         )
     if not isinstance(scores, Mapping | pd.Series):
         raise RglmError(
-            f"scores must be a dict with a number for each of {listing([*map(repr, labels)], 12)}."
+            f"The scores of {variable.name} must be a dict or a list with a number for each of "
+            f"{listing([*map(repr, labels)], 12)}."
         )
     given = {level_label(level): score for level, score in scores.items()}
     if lacking := [repr(label) for label in labels if label not in given]:

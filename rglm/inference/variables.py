@@ -1,12 +1,17 @@
 """The variable that a user names: where it enters a model, its levels, and how to set it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rglm.design.columns import level_label
+from rglm.design.dates import Dates, Days, as_dates, on_calendar, parse_dates, short_date_labels
 from rglm.design.factors import label_number, relabel
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
@@ -80,10 +85,27 @@ class Variable:
         values = sorted(model.rows.source.total(distinct))
         return values if len(values) <= _MOST_LEVELS else None
 
+    def is_matched_on(self, model: Model) -> bool:
+        """Whether the model has matched sets, and everyone in a set has the same value."""
+        if not model.design.formula.strata:
+            return False
+        value = self.read(frame := model.rows.frame)
+        values = pd.Series(value.codes if isinstance(value, Factor) else np.asarray(value))
+        return bool(values.groupby(frame.groups["strata"]).nunique().max() == 1)
+
+    def written(self, model: Model, values: Sequence[float]) -> list[str]:
+        """Values of a numeric variable, for a message or a heading."""
+        example = self.read(model.rows.source.empty)
+        if isinstance(example, Dates):
+            return short_date_labels(values, example.zone)
+        return [f"{value:g} days" if isinstance(example, Days) else f"{value:g}" for value in values]
+
     def shown(self, model: Model, levels: Sequence[Any]) -> list[Any]:
-        """The levels as the user's table has them: labels, numbers or booleans."""
+        """The levels as the user's table has them: labels, numbers, dates or booleans."""
         empty = model.rows.source.empty
-        if isinstance(value := self.read(empty), Factor):
+        if isinstance(value := self.read(empty), Dates):
+            return list(on_calendar(as_dates(np.array(levels, dtype=float), value.zone)))
+        if isinstance(value, Factor):
             if value.origin == "logical":
                 return [label == "TRUE" for label in levels]
             numbers = [label_number(label) for label in levels]
@@ -111,7 +133,7 @@ def find_variable(model: Model, name: object, *, as_column: bool = False) -> Var
             len(labels) == 1 and by_label.columns == {name} and not as_column and _recodes(model, by_label)
         )
         # The levels of I(smoke == 0) must not be passed off as those of smoke.
-        renamed = direct and not _labels_column(design.formula.variables[labels[0]])
+        renamed = direct and not isinstance(unlabelled(design.formula.variables[labels[0]]), Name)
         return Variable(design, labels[0] if renamed else name, labels, direct)
     spaceless = {label.replace(" ", ""): label for label in design.sources}
     if (label := spaceless.get(name.replace(" ", ""))) is None:
@@ -136,11 +158,11 @@ def _recodes(model: Model, variable: Variable) -> bool:
     return variable.levels(model) == [0, 1] and len(replace(variable, direct=False).levels(model) or ()) != 2
 
 
-def _labels_column(node: Node) -> bool:
-    """Whether its levels name values or ranges of one column."""
+def unlabelled(node: Node) -> Node:
+    """What the levels of a factor name values or ranges of: `age` for relevel(cut(age, 3), ...)."""
     while isinstance(node, Call) and node.function in _LABELLING:
         node = node.arguments[0].value
-    return isinstance(node, Name)
+    return node
 
 
 def repeated_row(model: Model, times: int) -> Frame:
@@ -149,12 +171,26 @@ def repeated_row(model: Model, times: int) -> Frame:
     return source.thinned(source.size)[np.zeros(times, dtype=np.intp)]
 
 
-def read_numbers(argument: str, given: Any) -> list[float]:
-    """One or more finite numbers."""
-    values = np.ravel(np.array(list(given) if pd.api.types.is_list_like(given) else given, dtype=object))
-    numbers = np.asarray(pd.to_numeric(values, errors="coerce"), dtype=float)
-    if not len(numbers) or not np.isfinite(numbers).all():
-        raise RglmError(
-            f"{argument} must hold finite numbers, not {listing([*map(repr, values)]) or 'nothing'}."
+def read_numbers(argument: str, given: object, like: Value | None = None) -> list[float]:
+    """One or more finite values of a variable `like` this one. Dates and durations become days."""
+    listed = list(given) if isinstance(given, Iterable) and pd.api.types.is_list_like(given) else [given]
+    items = np.ravel(np.array(listed, dtype=object))
+    numbers = [_as_number(item, like) for item in items]
+    if not numbers or not np.isfinite(numbers).all():
+        kind = (
+            'dates with the year first, as in "2020-12-31"' if isinstance(like, Dates) else "finite numbers"
         )
-    return list(numbers.tolist())
+        raise RglmError(f"{argument} must hold {kind}, not {listing([*map(repr, items)]) or 'nothing'}.")
+    return numbers
+
+
+def _as_number(item: object, like: Value | None) -> float:
+    """NaN for what is not a value of such a variable."""
+    if isinstance(item, timedelta | np.timedelta64):
+        is_duration = isinstance(like, Days) and not isinstance(like, Dates)
+        return pd.Timedelta(item) / pd.Timedelta(days=1) if is_duration else np.nan
+    if isinstance(like, Dates) and isinstance(item, str | date | np.datetime64):
+        return float(parse_dates([level_label(item)], like.zone)[0])
+    if isinstance(item, str):
+        return label_number(item)
+    return float(item) if isinstance(item, Real | Decimal | np.bool_) else np.nan

@@ -9,7 +9,7 @@ import numpy as np
 
 from rglm.console import format_number, format_p_values
 from rglm.design.prepare import prepare
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.errors import RglmError, listing, warn
 from rglm.families.family import Family, binomial, quasibinomial
 from rglm.fitting.conditional_fit import ConditionalFit, fit_conditional
@@ -192,8 +192,6 @@ class ConditionalLogit(FitFields, Methods):
             f"AIC: {format_number(self.aic, 5)}",
         ]
 
-    def refit(
-        self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None
-    ) -> "ConditionalLogit":
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "ConditionalLogit":
         sample = self.sample.derive(formula, data=data, where=where)
         return _fit(self.call, sample, self.rows.outcome, Control())

@@ -9,7 +9,7 @@ import numpy as np
 
 from rglm.console import format_number
 from rglm.design.prepare import prepare
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.errors import RglmError, require_choice, warn
 from rglm.families.family import Family
 from rglm.fitting.control import Control, find_control
@@ -196,7 +196,7 @@ class GEE(FitFields, Methods):
             *missingness_lines(self),
         ]
 
-    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GEE":
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "GEE":
         sample = self.sample.derive(formula, data=data, where=where)
         outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=self.rows.outcome)
         return _fit(self.call, sample, outcome, self.family, Control())

@@ -11,7 +11,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.design.specification import Design
 from rglm.errors import RglmError
 from rglm.families.family import Family
@@ -188,7 +188,7 @@ class GLM(FitFields, Methods):
         lines = {"Theta": theta, "Std. Err.": error, "2 x log-likelihood": f"{2 * self.log_likelihood:.3f}"}
         return ["", *(f"{label:>19}:  {text}" for label, text in lines.items())]
 
-    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "GLM":
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "GLM":
         sample = self.sample.derive(formula, data=data, where=where)
         outcome = self.rows.outcome
         start = self._start_for(sample.design)

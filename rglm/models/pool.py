@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.design.tables import ValueTable
 from rglm.errors import RglmError, listing, warn
 from rglm.families.family import Family
@@ -18,7 +19,7 @@ from rglm.fitting.rows import Rows
 from rglm.fitting.rubin import PooledEstimates, combine
 from rglm.formula.syntax import Formula
 from rglm.models.methods import Methods
-from rglm.models.pool_checks import check_estimates, check_same_model
+from rglm.models.pool_checks import check_estimates, check_same_model, stacked
 from rglm.protocols import Call, Model, Offer, is_model, require
 from rglm.report.summary import missingness_lines
 
@@ -110,9 +111,10 @@ class Pooled(Methods):
     imputations: tuple[Model, ...]
     given: tuple[Model, ...]
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
-        return self.imputations[0].sample.in_memory()
+        tables = 1 if stacked(*self.imputations[:2]) else len(self.imputations)
+        return replace(self.imputations[0].sample.in_memory(), tables=tables)
 
     @cached_property
     def rows(self) -> Rows:
@@ -197,5 +199,6 @@ class Pooled(Methods):
     def map(self, change: Callable[[Any], Model]) -> "Pooled":
         return _pool([change(fit) for fit in self.given])
 
-    def refit(self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None) -> "Pooled":
-        return _pool([fit.refit(formula, data=data, where=where) for fit in self.imputations])
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "Pooled":
+        fits = zip(self.imputations, cycle(self.sample.each_table(data)))
+        return _pool([fit.refit(formula, data=table, where=where) for fit, table in fits])

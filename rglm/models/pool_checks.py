@@ -15,7 +15,7 @@ def check_same_model(first: Model, other: Model, number: int) -> None:
     check_kind(first, other, both)
     mine, theirs = _settings(first), _settings(other)
     for what in mine:
-        if mine[what] != theirs[what] and not (what == "subset=" and _stacked(first, other)):
+        if mine[what] != theirs[what] and not (what == "subset=" and stacked(first, other)):
             raise RglmError(
                 f"{both} have different {what} ({mine[what] or 'none'}; {theirs[what] or 'none'}). "
                 "Rubin's rules combine one model fitted to each imputed data set."
@@ -50,7 +50,7 @@ def _settings(fit: Model) -> dict[str, object]:
     }
 
 
-def _stacked(first: Model, other: Model) -> bool:
+def stacked(first: Model, other: Model) -> bool:
     """Whether the fits took equal and separate parts of one table, as subset="imp == 2" does."""
     mine, theirs = first.sample, other.sample
     equal = mine.census.outside_subset == theirs.census.outside_subset

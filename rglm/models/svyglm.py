@@ -12,7 +12,7 @@ from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.prepare import prepare
 from rglm.design.revisit import UsedRows
-from rglm.design.sample import Sample
+from rglm.design.sample import Sample, Where
 from rglm.design.tables import open_table
 from rglm.errors import RglmError, warn
 from rglm.families.family import Family
@@ -203,9 +203,7 @@ class SurveyGLM(FitFields, Methods):
             f"Degrees of freedom: {self.df_design:,} of the design;  {self.df_residual:,} residual",
         ]
 
-    def refit(
-        self, formula: Formula, *, data: Any = None, where: tuple[str, str] | None = None
-    ) -> "SurveyGLM":
+    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "SurveyGLM":
         sample = self.sample.derive(formula, data=data, where=where)
         return _fit(self.call, sample, _outcome(sample, self.family, like=self.rows.outcome), Control())
 

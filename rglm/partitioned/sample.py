@@ -22,7 +22,7 @@ from rglm.design.contrasts import Contrast
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.prepare import NA_ACTIONS
-from rglm.design.sample import expand_on
+from rglm.design.sample import Where, expand_on
 from rglm.design.specification import Design
 from rglm.design.tables import open_table
 from rglm.design.values import Factor
@@ -150,12 +150,14 @@ class PartitionedSample:
         formula: Formula,
         *,
         data: Any = None,
-        where: tuple[str, str] | None = None,
+        where: Where | None = None,
     ) -> "PartitionedSample":
         """As `Sample.derive`. Only the columns that choose the rows are read beside the formula's own."""
         partitions, earlier = self._used_rows(data), self.source.framing.reading
         scope = Scope(open_table(partitions.schema), Memory())
         arguments = {role: node for role, node in earlier.arguments.items() if role != "subset"}
+        if isinstance(where, np.ndarray):
+            refuse_partitioned()
         if where is not None:
             groups = Call("factor", (Argument(None, scope.expression(where[0])),))
             arguments["subset"] = Binary("%in%", groups, Text(level_label(where[1])))

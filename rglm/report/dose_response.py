@@ -10,8 +10,9 @@ from scipy import linalg
 
 from rglm.arrays import Floats, Ints
 from rglm.console import format_numbers, grid, html_grid, html_text, printable
+from rglm.design.dates import Dates, Days, as_dates, on_calendar
 from rglm.design.frame import Frame
-from rglm.design.values import Factor
+from rglm.design.values import Factor, Value
 from rglm.errors import RglmError, listing, warn
 from rglm.fitting.estimates import Test
 from rglm.fitting.rows import Block
@@ -23,6 +24,7 @@ from rglm.inference.ratios import for_ratios, ratio_of
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 from rglm.report.tables.distribution import quantiles
+from rglm.report.tables.labels import split_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +36,7 @@ _SHARES = (0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1)
 
 
 def dose_response(
-    model: Model, variable: str, reference: float | None = None, at: Any = None, *, level: float = 0.95
+    model: Model, variable: str, reference: object = None, at: Any = None, *, level: float = 0.95
 ) -> "DoseResponse":
     """The effect of a numeric exposure at each of its values, against a reference value.
 
@@ -46,9 +48,9 @@ def dose_response(
     model
         Any fit in which the variable is not part of an interaction.
     variable
-        A numeric column, which may enter through `ns`, `bs`, `poly`, `log` or several terms.
+        A column of numbers or dates, which may enter through `ns`, `bs`, `poly`, `log` or several terms.
     reference
-        The value to compare with. The default is the median.
+        The value to compare with. The default is the median. A date is written as "2020-12-31".
     at
         The values for `.to_frame()`. The default is 101, from the 1st to the 99th percentile.
     level
@@ -79,14 +81,17 @@ def dose_response(
     refuse_overdispersion(model)
     found = quantiles(model, lambda frame: _values(exposure, frame), _SHARES)
     percentiles = dict(zip(_SHARES, found, strict=True))
-    references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference)
+    example = exposure.read(model.rows.source.empty)
+    references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference, example)
     if len(references) > 1:
-        raise RglmError(f"reference must be one value of {exposure.name}, not {listing(references)}.")
-    asked = None if at is None else read_numbers("at", at)
+        given = listing(exposure.written(model, references))
+        raise RglmError(f"reference must be one value of {exposure.name}, not {given}.")
+    asked = None if at is None else read_numbers("at", at, example)
     low, high = percentiles[0], percentiles[1]
-    if outside := [f"{value:g}" for value in (*references, *(asked or ())) if not low <= value <= high]:
+    if outside := [value for value in (*references, *(asked or ())) if not low <= value <= high]:
+        first, last, *beyond = exposure.written(model, [low, high, *outside])
         warn(
-            f"{exposure.name} runs from {low:g} to {high:g} in the data, so the curve at {listing(outside)} "
+            f"{exposure.name} runs from {first} to {last} in the data, so the curve at {listing(beyond)} "
             "is an extrapolation. Check the units, or choose values in that range."
         )
     curve = DoseResponse(for_ratios(model), exposure, references[0], asked, check_level(level), percentiles)
@@ -146,13 +151,16 @@ class DoseResponse:
 
         low, high = self._span(self.reference, *(self.at or ()))
         values = np.union1d(np.linspace(low, high, 3 * _CURVE_POINTS), self.reference)
-        name = self.exposure.name
+        title = self.model.sample.labels.get(self.exposure.name, self.exposure.name)
+        if isinstance(self._example, Days) and not isinstance(self._example, Dates):
+            title = f"{split_unit(title)[0]}, days"
+        shares, edges = self._histogram(low, high)
         return draw_curve(
             self._compared(values.tolist()),
-            self._histogram(low, high),
-            reference=self.reference,
+            (shares, self._index(edges.tolist())),
+            reference=(int(np.searchsorted(values, self.reference)), self._reference_text),
             is_ratio=ratio_of(self.model) is not None,
-            titles=(self.model.sample.labels.get(name, name), f"{self._measure} ({100 * self.level:g}% CI)"),
+            titles=(title, f"{self._measure} ({100 * self.level:g}% CI)"),
             p_values={"overall": self.p_overall, "non-linearity": self.p_nonlinear},
         )
 
@@ -163,6 +171,19 @@ class DoseResponse:
         return html_text(self._heading) + html_grid(*self._cells()) + html_text(self._tests)
 
     @property
+    def _example(self) -> Value:
+        return self.exposure.read(self.model.rows.source.empty)
+
+    @property
+    def _reference_text(self) -> str:
+        return self.exposure.written(self.model, [self.reference])[0]
+
+    def _index(self, values: list[float]) -> "pd.Index[Any]":
+        if isinstance(example := self._example, Dates):
+            return on_calendar(as_dates(np.array(values), example.zone)).rename(self.exposure.name)
+        return pd.Index(values, name=self.exposure.name)
+
+    @property
     def _measure(self) -> str:
         difference = "Risk difference" if self.model.rows.outcome.event else "Mean difference"
         return _RATIOS.get(ratio_of(self.model) or "", difference)
@@ -171,8 +192,8 @@ class DoseResponse:
     def _heading(self) -> str:
         robust = self.model.estimates.robust
         return (
-            f"{self._measure} against {self.exposure.name} = {self.reference:g}, with {100 * self.level:g}% "
-            f"Wald intervals{f' from {robust}' if robust else ''}"
+            f"{self._measure} against {self.exposure.name} = {self._reference_text}, with "
+            f"{100 * self.level:g}% Wald intervals{f' from {robust}' if robust else ''}"
         )
 
     @property
@@ -182,7 +203,9 @@ class DoseResponse:
     def _cells(self) -> tuple[list[str], dict[str, list[str]]]:
         values = self.at or list(dict.fromkeys(self.percentiles[share] for share in _SHARES[2:-2]))
         table = self._compared(values).drop(columns="p_value")
-        return [f"{value:g}" for value in values], {str(k): format_numbers(v, 3) for k, v in table.items()}
+        return self.exposure.written(self.model, values), {
+            str(k): format_numbers(v, 3) for k, v in table.items()
+        }
 
     def _span(self, *values: float) -> tuple[float, float]:
         low, high = self.percentiles[0.01], self.percentiles[0.99]
@@ -197,7 +220,7 @@ class DoseResponse:
         changes = rows[1:] - rows[0]
         changes[np.equal(values, self.reference)] = 0
         contrasts = self.model.estimates.of_contrasts(changes)
-        table = wald_table(self.model, contrasts, self.level, pd.Index(values, name=self.exposure.name))
+        table = wald_table(self.model, contrasts, self.level, self._index(values))
         return (exponentiated(table) if ratio_of(self.model) else table).drop(columns="std_error")
 
     def _histogram(self, low: float, high: float) -> tuple[Floats, Floats]:

@@ -2,7 +2,20 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rglm import RglmError, RglmWarning, binomial, coef, glm, lincom, load_data, poisson, reri, summary, vcov
+from rglm import (
+    RglmError,
+    RglmWarning,
+    binomial,
+    clogit,
+    coef,
+    glm,
+    lincom,
+    load_data,
+    poisson,
+    reri,
+    summary,
+    vcov,
+)
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "age"}])
@@ -81,6 +94,13 @@ def test_reri_says_how_to_recode_a_protective_exposure(cohort):
 def test_reri_refusals(terms, names, link, message):
     with pytest.raises(RglmError, match=message):
         reri(glm(f"low ~ {terms}", binomial(link=link), load_data("birthwt")), *names)
+
+
+def test_reri_names_a_matching_factor_as_the_cause():
+    with pytest.warns(RglmWarning, match="aliased"):
+        m = clogit("case ~ I(spontaneous > 0) * I(age > 30) + strata(stratum)", load_data("infert"))
+    with pytest.raises(RglmError, match=r"I\(age > 30\) is constant within the matched sets"):
+        reri(m, "spontaneous", "age")
 
 
 def test_reri_from_poisson_risks_has_robust_errors_unless_told_otherwise():

@@ -45,7 +45,7 @@ def test_other_designs():
     ("name", "scores", "message"),
     [
         ("smoke", None, "depends on ui"),
-        ("race", [1, 2, 3], "dict"),
+        ("race", [1, 2], "dict"),
         ("race", {1: 1, 2: 2}, "nothing for '3'"),
         ("race", {1: 1, 2: 1, 3: 1}, "differ"),
         ("race", {1: 1, 2: "two", 3: 3}, "'two'"),

@@ -139,6 +139,7 @@ def test_summaries_of_many_distinct_values_are_exact(split):
         lambda m: rglm.risk_ratios(m, include=["sex"], by="w").to_frame(),
     ],
 )
+@pytest.mark.filterwarnings("ignore:In the subgroup")
 def test_inference(people, split, formula, call):
     found, expected = (call(glm(formula, binomial, data)) for data in (split(people, [0, 700, 1500]), people))
     assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), **CLOSE)

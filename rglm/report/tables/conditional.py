@@ -78,6 +78,25 @@ def modification_p(model: Model, plan: Plan, method: Method, held: Sequence[Expo
     return _p_values(model, [_constraints(model, np.concatenate(double_differences))], method)[0]
 
 
+def testable_strata(model: Model, plan: Plan, grouping: Exposure, method: Method) -> list[bool]:
+    """For each subgroup, whether a test by this method can use its comparisons.
+
+    Those that separation leaves open hold no evidence, and would only add degrees of freedom.
+    """
+    exposure, modifiers = plan
+    strata = [[point.value for point in each.strata] for each in (grouping, *modifiers)]
+    points = [point.value for point in exposure.points]
+    cells = _matrix(model, repeated_row(model, 1), [grouping, *modifiers, exposure], [*strata, points])
+    differences = cells - cells[:, [exposure.reference]]
+    testable = []
+    for rows in differences.reshape(len(grouping.strata), -1, cells.shape[-1]):
+        found = model.estimates.of_contrasts(rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)])
+        has_estimate = (~np.isnan(found.estimate)).any()
+        has_errors = np.isfinite(found.std_error[found.estimable]).all()
+        testable.append(bool(has_estimate and (has_errors or method == "profile")))
+    return testable
+
+
 def _probes(exposures: Sequence[Exposure]) -> list[Values]:
     """Each exposure's probes; those of curves are thinned while their combinations are too many."""
     probes: list[Values] = [exposure.probes for exposure in exposures]

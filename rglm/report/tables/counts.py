@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
-import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
+from rglm.fitting.matched import set_counts
 from rglm.fitting.outcome import multiply
 from rglm.fitting.rows import total_over_frames
+from rglm.fitting.source import MemorySource, Source
 from rglm.protocols import Model, single_fits
 from rglm.report.tables.exposure import Exposure
 
@@ -46,11 +47,11 @@ def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats 
     return multiply(multiply(trials, frame.freq), frame.weights if weighted else None)
 
 
-def is_matched_on(model: Model, exposure: Exposure) -> bool:
-    """Whether everyone in a matched set has the same value, in every set."""
+def _in_informative_sets(model: Model) -> Source:
+    """The rows of the matched sets that hold both a case and a control. The others add nothing to a fit."""
     frame = model.rows.frame
-    values = exposure.codes(frame) if exposure.kind == "levels" else np.asarray(exposure.variable.read(frame))
-    return bool(pd.Series(values).groupby(frame.groups["strata"]).nunique().max() == 1)
+    cases, controls = set_counts(frame, model.rows.outcome)
+    return MemorySource(frame[np.flatnonzero((cases * controls)[frame.groups["strata"]])])
 
 
 def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:
@@ -81,7 +82,8 @@ def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposur
                 )
             return totals
 
-        sums: tuple[Floats, ...] = total_over_frames(fit.rows.source, of_frame)
+        source = _in_informative_sets(fit) if counting.matched else fit.rows.source
+        sums: tuple[Floats, ...] = total_over_frames(source, of_frame)
         return sums
 
     results = []

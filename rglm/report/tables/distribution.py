@@ -27,6 +27,10 @@ class Extent:
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(min(self.low, other.low), max(self.high, other.high), self.binary and other.binary)
 
+    def __contains__(self, value: float) -> bool:
+        rounding = 1e-12 * max(abs(self.low), abs(self.high))
+        return self.low - rounding <= value <= self.high + rounding
+
 
 def extents(source: Source) -> tuple[dict[str, Extent], dict[str, Extent]]:
     """Those of the numeric columns by name, and of the numeric variables by label."""

@@ -58,7 +58,7 @@ def odds_ratios(request: Request) -> Table:
     *models
         Fits with the logit link. Several stand side by side.
     crude : bool
-        Add each variable's unadjusted estimate, fitted on the adjusted model's rows.
+        Add each variable's unadjusted estimate, fitted on the adjusted model's rows unless `rows="own"`.
     include : str or list of str
         The variables to show, in order. Here and below, "race" stands for `factor(race)`.
     labels, levels : dict
@@ -70,11 +70,18 @@ def odds_ratios(request: Request) -> Table:
         "Age, per 10 years".
     at : dict
         The values at which to show a numeric variable, the first being the reference, or to hold it
-        where it is a modifier: `{"bmi": [22, 18, 30]}`. The default is the quartiles.
+        where it is a modifier: `{"bmi": [22, 18, 30]}`. The default is the quartiles. A date is written
+        as "2020-12-31".
     by : str or list of str
-        Columns, or expressions such as "age >= 65", within whose levels the model is refitted.
-    trend : bool
-        Add a p-value for trend across ordered or numeric levels.
+        Columns, or expressions such as "age >= 65", within whose levels the model is refitted. The
+        p-value for interaction tests that the subgroups' estimates are equal.
+    trend : str, list of str, dict or True
+        The variables that get a p-value for trend across their levels. A dict gives each one's scores, or
+        "median" for the medians within a `cut`: `{"dose": [0, 5, 20], "bmi": "median"}`. True stands for
+        those in `include` that have three or more ordered levels.
+    rows : "common" or "own"
+        Models of the same people that lost different rows to missing values are refitted on the rows that
+        they share. "own" keeps each model's rows, and gives each crude estimate all of its own.
     names : list of str
         The models' headings.
     title : str
@@ -87,7 +94,8 @@ def odds_ratios(request: Request) -> Table:
     style : "jama", "nejm", "lancet" or Style
         The default is "jama".
     data : table
-        Where to find the columns of `by`, if the model no longer has its table.
+        Where to find the columns of `by`, if the model no longer has its table. For a pooled fit, a
+        list of the imputed tables.
 
     Returns
     -------

@@ -125,22 +125,29 @@ class Layout:
         estimate = self.measure.heading(self.request.level)
         sources = self._count_columns(everyone, Cell(), "") if self._shares_counts else []
         for number, series in enumerate(self.series):
-            marks = self._notes.columns[number]
+            marks, title = self._notes.columns[number], self._title(series)
             if self.request.models[1:]:
                 size = "" if series.crude else f" (n = {numbers.count(series.total.n, style)})"
-                spanner, heading = Cell(series.name + size, marks), Cell(estimate)
+                spanner, heading = Cell(title + size, marks), Cell(estimate)
             else:
-                is_plain = not (self.request.crude or self.request.names or series.exposures[1:])
                 short = estimate[0].lower() + estimate[1:] if estimate[1].islower() else estimate
-                spanner, heading = Cell(), Cell(estimate if is_plain else f"{series.name} {short}", marks)
+                spanner, heading = Cell(), Cell(f"{title} {short}" if title else estimate, marks)
             if not self._shares_counts:
-                sources += self._count_columns(range(number, number + 1), spanner, series.name)
-            sources.append(
-                (Column(heading, spanner, "estimate", series.name), partial(self._estimate, number))
-            )
+                sources += self._count_columns(range(number, number + 1), spanner, title)
+            sources.append((Column(heading, spanner, "estimate", title), partial(self._estimate, number)))
             if not series.crude:
                 sources += self._p_columns(number, spanner)
         return [(column, cell) for column, cell in sources if any(cell(slot).text for slot in self._slots)]
+
+    def _title(self, series: Series) -> str:
+        """What heads a series. That of a lone model says no more than is true of it."""
+        if series.crude:
+            return "Weighted univariable" if series.is_weighted else series.name
+        if self.request.names or self.request.models[1:] or footnotes.adjusted_for(series, self.request):
+            return series.name
+        if series.is_weighted:
+            return "Weighted"
+        return "Unadjusted" if self.request.crude else ""
 
     def _count_columns(self, numbers_of_series: range, spanner: Cell, model: str) -> list[_Source]:
         first, style = self.series[numbers_of_series[0]], self.request.style
@@ -202,22 +209,20 @@ class Layout:
         def interaction(slot: _Slot) -> Cell:
             if number not in slot.blocks or not slot.blocks[number].by:
                 return Cell()
-            return Cell(p_cell(slot.blocks[number].p_interaction).text or numbers.NOT_ESTIMABLE)
+            panel = slot.blocks[number]
+            return Cell(
+                p_cell(panel.interaction.p_value).text or numbers.NOT_ESTIMABLE, footnotes.left_out(panel)
+            )
 
-        product = (
-            "that the standardised estimates are equal, in"
-            if analysis.standardised
-            else "of the product terms in"
-        )
         return [
             (Column(Cell(name, (f"{test}.",)), spanner), term),
             (Column(Cell(f"{name} for trend"), spanner), trend),
             (
                 Column(
-                    Cell(f"{name} for interaction", (f"{test} {product} one model of all strata.",)),
+                    Cell(f"{name} for interaction", (footnotes.interaction_test(analysis, request),)),
                     spanner,
                     "interaction",
-                    self.series[number].name,
+                    self._title(self.series[number]),
                 ),
                 interaction,
             ),
@@ -236,4 +241,4 @@ class Layout:
             return Cell(numbers.reference(measure.null, style), interval=values)
         digits = style.digits if measure.scale == 1 else max(style.digits - 1, 0)
         text = numbers.interval(values, measure.null, digits, style, signed=self._is_signed)
-        return Cell(text, footnotes.trouble(panel, line, measure.null), values)
+        return Cell(text, footnotes.on_estimate(panel, line, measure.null), values)

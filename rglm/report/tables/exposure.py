@@ -32,7 +32,7 @@ class Exposure:
     `points` are the rows: all the "levels", some "values", or the two ends of one step of a "slope".
     `strata` are where it is held when it modifies another, and `probes` are enough values to reveal any
     effect that it has. `keys` are the names by which arguments refer to it. `graded` levels can have a
-    trend, and `words` stand for some on the page, as Yes does for 1. A slope's row is headed
+    trend, and `words` stand for some on the page, as ≥80 does for [80,Inf). A slope's row is headed
     `with_step`: "Age, per 5 years".
     """
 
@@ -90,6 +90,11 @@ class Plan(NamedTuple):
     def labels(self) -> set[str]:
         """Those of the formula's variables behind the exposure and its modifiers."""
         return {label for each in (self.exposure, *self.modifiers) for label in each.variable.labels}
+
+    @property
+    def categorical(self) -> list[Exposure]:
+        """Those by whose levels people can be counted."""
+        return [each for each in (*self.modifiers, self.exposure) if each.kind == "levels"]
 
     @property
     def strata(self) -> int:

@@ -2,21 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isclose
-from numbers import Real
 
 import numpy as np
 
-from rglm.arrays import Floats
-from rglm.design.dates import Dates
+from rglm.design.dates import Dates, Days, as_dates, date_labels, short_date_labels
 from rglm.design.factors import label_number, number_label
 from rglm.design.frame import Frame
-from rglm.design.values import Columns, Factor
+from rglm.design.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing, warn
 from rglm.formula.syntax import Call, Name, Node, walk
-from rglm.inference.variables import Variable, repeated_row
+from rglm.inference.variables import Variable, read_numbers, repeated_row
 from rglm.protocols import Model
 from rglm.report.tables import numbers
 from rglm.report.tables.distribution import Extent, extents, quantiles
@@ -40,6 +38,10 @@ class _Shown:
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*keys_of(self.node), *self.variable.labels]))
+
+    def read(self, frame: Frame) -> Value:
+        node = self.node
+        return frame.columns[node.name] if isinstance(node, Name) else frame.variables[self.variable.name]
 
 
 class ExposureReader:
@@ -154,19 +156,20 @@ class ExposureReader:
 
     def _numeric(self, shown: _Shown, extent: Extent, *, linear: bool) -> Exposure:
         name, request = plain_name(shown.node), self.request
-        step, asked = look_up(request.per, shown.keys), look_up(request.at, shown.keys)
-        reference = look_up(request.reference, shown.keys)
+        step, asked = look_up(request.per, shown.keys), self._given("at", request.at, shown)
+        references = self._given("reference", request.reference, shown)
+        reference = references[0] if references else None
         if step is not None and not linear:
             raise RglmError(
                 f"{name} enters the model as {listing(shown.variable.labels)}, so its effect is not the same "
                 f"for every {step:g} units. Show it at chosen values with at={{{name!r}: [...]}}."
             )
-        if reference is not None and (not isinstance(reference, Real) or not np.isfinite(float(reference))):
-            raise RglmError(f"{name} is numeric, so its reference must be a number, not {reference!r}.")
+        if references and references[1:]:
+            raise RglmError(f"reference[{name!r}] must be one value. To compare several, use at.")
         if linear and reference is not None and asked is None:
             raise RglmError(
                 f"{name} is numeric, so it has no reference level. Write factor({name}) in the formula for a "
-                f"row for each value, or compare values with at={{{name!r}: [{reference}, ...]}}."
+                f"row for each value, or compare values with at={{{name!r}: [...]}}, the reference first."
             )
         if request.wording.names_levels(shown.node):
             warn(
@@ -198,14 +201,15 @@ class ExposureReader:
             probes=(0.0, 1.0) if linear else self._probes(shown, extent),
         )
 
-    def _quantiles(self, shown: _Shown, shares: Sequence[float]) -> list[float]:
-        def read(frame: Frame) -> Floats:
-            is_column = isinstance(shown.node, Name)
-            return np.asarray(
-                frame.columns[plain_name(shown.node)] if is_column else frame.variables[shown.variable.name]
-            )
+    def _given(self, argument: str, entries: Mapping[str, object], shown: _Shown) -> list[float] | None:
+        """The distinct values that an argument gives for a variable, if it names it."""
+        if (given := look_up(entries, shown.keys)) is None:
+            return None
+        example = shown.read(self.model.rows.source.empty)
+        return list(dict.fromkeys(read_numbers(f"{argument}[{plain_name(shown.node)!r}]", given, example)))
 
-        return quantiles(self.model, read, shares)
+    def _quantiles(self, shown: _Shown, shares: Sequence[float]) -> list[float]:
+        return quantiles(self.model, lambda frame: np.asarray(shown.read(frame)), shares)
 
     def _default_values(self, shown: _Shown, extent: Extent) -> list[float]:
         """The quartiles; where ties join them, as with many zeros, values further out."""
@@ -224,20 +228,23 @@ class ExposureReader:
     def _points(
         self, shown: _Shown, values: list[float], extent: Extent, *, exact: bool
     ) -> tuple[Point, ...]:
+        return tuple(
+            Point(shown.origin + shown.slope * value, text, exact and value not in extent)
+            for value, text in zip(values, self._texts(shown, values, exact=exact), strict=True)
+        )
+
+    def _texts(self, shown: _Shown, values: list[float], *, exact: bool) -> Sequence[str]:
+        example = shown.read(self.model.rows.source.empty)
+        if isinstance(example, Dates):
+            zone = example.zone
+            return date_labels(as_dates(np.array(values), zone)) if exact else short_date_labels(values, zone)
         digits = (
             15 if exact else max((numbers.decimals_for(value, 3) for value in values if value), default=0)
         )
         while len({round(value, digits) for value in values}) < len(values):
             digits += 1
-        style = self.request.style
-        return tuple(
-            Point(
-                shown.origin + shown.slope * value,
-                numbers.quantity(round(value, digits), style),
-                exact and not extent.low <= value <= extent.high,
-            )
-            for value in values
-        )
+        texts = [numbers.quantity(round(value, digits), self.request.style) for value in values]
+        return [counted(text, "days") for text in texts] if isinstance(example, Days) else texts
 
     def _slope(self, shown: _Shown, step: float, strata: tuple[Point, ...]) -> Exposure:
         """Its heading states the step, unless the user's label does, as in "Age, per 10 years"."""
@@ -252,13 +259,10 @@ class ExposureReader:
 
     def _name_and_unit(self, shown: _Shown, heading: str) -> tuple[str, str]:
         """A label's unit is that of the step only if the label is of the very thing that steps."""
-        label, empty = shown.variable.name, self.model.rows.source.empty
-        is_column = isinstance(shown.node, Name)
-        if isinstance(
-            empty.columns.get(plain_name(shown.node)) if is_column else empty.variables[label], Dates
-        ):
-            return heading, "days"
+        label, is_column = shown.variable.name, isinstance(shown.node, Name)
         name, unit = split_unit(heading)
+        if isinstance(shown.read(self.model.rows.source.empty), Days):
+            return name, "days"
         if look_up(self.request.wording.labels, [label]) is None:
             return (name, unit) if is_column else (heading, "")
         if unit and shown.slope != 1:  # "Weight (kg)" for I(lwt / 2.2), whose step is in pounds.

@@ -5,18 +5,19 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rglm.design.census import Census
 from rglm.errors import listing
 from rglm.formula.syntax import Call, Name
 from rglm.inference.trend import Trend
 from rglm.protocols import single_fits
 from rglm.report.tables import numbers
-from rglm.report.tables.labels import in_prose
+from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.request import Request
-from rglm.report.tables.results import Analysis, Line, Panel, Series
+from rglm.report.tables.results import Analysis, Line, Panel, Refit, Series
 from rglm.report.tables.style import Style
+from rglm.report.tables.wording import is_comparison
 
 _MOST_NAMED = 3
+_BOUNDARY = "Some fitted values lie on the boundary of their range."
 
 
 class Notes(NamedTuple):
@@ -37,15 +38,17 @@ def of_models(all_series: Sequence[Series], request: Request) -> Notes:
     ]
     methods = [_method(series, request) for series in fitted]
     same_people, same_method = len(set(people)) == 1, len(set(methods)) == 1 < len(methods)
-    columns = [_crude(series, request) for series in all_series if series.crude]
-    columns += [
-        [*[who] * (not same_people), *_adjustment(series, request), *[how] * (not same_method)]
-        for series, who, how in zip(fitted, people, methods, strict=True)
-    ]
-    remarks = " ".join(people[:same_people] + methods[:same_method])
-    return Notes(
-        [remarks] * bool(remarks), [(" ".join(each),) if each else () for each in columns], same_people
-    )
+    columns = [_crude(series, fitted, request) for series in all_series if series.crude]
+    for series, who, how in zip(fitted, people, methods, strict=True):
+        sentences = ["" if same_people else who, *_adjustment(series, request), "" if same_method else how]
+        columns.append(sentences)
+    remarks = [people[0] if same_people else "", methods[0] if same_method else ""]
+    return Notes(list(_paragraph(remarks)), [_paragraph(each) for each in columns], same_people)
+
+
+def _paragraph(sentences: list[str]) -> tuple[str, ...]:
+    """One note, or none if the sentences are all blank."""
+    return (" ".join(filter(None, sentences)),) if any(sentences) else ()
 
 
 def _outcome(series: Series, request: Request) -> str:
@@ -61,8 +64,9 @@ def _outcome(series: Series, request: Request) -> str:
     if level is None:
         return f"Outcome: {heading}"
     event = wording.level_name(response, level)
-    is_plain = isinstance(response, Name) and heading == response.name
-    return f"Outcome: {heading}" + ("" if event in ("1", "Yes") and not is_plain else f" = {event}")
+    is_condition = level == "TRUE" and is_comparison(response) and not wording.names(response)
+    # "Weight < 2500" is the event already.
+    return f"Outcome: {heading}" if is_condition else f"Outcome: {heading} = {event}"
 
 
 def _rows_used(series: Series, request: Request) -> str:
@@ -78,17 +82,19 @@ def _rows_used(series: Series, request: Request) -> str:
     else:
         size = f"n = {numbers.count(n, style)}"
         size = f"{numbers.count(events, style)} events; {size}" if counting.events else size
-    return f"{size}; {_excluded(model.sample.census, series, request)}"
+    return f"{size}; {_excluded(series, request)}"
 
 
 def _caveats(series: Series, request: Request) -> list[str]:
     """Sentences on how the counts differ from what a reader would assume."""
     model, sentences = series.analysis.model, []
-    if model.rows.source.empty.weights is not None and not series.analysis.counting.weighted:
+    if series.narrowed:
+        sentences.append("The models are fitted on the rows that they share.")
+    if series.is_weighted:
         sentences.append("Counts are unweighted and estimates are weighted.")
     for grouping, lacking in series.ungrouped.items():
         number = numbers.count(lacking, request.style)
-        sentences.append(f"The subgroups of {_listed([grouping])} leave out {number} with no value of it.")
+        sentences.append(f"The subgroups of {grouping} leave out {number} with no value of it.")
     if (imputations := len(single_fits(model))) > 1:
         sentences.append(f"Counts are means over {imputations} imputed data sets.")
     return sentences
@@ -98,9 +104,10 @@ def person_time(time: float, style: Style) -> str:
     return numbers.quantity(round(time, numbers.decimals_for(time, 3)), style)
 
 
-def _excluded(census: Census, series: Series, request: Request) -> str:
-    unit = "" if census.people else " rows"
-    census, labels = census.people or census, series.analysis.model.sample.labels
+def _excluded(series: Series, request: Request) -> str:
+    unit = "" if series.census.people else " rows"
+    census = series.census.people or series.census
+    labels = {name: label for model in request.models for name, label in model.sample.labels.items()}
 
     def rows(number: int) -> str:
         return numbers.count(number, request.style) + (unit if number != 1 else unit[:-1])
@@ -112,38 +119,66 @@ def _excluded(census: Census, series: Series, request: Request) -> str:
         (census.incomplete, f"excluded for missing values{which}"),
         (census.weightless, "of zero weight excluded"),
     ]
-    return "; ".join(f"{rows(number)} {reason}" for number, reason in reasons if number) or "no rows excluded"
+    found = [f"{rows(number)} {reason}" for number, reason in reasons if number]
+    if series.unmatched:
+        found.append(
+            f"{numbers.count(series.unmatched, request.style)} in sets that lack a case or a control"
+        )
+    return "; ".join(found) or "no rows excluded"
 
 
-def _crude(series: Series, request: Request) -> list[str]:
+def _crude(series: Series, fitted: list[Series], request: Request) -> list[str]:
     """Sentences on a crude column, where it is not simply each variable alone in everyone."""
     sentences = []
+    if series.is_weighted:
+        sentences.append("Each variable alone, with the weights, so not the estimate that the counts give.")
     if any(len(panel.by) > bool(request.by) for panel in series.panels):
         sentences.append("A variable in an interaction is fitted with its modifiers.")
-    if len({model.sample.census.used for model in request.models}) > 1:
-        sentences.append("Each variable is fitted on the rows of the last model that holds it.")
-    elif series.analysis.model.sample.census.incomplete:
-        sentences.append(f"Fitted on the rows of the adjusted model{'s' * (len(request.models) > 1)}.")
+    is_incomplete = any(each.census.incomplete for each in fitted)
+    if request.rows == "own" and is_incomplete:
+        sentences.append("Each variable is fitted on all the rows in which it is known.")
+    if (
+        len({each.census.outside_subset if request.rows == "own" else each.census.used for each in fitted})
+        > 1
+    ):
+        what = "subset" if request.rows == "own" else "rows"
+        sentences.append(f"Each variable is fitted on the {what} of the last model that holds it.")
+    elif request.rows == "common" and is_incomplete:
+        sentences.append(f"Fitted on the rows of the adjusted {'models' if fitted[1:] else 'model'}.")
     return sentences
+
+
+def _dropped(series: Series) -> list[Exposure]:
+    """The variables whose every column is aliased."""
+    model = series.analysis.model
+    aliased = model.estimates.basis.aliased
+    fitted = {
+        label for term in model.design.terms if not aliased[term.columns].all() for label in term.variables
+    }
+    return [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
+
+
+def adjusted_for(series: Series, request: Request) -> list[str]:
+    """The headings of the variables for which some estimate of a column is adjusted."""
+    shown, dropped = {panel.exposure for panel in series.panels}, _dropped(series)
+    # The one column that forms the subgroups is constant in each.
+    kept = [each for each in series.exposures if each not in dropped and (each.name,) != request.by]
+    return [each.heading for each in kept if shown != {each}] if kept[1:] else []
 
 
 def _adjustment(series: Series, request: Request) -> list[str]:
     """Sentences on what a column of estimates was adjusted for."""
-    analysis = series.analysis
-    shown = {panel.exposure for panel in series.panels}
-    design, aliased = analysis.model.design, analysis.model.estimates.basis.aliased
-    fitted = {label for term in design.terms if not aliased[term.columns].all() for label in term.variables}
-    dropped = [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
-    # The one column that forms the subgroups is constant in each.
-    kept = [each for each in series.exposures if each not in dropped and (each.name,) != request.by]
-    others = [each.heading for each in kept if shown != {each}]
-    sentences = [f"Adjusted for {_listed(others)}." if kept[1:] else "Unadjusted."]
-    if dropped:
+    if others := adjusted_for(series, request):
+        sentences = [f"Adjusted for {_listed(others)}."]
+    else:
+        sentences = [
+            "Weighted, with no other variable in the model." if series.is_weighted else "Unadjusted."
+        ]
+    if dropped := _dropped(series):
         names = _listed([exposure.heading for exposure in dropped])
         sentences.append(f"Left out as constant or collinear with other variables: {names}.")
-    likelihood = analysis.model.likelihood
-    if likelihood is not None and likelihood.maximum.on_boundary:
-        sentences.append("Some fitted values lie on the boundary of their range.")
+    if not request.by and Refit.of(series.analysis.model).on_boundary:
+        sentences.append(_BOUNDARY)
     return sentences
 
 
@@ -160,8 +195,7 @@ def _method(series: Series, request: Request) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _listed(headings: list[str]) -> str:
-    names = in_prose(headings)
+def _listed(names: list[str]) -> str:
     return "; ".join(names) if any("," in name for name in names) else listing(names, len(names))
 
 
@@ -206,11 +240,44 @@ def trend(found: Trend, analysis: Analysis, style: Style) -> str:
     return f"{test(analysis)} for linear trend{scale}, with the levels scored {scores}"
 
 
-def trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
-    """Why a line has no ordinary estimate, if it has none."""
+def interaction_test(analysis: Analysis, request: Request) -> str:
+    if request.by:
+        return (
+            f"{test(analysis)} that the subgroups' estimates are equal, in one model in which every term "
+            "differs by subgroup."
+        )
+    return f"{test(analysis)} of the product terms in one model of all strata."
+
+
+def left_out(panel: Panel) -> tuple[str, ...]:
+    """The subgroups that a test for interaction leaves out."""
+    if not (strata := panel.interaction.left_out):
+        return ()
+    names = _listed([panel.by[0].worded(stratum) for stratum in strata])
+    return (
+        f"Leaves out subgroups with too little information for the test ({panel.by[0].heading}: {names}).",
+    )
+
+
+def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
+    """Why a line has no ordinary estimate, or was not found as the others of its column were."""
+    notes = list(_trouble(panel, line, null))
+    if panel.refit.on_boundary:
+        notes.append(_BOUNDARY)
+    if panel.refit.became_poisson:
+        notes.append("The counts vary no more than Poisson counts do, so this is Poisson regression.")
+    return tuple(notes)
+
+
+def _trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
     estimate, low, high = line.interval
-    if panel.failure:
-        return (f"The model cannot be fitted in this subgroup. {panel.failure}.",)
+    if panel.refit.failed:
+        has_no_events = not panel.by[1:] and all(each.counts.events == 0 for each in panel.lines)
+        return (
+            f"The model cannot be fitted in this subgroup{', which has no events' if has_no_events else ''}.",
+        )
+    if line.unreached:
+        return ("The subgroup's values do not reach those that are compared.",)
     if math.isinf(estimate) or (null and estimate == 0):
         interval = "there is no Wald interval" if math.isnan(low) else "the interval is one-sided"
         return (f"The outcome is predicted perfectly in some people (separation); {interval}.",)
@@ -232,7 +299,7 @@ def trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
     ]
     for modifier, text in zip(panel.by, panel.stratum, strict=True):
         points += [point for point in modifier.strata if point.text == text]
-    return ("Extrapolated beyond the range of the data.",) * any(point.outside for point in points)
+    return ("Extrapolated beyond the range of the data.",) if any(point.outside for point in points) else ()
 
 
 def abbreviations(pairs: Sequence[tuple[str, str]]) -> list[str]:

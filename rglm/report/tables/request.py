@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from rglm.errors import RglmError, require_choice
 from rglm.inference.contrasts import Method, check_level
+from rglm.inference.trend import Scores
 from rglm.protocols import Model
 from rglm.report.tables.style import Style, chosen_style
 from rglm.report.tables.wording import Wording, mapping_argument, names_argument
@@ -17,15 +16,22 @@ from rglm.report.tables.wording import Wording, mapping_argument, names_argument
 
 @dataclass(frozen=True)
 class Request:
+    """`trend` has the scores of each variable, None being the default ones.
+
+    With `trend_where_graded` its variables were not named for it, so those that can have none are passed by.
+    """
+
     models: tuple[Model, ...]
     crude: bool
     include: tuple[str, ...]
     wording: Wording
     reference: Mapping[str, Any]
     per: Mapping[str, float]
-    at: Mapping[str, tuple[float, ...]]
+    at: Mapping[str, object]
     by: tuple[str, ...]
-    trend: bool
+    trend: Mapping[str, Scores | Literal["median"] | None]
+    trend_where_graded: bool
+    rows: Literal["common", "own"]
     names: tuple[str, ...]
     title: str
     ci: Method | None
@@ -42,9 +48,10 @@ def read_request(
     levels: Mapping[str, Mapping[Any, str]] | None = None,
     reference: Mapping[str, Any] | None = None,
     per: Mapping[str, float] | None = None,
-    at: Mapping[str, Sequence[float]] | None = None,
+    at: Mapping[str, Sequence[object]] | None = None,
     by: str | Sequence[str] | None = None,
-    trend: bool = False,
+    trend: bool | str | Sequence[str] | Mapping[str, Scores | Literal["median"] | None] = False,
+    rows: Literal["common", "own"] = "common",
     names: str | Sequence[str] | None = None,
     title: str | None = None,
     ci: Method | None = None,
@@ -59,7 +66,17 @@ def read_request(
     if ci is not None:
         require_choice("ci", ci, ("profile", "wald"))
     require_choice("crude", crude, (False, True))
-    require_choice("trend", trend, (False, True))
+    require_choice("rows", rows, ("common", "own"))
+    included = names_argument("include", include)
+    if trend is True and not included:
+        raise RglmError(
+            "trend=True tests the variables in include, and none was given. Codes such as those of race have "
+            'no trend, so name the variables that do, as in trend=["dose"].'
+        )
+    if isinstance(trend, bool):
+        scores = dict.fromkeys(included if trend else ())
+    else:
+        scores = dict(trend) if isinstance(trend, Mapping) else dict.fromkeys(names_argument("trend", trend))
     headings = names_argument("names", names)
     if headings and not len(headings) == len(set(headings)) == len(models):
         raise RglmError(
@@ -74,17 +91,18 @@ def read_request(
     for name, step in steps.items():
         if not isinstance(step, Real) or not isfinite(step) or step == 0:
             raise RglmError(f"per[{name!r}] must be a number other than 0, such as 10, not {step!r}.")
-    values = mapping_argument("at", at, '{"bmi": [22, 18, 30]}')
     return Request(
         models=models,
         crude=crude,
-        include=names_argument("include", include),
+        include=included,
         wording=Wording.given(labels, levels),
         reference=mapping_argument("reference", reference, '{"race": 2}'),
         per={name: float(step) for name, step in steps.items()},
-        at={name: _numbers(name, given) for name, given in values.items()},
+        at=mapping_argument("at", at, '{"bmi": [22, 18, 30]}'),
         by=tuple(dict.fromkeys(names_argument("by", by))),
-        trend=trend,
+        trend=scores,
+        trend_where_graded=trend is True,
+        rows=rows,
         names=headings,
         title="" if title is None else str(title),
         ci=ci,
@@ -92,10 +110,3 @@ def read_request(
         style=chosen_style(style),
         data=data,
     )
-
-
-def _numbers(name: str, given: Any) -> tuple[float, ...]:
-    values = np.ravel(given)
-    if not len(values) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise RglmError(f"at[{name!r}] must be a list of numbers, such as [22, 18, 30], not {given!r}.")
-    return tuple(dict.fromkeys(values.astype(float).tolist()))

@@ -1,18 +1,22 @@
 """The numbers of a table of estimates, before they are laid out."""
 
-from dataclasses import dataclass
-from math import nan
+from dataclasses import dataclass, field
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from rglm.design.census import Census
 from rglm.inference.contrasts import Method
 from rglm.inference.trend import Trend
 from rglm.protocols import Model
 from rglm.report.tables.counts import Counting
 from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.grid import Interval
+
+# With fewer, a likelihood-ratio test at 5% rejects a true hypothesis in 12% of studies or more.
+_EVENTS_PER_SLOPE = 2
 
 
 class Counts(NamedTuple):
@@ -27,33 +31,66 @@ class Comparison(NamedTuple):
     intervals: list[Interval]
     p_values: list[float]
     p_term: float
-    failure: str = ""
+
+
+class Interaction(NamedTuple):
+    """The test that an exposure's effect is the same in all strata but those `left_out`."""
+
+    p_value: float = nan
+    left_out: tuple[str, ...] = ()
+
+
+class Refit(NamedTuple):
+    """How a crude or subgroup fit ended, where that is not as the column's footnote says.
+
+    It is `sparse` if it has too few events for a likelihood-ratio test to keep its size.
+    """
+
+    failed: bool = False
+    on_boundary: bool = False
+    became_poisson: bool = False
+    sparse: bool = False
 
     @classmethod
-    def failed(cls, lines: int, reason: str) -> "Comparison":
-        return cls([Interval(nan, nan, nan)] * lines, [nan] * lines, nan, reason)
+    def of(cls, fit: Model) -> "Refit":
+        on_boundary = fit.likelihood is not None and fit.likelihood.maximum.on_boundary
+        return cls(False, on_boundary, fit.family.estimated_theta == inf, _is_sparse(fit))
+
+
+def _is_sparse(fit: Model) -> bool:
+    outcome, family = fit.rows.outcome, fit.family
+    if fit.likelihood is None or fit.likelihood.penalised:
+        return False
+    events = (
+        min(outcome.total, outcome.weight - outcome.total) if family.models_proportions else outcome.total
+    )
+    slopes = fit.estimates.basis.rank - fit.design.intercept
+    return (family.models_proportions or family.models_counts) and events < _EVENTS_PER_SLOPE * slopes
 
 
 class Line(NamedTuple):
+    """A line is `unreached` if it compares values beyond those of its subgroup."""
+
     level: str
     reference: bool
     interval: Interval
     p_value: float
-    counts: Counts
+    counts: Counts = Counts()
+    unreached: bool = False
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One exposure in one model, where each of `by` is at its `stratum`. `failure` says why it has no fit."""
+    """One exposure in one model, where each of `by` is at its `stratum`."""
 
     exposure: Exposure
     by: tuple[Exposure, ...]
     stratum: tuple[str, ...]
     lines: tuple[Line, ...]
     p_term: float
-    p_interaction: float
-    trend: Trend | None
-    failure: str
+    trend: Trend | None = None
+    interaction: Interaction = field(default_factory=Interaction)
+    refit: Refit = field(default_factory=Refit)
 
 
 @dataclass(frozen=True)
@@ -71,16 +108,28 @@ class Analysis:
 class Series:
     """One column of estimates. `exposures` are all the model's variables, shown or not.
 
-    `ungrouped` counts those who lack a value of each column that forms subgroups.
+    `ungrouped` counts those who lack a value of each column that forms subgroups, and `unmatched` those in
+    sets that lack a case or a control. A model that is `narrowed` was refitted on the rows that it shares
+    with others, and its `census` counts the rest as incomplete.
     """
 
     name: str
     analysis: Analysis
     exposures: list[Exposure]
     total: Counts
+    census: Census
+    narrowed: bool
+    unmatched: float
     ungrouped: dict[str, int]
     panels: list[Panel]
     crude: bool = False
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the estimates have weights that the counts beside them lack."""
+        return (
+            self.analysis.model.rows.source.empty.weights is not None and not self.analysis.counting.weighted
+        )
 
 
 def as_frame(all_series: list[Series]) -> pd.DataFrame:
@@ -96,7 +145,7 @@ def as_frame(all_series: list[Series]) -> pd.DataFrame:
             **dict(zip(("estimate", "conf_low", "conf_high"), line.interval, strict=True)),
             "p_value": line.p_value,
             "p_term": panel.p_term,
-            "p_interaction": panel.p_interaction,
+            "p_interaction": panel.interaction.p_value,
             "p_trend": panel.trend.p_value if panel.trend else np.nan,
         }
         for series in all_series

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from rglm.errors import RglmError
 from rglm.formula.parser import parse_expression
 from rglm.formula.printing import deparse
-from rglm.formula.syntax import Argument, Call, Formula, Name, Node, names_in, unbracket
-from rglm.formula.terms import Terms
+from rglm.formula.syntax import Argument, Binary, Call, Formula, Name, Node, Text, names_in, unbracket
+from rglm.formula.terms import Terms, expand
 from rglm.inference.variables import Variable
 from rglm.protocols import Model
 from rglm.report.tables.exposure import Exposure, Plan, Point
@@ -35,21 +35,40 @@ class Grouping:
     replaces: frozenset[str]
     missing: int
 
+    def inside(self, plan: Plan) -> Plan | None:
+        """What is left of a plan in one subgroup; nothing, if its exposure is constant there."""
+        if self.replaces.issuperset(plan.exposure.variable.labels):
+            return None
+        varying = [each for each in plan.modifiers if not self.replaces.issuperset(each.variable.labels)]
+        return Plan(plan.exposure, tuple(varying))
+
     def within(self, terms: Terms) -> Formula:
         """The formula for one subgroup."""
         kept = _without(terms.terms, self.replaces)
         return replace(terms, intercept=terms.intercept or () in kept).with_terms(filter(None, kept))
 
-    def crossed(self, terms: Terms, plan: Plan) -> Formula:
-        """The formula with the grouping, and its products with the exposure, added."""
-        label, own = self.exposure.variable.name, plan.labels
-        present = [
-            tuple(dict.fromkeys(label if variable in self.replaces else variable for variable in term))
-            for term in terms.terms
-        ]
-        products = [(*term, label) for term in _without(terms.terms, self.replaces) if own.intersection(term)]
-        extended = replace(terms, variables={**terms.variables, label: self.node})
-        return extended.with_terms([*present, (label,), *products])
+    def crossed(self, terms: Terms) -> Formula:
+        """One model that is the model of each subgroup: every term has its own coefficients in each.
+
+        Were a confounder given one effect in all, its differences would pass for those of the exposure.
+        """
+        own, label = expand(self.within(terms)), self.exposure.variable.name
+        products = [(*term, label) for term in own.terms]
+        return self._beside(own).with_terms([*own.terms, *([(label,)] if own.intercept else []), *products])
+
+    def added(self, terms: Terms) -> Formula:
+        """The smallest model whose rows can be counted by subgroup."""
+        return self._beside(terms).with_terms([*terms.terms, (self.exposure.variable.name,)])
+
+    def among(self, levels: Iterable[str]) -> tuple[str, str]:
+        """The `where` of a refit to these subgroups."""
+        listed = Call("c", tuple(Argument(None, Text(level)) for level in levels))
+        return deparse(Binary("%in%", self.node, listed)), "TRUE"
+
+    def _beside(self, terms: Terms) -> Terms:
+        """With the grouping among the variables. It splits matched sets, as fitting each subgroup does."""
+        variables = {**terms.variables, self.exposure.variable.name: self.node}
+        return replace(terms, variables=variables, strata=(*terms.strata, self.node) if terms.strata else ())
 
 
 def _without(terms: Iterable[tuple[str, ...]], labels: Collection[str]) -> list[tuple[str, ...]]:

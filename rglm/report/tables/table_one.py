@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.design.census import check_new_rows
+from rglm.design.dates import Days
 from rglm.design.evaluation import Scope
 from rglm.design.factors import without_unused
 from rglm.design.memory import Memory
@@ -164,8 +165,11 @@ def _characteristic(
     operand = _evaluated(scope, node, as_levels=not median and wording.names_levels(node))
     name = plain_name(node)
     heading, value = wording.heading(node, scope.table.labels), operand.value
+    days = value[:0] if isinstance(value, Days) else None
     if not isinstance(value, np.ndarray) or (
-        not median and (wording.names_levels(node) or ((value == 0) | (value == 1) | np.isnan(value)).all())
+        not median
+        and days is None
+        and (wording.names_levels(node) or ((value == 0) | (value == 1) | np.isnan(value)).all())
     ):
         factor = without_unused(operand.factor())
         if median:
@@ -184,7 +188,11 @@ def _characteristic(
             )
         value = np.full(len(factor.codes), np.nan)
     return Characteristic(
-        name, heading, summarise_numbers(value, groups, median=median, tested=tested), median
+        name,
+        heading,
+        summarise_numbers(np.asarray(value), groups, median=median, tested=tested),
+        median,
+        days=days,
     )
 
 

@@ -6,15 +6,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import mode
 
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.design.dates import Dates, as_dates, on_calendar
 from rglm.report.tables import footnotes, numbers
 from rglm.report.tables.characteristics import Summary
 from rglm.report.tables.grid import Cell, Column, Row
+from rglm.report.tables.labels import split_unit
 from rglm.report.tables.style import Style
 
 
 @dataclass(frozen=True)
 class Characteristic:
-    """`levels` is None for a number. `words` stand for some levels on the page, as Yes does for 1."""
+    """`levels` is None for a number. `words` stand for some levels on the page.
+
+    `days` is an empty column of its kind, if it holds dates or durations.
+    """
 
     name: str
     heading: str
@@ -22,6 +30,13 @@ class Characteristic:
     median: bool = False
     levels: list[str] | None = None
     words: Mapping[str, str] = field(default_factory=dict)
+    days: Floats | None = None
+
+    @property
+    def heading_with_unit(self) -> str:
+        """A duration is in days, whatever its label says."""
+        is_duration = self.days is not None and not isinstance(self.days, Dates)
+        return f"{split_unit(self.heading)[0]}, days" if is_duration else self.heading
 
     @property
     def kind(self) -> str:
@@ -85,7 +100,7 @@ class Layout:
             below.append(["Missing", *(numbers.count(n, style) for n in summary.missing)])
         comparisons = self._comparisons(each)
         return [
-            Row((Cell(f"{each.heading}, {statistic}"), *map(Cell, texts), *comparisons)),
+            Row((Cell(f"{each.heading_with_unit}, {statistic}"), *map(Cell, texts), *comparisons)),
             *(Row((*map(Cell, line), *[Cell()] * len(comparisons)), 1) for line in below),
         ]
 
@@ -112,8 +127,15 @@ def _numeric_texts(characteristic: Characteristic, style: Style) -> list[str]:
     texts = {
         name: [numbers.fixed(value, digits, style) for value in values] for name, values in columns.items()
     }
+    is_dated = isinstance(characteristic.days, Dates)
+    if isinstance(characteristic.days, Dates):
+        layout = "%Y-%m-%d %H:%M" if 0 < spread < 1 else "%Y-%m-%d"
+        for name in ("mean", "q1", "median", "q3"):
+            dates = as_dates(np.array(columns[name]), characteristic.days.zone)
+            texts[name] = list(on_calendar(dates).strftime(layout))
+        texts["sd"] = [f"{text} days" for text in texts["sd"]]
     if characteristic.median:
-        signed = any(value < 0 for value in columns["q1"])
+        signed = is_dated or any(value < 0 for value in columns["q1"])
         centres = texts["median"]
         spreads = [
             numbers.span(low, high, style, signed=signed)

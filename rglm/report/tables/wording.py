@@ -8,20 +8,17 @@ from typing import Any
 from rglm.design.columns import level_label
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.printing import deparse
-from rglm.formula.syntax import Call, Name, Node, names_in, unbracket
+from rglm.formula.syntax import Binary, Call, Name, Node, names_in, unbracket
 from rglm.report.tables.numbers import MINUS
 from rglm.report.tables.style import Style
 
 _LOGICAL_WORDS = {"FALSE": "No", "TRUE": "Yes"}
 _SAME_TRUTH = {"0": "FALSE", "1": "TRUE", "FALSE": "0", "TRUE": "1"}
-_YES_NO = {"0": "No", "1": "Yes"}
 # Functions that change how a column is coded, and not what it says.
 _CODINGS = ("I", "factor", "as.factor", "ordered", "relevel", "C", "cut", "as.numeric", "as.integer")
 _SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 _TOKEN = re.compile(r'"(?:\\.|[^"])*"|`[^`]*`|[\w.]+\(?|[<>=!]=')
 _SPACED = re.compile(r" *([^\w ]) *")
-# Labels of things with two kinds, of which neither is a yes.
-_NO_QUESTION = re.compile(r"^(sex|gender)\b|\b(arm|group)$", re.IGNORECASE)
 # Not 1.23e+03, whose digits in full would pass for an exact break.
 _INTERVAL = re.compile(r"([(\[])(-Inf|-?[\d.]+), ?(Inf|-?[\d.]+)([)\]])")
 
@@ -40,12 +37,22 @@ def names_argument(argument: str, given: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def plain_name(node: Node) -> str:
-    """What a reader calls an expression: `race` for factor(race), and `age > 65` for I(age > 65)."""
+def _uncoded(node: Node) -> Node:
     node = unbracket(node)
     while isinstance(node, Call) and node.function in _CODINGS and node.arguments:
         node = unbracket(next((part for part in node.arguments if part.name == "x"), node.arguments[0]).value)
+    return node
+
+
+def plain_name(node: Node) -> str:
+    """What a reader calls an expression: `race` for factor(race), and `age > 65` for I(age > 65)."""
+    node = _uncoded(node)
     return node.name if isinstance(node, Name) else deparse(node)
+
+
+def is_comparison(node: Node) -> bool:
+    """Whether an expression that is true or false says so itself, as `age > 65` does."""
+    return isinstance(_uncoded(node), Binary)
 
 
 def _own_keys(node: Node) -> tuple[str, str]:
@@ -68,7 +75,7 @@ def look_up(given: Mapping[Any, Any], keys: Sequence[str], default: Any = None) 
 def level_among(value: object, levels: Sequence[str]) -> str | None:
     """The level that a user's value names; 1 also names TRUE, and a level may be named as it is shown."""
     label = level_label(value)
-    worded = [level for level, word in (_LOGICAL_WORDS | _YES_NO).items() if word == label]
+    worded = [level for level, word in _LOGICAL_WORDS.items() if word == label]
     return next((name for name in (label, _SAME_TRUTH.get(label), *worded) if name in levels), None)
 
 
@@ -109,6 +116,9 @@ class Wording:
                 if str(key).isidentifier() and key not in columns and (hint := suggestion(key, lacking)):
                     warn(f"{argument} names {key!r}, which is not a column of the data.{hint}")
 
+    def names(self, node: Node) -> bool:
+        return look_up(self.labels, _own_keys(node)) is not None
+
     def names_levels(self, node: Node) -> bool:
         return bool(look_up(self.levels, _own_keys(node)))
 
@@ -122,18 +132,13 @@ class Wording:
         return _TOKEN.sub(lambda token: words.get(token[0].strip("`"), token[0]), name) if columns else name
 
     def words(self, node: Node, levels: Sequence[str], style: Style) -> dict[str, str]:
-        """What the page shows for levels that the user has not named; `to_frame` keeps their labels.
-
-        The 1 of a labelled 0/1 variable reads as Yes, and the intervals of `cut` are put in words.
-        """
+        """The intervals of `cut` in words, unless the user has named them. `to_frame` keeps R's labels."""
         if self.names_levels(node):
             return {}
         intervals = [found for level in levels if (found := _INTERVAL.fullmatch(level))]
         if "cut(" in deparse(node) and len(intervals) == len(levels):
             return {interval[0]: _in_words(*interval.groups(), style=style) for interval in intervals}
-        label = look_up(self.labels, _own_keys(node))
-        is_question = label is not None and not _NO_QUESTION.search(str(label))
-        return _YES_NO if is_question and set(levels) <= set(_YES_NO) else {}
+        return {}
 
     def level_name(self, node: Node, level: str) -> str:
         """The name of one level, where the others are not known."""

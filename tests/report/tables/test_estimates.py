@@ -87,22 +87,7 @@ def test_a_curve_is_shown_at_its_quartiles_and_tested_whole(r):
 def test_subgroups_are_refitted(r):
     rows = compared(odds_ratios(fit(ADJUSTED), include="smoke", by="ui"))
     assert_allclose(rows[NUMBERS], r["subgroups"], rtol=1e-6)
-    assert_allclose(rows.p_interaction, r["p_subgroups"], rtol=1e-6)
     assert rows[["events", "n"]].to_numpy().tolist() == [[23, 61], [7, 13]]
-
-
-def test_a_subgroup_without_events_is_explained():
-    table = odds_ratios(fit("low ~ smoke"), by="bwt > 3500")
-    assert compared(table).estimate.isna().tolist() == [False, True]
-    assert "cannot be fitted in this subgroup" in str(table)
-
-
-def test_a_subgroup_that_allows_no_robust_test_of_interaction_keeps_the_other_estimates():
-    table = odds_ratios(fit("low ~ smoke", vcov="HC0"), by="ftv")
-    alone = odds_ratios(fit("low ~ smoke", vcov="HC0", subset="ftv == 0"))
-    assert_allclose(compared(table)[NUMBERS][:1], compared(alone)[NUMBERS])
-    means = mean_differences(glm("bwt ~ smoke", gaussian, BIRTHS, vcov="HC0"), by="ftv")
-    assert means.grid.rows[0].cells[-1].text == "NE"
 
 
 def test_a_matching_factor_modifies_but_has_no_ratio_of_its_own():
@@ -179,8 +164,8 @@ def test_crude_ratios_use_the_adjusted_rows_and_the_footnote_counts_the_rest():
     assert_allclose(
         compared(table).estimate.iloc[0], compared(odds_ratios(fit("low ~ smoke", gaps.dropna()))).estimate
     )
-    assert "59 of 169; 20 rows excluded for missing values of age" in str(table)
-    assert "Adjusted for age." in str(table)
+    assert "59 of 169; 20 rows excluded for missing values of Age" in str(table)
+    assert "Adjusted for Age." in str(table)
 
 
 def test_models_of_different_rows_keep_their_own_counts():
@@ -210,7 +195,7 @@ def test_labels_come_from_the_file_unless_they_are_given():
     data = BIRTHS.copy()
     data.attrs["variable_labels"] = {"smoke": "Smoked", "race": "Mother's race", "low": "Small baby"}
     text = str(odds_ratios(fit(ADJUSTED, data), labels={"race": "Race"}, levels={"smoke": {False: "Never"}}))
-    assert all(part in text for part in ["Smoked", "Race", "  Never", "Outcome: Small baby (59 of 189"])
+    assert all(part in text for part in ["Smoked", "Race", "  Never", "Outcome: Small baby = 1 (59 of 189"])
 
 
 def test_the_names_of_a_column_are_not_passed_off_as_those_of_an_expression():
@@ -225,13 +210,51 @@ def test_the_names_of_a_column_are_not_passed_off_as_those_of_an_expression():
     assert "Outcome: Weight < 2500 (59 of 189" in str(table)
 
 
+def test_a_label_does_not_rename_0_and_1():
+    table = odds_ratios(fit("low ~ smoke"), labels={"smoke": "Smoking (0=yes, 1=no)", "low": "Vital status"})
+    assert [row.cells[0].text for row in table.grid.rows[1:]] == ["0", "1"]
+    assert "Outcome: Vital status = 1 (" in str(table)
+
+
 @pytest.mark.parametrize(
-    ("label", "shown"), [(None, "1"), ("Smoking", "Yes"), ("Sex", "1"), ("Study arm", "1")]
+    ("outcome", "options", "said"),
+    [
+        ("low", {"labels": {"low": "Small"}, "levels": {"low": {1: "Yes"}}}, "Small = Yes"),
+        ("I(1 - low)", {}, "1 - low = 1"),
+        ("I(bwt < 2500)", {"labels": {"bwt < 2500": "Size"}}, "Size = Yes"),
+    ],
 )
-def test_a_labelled_indicator_reads_as_yes_and_keeps_its_code_in_the_numbers(label, shown):
-    table = odds_ratios(fit("low ~ smoke"), labels={"smoke": label} if label else None)
-    assert table.grid.rows[2].cells[0].text == shown
-    assert table.to_frame().level.tolist() == ["0", "1"]
+def test_the_outcomes_footnote_gives_the_event(outcome, options, said):
+    assert f"Outcome: {said} (" in str(odds_ratios(fit(f"{outcome} ~ smoke"), **options))
+
+
+@pytest.mark.parametrize(
+    ("formula", "arguments", "options", "headings"),
+    [
+        ("low ~ smoke", {}, {"crude": True}, ["Crude OR", "Unadjusted OR"]),
+        ("low ~ smoke + ui", {}, {"by": "ui"}, ["OR"]),
+        ("low ~ smoke + I(0 * age)", {}, {}, ["OR"]),
+        ("low ~ smoke", {"weights": "lwt / 7"}, {}, ["Weighted OR"]),
+        (
+            "low ~ smoke + ui",
+            {"weights": "lwt / 7"},
+            {"crude": True},
+            ["Weighted univariable OR", "Adjusted OR"],
+        ),
+    ],
+)
+def test_a_heading_claims_only_what_is_true(formula, arguments, options, headings):
+    columns = odds_ratios(fit(formula, **arguments), include="smoke", **options).grid.columns
+    shown = [column.heading.text for column in columns if column.role == "estimate"]
+    assert shown == [f"{heading} (95% CI)" for heading in headings]
+
+
+def test_controls_whose_case_was_dropped_are_not_counted():
+    infert = load_data("infert")
+    gaps = infert.assign(induced=infert.induced.mask((infert.case == 1) & (infert.stratum <= 30)))
+    table = odds_ratios(clogit("case ~ factor(induced) + strata(stratum)", gaps))
+    assert table.to_frame().n.sum() == (infert.stratum > 30).sum()
+    assert all(part in str(table) for part in ["53 cases and 105 controls", "60 in sets that lack a case"])
 
 
 def test_models_with_different_references_do_not_share_crude_rows():

@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 from rglm import binomial, glm, load_data, odds_ratios
-from rglm.report.tables.labels import in_prose
 
 BIRTHS = load_data("birthwt").assign(
     born=lambda births: pd.Timestamp("1986-01-01") + pd.to_timedelta(births.lwt, unit="D"),
@@ -58,21 +57,7 @@ def test_the_unit_is_that_of_what_steps(term, labels, expected):
     assert heading(term, labels=labels) == expected
 
 
-def test_the_adjustment_set_reads_as_a_sentence():
-    labels = {"age": "Age (years)", "lwt": "Weight, lb", "race": "Race"}
+def test_a_label_stands_in_a_footnote_as_it_was_given():
+    labels = {"age": "Age (years)", "lwt": "Weight, lb", "race": "Yoruba descent"}
     table = odds_ratios(glm("low ~ age + lwt + factor(race)", binomial, BIRTHS), labels=labels)
-    assert "Adjusted for age, weight and race." in str(table)
-
-
-def test_only_ordinary_words_lose_their_capital():
-    kept = ["BMI", "HbA1c", "Hb", "C-reactive protein", "Apgar score", "New York class", "Age_2", "喫煙"]
-    assert in_prose(kept) == kept
-    assert in_prose(["Vitamin D (ng/mL)", "Mother's age", "Éducation"]) == [
-        "vitamin D",
-        "mother's age",
-        "éducation",
-    ]
-
-
-def test_units_stay_where_they_tell_variables_apart():
-    assert in_prose(["Smoking (pack-years)", "Smoking"]) == ["smoking (pack-years)", "smoking"]
+    assert "Adjusted for Age (years); Weight, lb; Yoruba descent." in str(table)

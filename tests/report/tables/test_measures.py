@@ -42,11 +42,6 @@ def test_standardised_measures_average_over_an_interaction(r):
     assert all(part in str(differences) for part in ["percentage points", "case-control"])
 
 
-def test_subgroups_are_compared_on_the_scale_shown(r):
-    rows = compared(risk_differences(glm("low ~ lwt + smoke", binomial, BIRTHS), include="smoke", by="ui"))
-    assert_allclose(rows.p_interaction, r["p_equal_differences"], rtol=1e-5)
-
-
 def test_poisson_risk_ratios_are_robust_in_every_column(r):
     table = risk_ratios(glm("low ~ smoke + lwt", poisson, BIRTHS), crude=True, include="smoke")
     assert_allclose(compared(table)[NUMBERS[:3]], r["modified_poisson"], rtol=1e-6)
@@ -64,7 +59,7 @@ def test_doubtful_poisson_risk_ratios_are_refused(options, said):
 def test_trend_is_tested_only_across_graded_levels(r):
     with pytest.warns(RglmWarning, match="Separation"):
         model = glm("low ~ smoke + factor(ftv)", binomial, BIRTHS)
-    table = odds_ratios(model, trend=True)
+    table = odds_ratios(model, include=["smoke", "ftv"], trend=True)
     assert_allclose(compared(table).drop_duplicates("term").p_trend, [np.nan, r["p_trend"]], rtol=1e-6)
     assert "scored 0, 1, 2, 3, 4 and 6" in str(table)
     with pytest.raises(RglmError, match="ordered"):

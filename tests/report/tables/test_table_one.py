@@ -86,7 +86,7 @@ def test_codes_with_names_are_categories_and_only_an_unusual_test_is_marked():
         tests=True,
     )
     assert [row.cells[0].text for row in table.grid.rows if row.cells[-1].notes] == ["ht, No. (%)"]
-    assert all(part in str(table) for part in ["  White", "96 (50.8)", "Yes (n = 59)", "  Yes"])
+    assert all(part in str(table) for part in ["  White", "96 (50.8)", "1 (n = 59)", "  1 "])
 
 
 def test_text_columns_are_categories():
