@@ -157,9 +157,6 @@ class Imputed(Protocol):
     @property
     def imputations(self) -> tuple[Model, ...]: ...
 
-    def completed_rows(self) -> tuple[Rows, ...]:
-        """The rows of each imputation, all in the working coordinates of the pooled estimates."""
-
     def map(self, change: Callable[[Any], Model]) -> Model:
         """The pool of each single fit, changed in the same way."""
 
@@ -178,6 +175,13 @@ class Survey(Protocol):
     @property
     def units(self) -> Ints:
         """A code for each row's primary sampling unit."""
+
+    @property
+    def strata(self) -> Ints:
+        """Each sampling unit's stratum."""
+
+    def covariance_of_units(self, totals: Floats) -> Floats:
+        """Of the column sums of `totals`, which have a row for each sampling unit."""
 
     def covariance_of_totals(self, values: Floats) -> Floats:
         """Of the column sums of `values`, which are already weighted, with a row for each of the data."""
@@ -198,11 +202,16 @@ class Surveyed(Protocol):
 
 
 def single_fits(model: Model) -> Sequence[Model]:
-    """A pooled model's fit to each imputed data set; any other model itself.
-
-    Ask these which errors were chosen: a pooled model's `estimates.robust` describes the pooling.
-    """
+    """A pooled model's fit to each imputed data set; any other model itself."""
     return model.imputations if isinstance(model, Imputed) else [model]
+
+
+def weights_are_people(model: Model) -> bool:
+    """Whether `weights` count people, as the trials of a proportion do. Others only weigh them."""
+    weights, family = model.rows.outcome.weights, model.family
+    if weights == "denominators":
+        return family.models_proportions
+    return weights == "whole" and family.variance.closed and model.estimates.variance.is_model_based
 
 
 def is_model(value: object) -> bool:

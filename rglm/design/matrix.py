@@ -41,6 +41,11 @@ class Encoder:
     layout: Layout
     basis: Basis
 
+    @classmethod
+    def plain(cls, width: int) -> "Encoder":
+        """For a Matrix whose `values` are its working columns as they stand."""
+        return cls(Layout(width, False, (), np.arange(width)), Basis.full(np.zeros(width)))
+
     def cells(self, frame: Frame) -> list[Ints]:
         """Each row's cell in each group."""
         return [cells.codes(frame) for cells in self.layout.groups]
@@ -148,14 +153,22 @@ class Matrix:
     codes: list[Ints]
     multipliers: list[Floats | None]
 
+    def __getitem__(self, rows: slice | Ints) -> "Matrix":
+        return Matrix(
+            self.encoder,
+            self.values[:, rows],
+            [codes[rows] for codes in self.codes],
+            [None if multiplier is None else multiplier[rows] for multiplier in self.multipliers],
+        )
+
     def times(self, theta: Floats) -> Floats:
-        """Xθ."""
+        """Xθ; for a matrix, a row of products for each of its columns."""
         layout, theta = self.encoder.layout, self.encoder.stored(theta)
         if not layout.parts:
-            return theta @ self.values
-        eta = theta[layout.dense_columns] @ self.values
+            return theta.T @ self.values
+        eta = theta[layout.dense_columns].T @ self.values
         for part, (codes, multiplier) in zip(layout.parts, self.folded(), strict=True):
-            eta += _scaled((part.table @ theta[part.columns]).take(codes, mode="wrap"), multiplier)
+            eta += _scaled((part.table @ theta[part.columns]).T.take(codes, -1, mode="wrap"), multiplier)
         return eta
 
     def cross(self, u: Floats) -> CellSums:

@@ -41,7 +41,7 @@ def vif(model: Model) -> Any:
     # The covariance is inverted in working coordinates, where it is well conditioned.
     working = estimates.covariance[first:, first:]
     errors = np.sqrt(working.diagonal())
-    known = estimates.unassessed is None and (errors > 0).all()
+    known = estimates.variance.assessed(np.eye(basis.rank)).all() and (errors > 0).all()
     if not known or np.linalg.eigvalsh(working / np.outer(errors, errors))[0] < 1e-13:
         raise RglmError(
             "vif() needs a covariance of full rank, which takes more rows or clusters than coefficients. "

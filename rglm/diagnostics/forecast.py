@@ -49,9 +49,8 @@ class Forecast:
         level: float | None = None,
         threshold: float | None = None,
     ) -> "Forecast":
-        return cls(
-            model.design, model.rows.encoder, model.estimates, model.family.link, response, level, threshold
-        )
+        estimates = model.estimates.without_rows()
+        return cls(model.design, model.rows.encoder, estimates, model.family.link, response, level, threshold)
 
     @property
     def columns(self) -> list[str] | None:
@@ -61,7 +60,8 @@ class Forecast:
     def __call__(self, frame: Frame) -> Floats:
         """For new rows. NaN where a row is incomplete or the data do not determine its mean."""
         estimates = self.estimates
-        folded = estimates.shared_df and estimates.separation is None and not estimates.basis.null.size
+        needs_rows = self.level is not None and not estimates.variance.shared_df
+        folded = not needs_rows and estimates.separation is None and not estimates.basis.null.size
         width = len(self.encoder.layout.dense_columns if folded else self.design.names)
         return over_complete_rows(frame, self._of_new_rows, len(self.columns or [None]), width)
 
@@ -115,9 +115,11 @@ def error_and_limits(
 
     `working` gives each value's weights on θ, which few models need.
     """
-    df = estimates.df if estimates.shared_df else estimates.degrees_of_freedom(working())
-    if estimates.unassessed is not None:
-        variance = np.where(estimates.assessed(working()), variance, np.nan)
+    df: Floats | float = estimates.variance.df
+    if not estimates.variance.shared_df or estimates.variance.lone is not None:
+        contrasts = working()
+        df = estimates.variance.degrees_of_freedom(contrasts)
+        variance = np.where(estimates.variance.assessed(contrasts), variance, np.nan)
     error = np.where(np.isfinite(eta), np.sqrt(np.maximum(variance, 0)), np.nan)
     reach = critical_values(level, df) * error
     return error, np.where(eta == -inf, eta, eta - reach), np.where(eta == inf, eta, eta + reach)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from rglm.arrays import Floats
 from rglm.diagnostics.residuals import Misfit
 from rglm.errors import require_choice
 from rglm.fitting.rows import Block
+from rglm.inference.sandwich import LikelihoodFit
 from rglm.protocols import Fitted, require
 
 # A leverage this near to 1 is 1: the row has a coefficient to itself, and its residual says nothing.
@@ -114,8 +115,7 @@ class Influence:
     def _unscaled(self) -> Floats:
         """The inverse of X'WX; under separation, of its part that the other rows determine."""
         gram = self.model.rows.total(lambda block: block.x.gram(self._weights(block, block.weights)))
-        separation = self.model.estimates.separation
-        free = np.arange(len(gram)) if separation is None else separation.free
+        free = np.flatnonzero(cast("LikelihoodFit", self.model).fit.maximum.covariance.diagonal())
         inverse = np.zeros((len(gram), len(gram)))
         if len(free):
             part = np.ix_(free, free)

@@ -58,8 +58,8 @@ class Plane:
     def predictor(self, first: Floats, second: Floats) -> Floats:
         """At these pairs of values. Under separation, for one of the many rules that separate the classes."""
         model, estimates = self.model, self.model.estimates
-        if estimates.separation is not None:
-            theta = estimates.theta + _ALONG * estimates.separation.direction
+        if (direction := model.predictor.direction) is not None:
+            theta = estimates.theta + _ALONG * direction
             estimates = replace(estimates, theta=theta, separation=None)
         copies = model.rows.frame[np.zeros(len(first), dtype=np.intp)]
         grid = model.design.assign(copies, {**self.held, self.columns[0]: first, self.columns[1]: second})

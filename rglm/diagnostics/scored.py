@@ -14,7 +14,7 @@ from rglm.diagnostics.forecast import Forecast
 from rglm.diagnostics.predict import check_newdata, require_classes
 from rglm.errors import RglmError, listing, warn
 from rglm.fitting.outcome import Outcome, multiply
-from rglm.protocols import Model, Survey, Surveyed, require
+from rglm.protocols import Model, Survey, Surveyed, require, weights_are_people
 
 # Equal rows can get risks that differ by rounding, and must still tie.
 _SAME_RISK = 1e-12
@@ -84,10 +84,7 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     else:
         frame, risk, omitted = _new_rows(model, forecast, newdata)
     share, trials = outcome.values(frame)
-    # As for robust errors, weights on counted outcomes are numbers of people only if whole and not robust.
-    sampled = (outcome.binary or trials is not None) and not (
-        _whole(frame.weights) and model.estimates.robust is None
-    )
+    sampled = frame.weights is not None and not weights_are_people(model)
     people = trials if sampled else multiply(trials, frame.weights)
     if not (newdata is None and outcome.binary):
         _check_outcome(outcome, frame, share, people, function)

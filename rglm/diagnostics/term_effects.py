@@ -32,7 +32,7 @@ class TermEffects:
         if design.intercept:
             sums = total_over_frames(model.rows.source, partial(_sums, design), block_rows(len(centres)))
             centres = sums / sums[0]
-        return cls(design, model.estimates, centres, level)
+        return cls(design, model.estimates.without_rows(), centres, level)
 
     @property
     def columns(self) -> "pd.Index[str]":

@@ -1,47 +1,28 @@
-"""What every kind of model knows: estimates, their covariance, and which of them are not finite."""
+"""What every kind of model knows: estimates, their variance, and which of them are not finite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import inf
-from typing import ClassVar
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.basis import Basis
-from rglm.fitting.separation import Separation
+from rglm.fitting.variance import Test as Test
+from rglm.fitting.variance import Variance
 
 
-@dataclass(frozen=True)
-class Test:
-    """A test's result: chi-squared on `df` degrees of freedom, or F where `denominator_df` is finite."""
+class Limits(Protocol):
+    """What separation makes of contrasts."""
 
-    __test__ = False
-
-    name: str
-    statistic: float
-    df: int
-    denominator_df: float = inf
-
-    @classmethod
-    def of_chi_squared(cls, name: str, value: float, df: int, denominator_df: float = inf) -> "Test":
-        """From the chi-squared form of the statistic."""
-        return cls(name, value / df if df and denominator_df < inf else value, df, denominator_df)
-
-    @property
-    def p_value(self) -> float:
-        if not self.df:
-            return np.nan
-        if self.denominator_df < inf:
-            return float(special.fdtrc(self.df, self.denominator_df, np.maximum(self.statistic, 0)))
-        return float(special.chdtrc(self.df, np.maximum(self.statistic, 0)))
+    def limits(self, contrasts: Floats) -> Floats:
+        """For each row of weights on θ: 0 if it stays finite, ±inf, or NaN if the limit has no sign."""
 
 
 @dataclass(frozen=True)
 class Contrasts:
-    """Linear combinations of the coefficients; `working` has a row of weights on θ for each.
+    """Combinations of the estimates; `working` has a row of weights on θ for each.
 
     One that is not `estimable` is NaN. Under separation one may be ±inf, or NaN if its limit has no sign,
     and then it has no standard error.
@@ -51,33 +32,38 @@ class Contrasts:
     estimable: Bools
     estimate: Floats
     std_error: Floats
-    df: Floats
+    variance: Variance
+
+    @cached_property
+    def df(self) -> Floats:
+        return self.variance.degrees_of_freedom(self.working)
+
+
+def delta_method(variance: Variance, values: Floats, gradients: Floats) -> Contrasts:
+    """Functions of the estimates, with a row of derivatives each. A row that is not finite gives no error."""
+    known = np.isfinite(values) & np.isfinite(gradients).all(axis=1)
+    gradients = np.where(known[:, None], gradients, 0)
+    errors = np.where(known, variance.std_errors(gradients), np.nan)
+    return Contrasts(gradients, ~np.isnan(values), values, errors, variance)
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """`theta` and `covariance` are in working coordinates, where they are finite.
-
-    `df` is the degrees of freedom of Wald t and F statistics; infinite means z and chi-squared. `robust`
-    describes a covariance that does not come from the likelihood, as in "robust (HC0) standard errors".
-    The columns of `unassessed` are directions of θ whose error that covariance cannot show.
-    """
+    """`theta` and its `variance` are in working coordinates, where they are finite."""
 
     names: tuple[str, ...]
     basis: Basis
     theta: Floats
-    covariance: Floats
-    df: float = inf
-    separation: Separation | None = None
-    robust: str | None = None
-    unassessed: Floats | None = None
-
-    # Whether `df` holds for every contrast, so that `degrees_of_freedom` need not be asked.
-    shared_df: ClassVar[bool] = True
+    variance: Variance
+    separation: Limits | None = None
 
     @property
     def index(self) -> "pd.Index[str]":
         return text_index(self.names)
+
+    @property
+    def covariance(self) -> Floats:
+        return self.variance.covariance
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -87,59 +73,50 @@ class Estimates:
         values[self.basis.aliased] = np.nan
         return values
 
+    @cached_property
+    def all_coefficients(self) -> Contrasts:
+        """As in R, aliased columns count as left out of the model."""
+        working = self.basis.unit_contrasts(np.arange(len(self.names)))
+        errors = np.sqrt(np.maximum(self.basis.covariance(self.covariance).diagonal(), 0))
+        errors[~(np.isfinite(self.coefficients) & self.variance.assessed(working))] = np.nan
+        return Contrasts(working, ~self.basis.aliased, self.coefficients, errors, self.variance)
+
     def coefficient_covariance(self) -> Floats:
         matrix = self.basis.covariance(self.covariance)
-        undefined = ~np.isfinite(self.coefficients)
-        if self.unassessed is not None:
-            undefined |= ~self.assessed(self.basis.unit_contrasts(np.arange(len(matrix))))
+        undefined = np.isnan(self.all_coefficients.std_error)
         matrix[undefined] = matrix[:, undefined] = np.nan
         return (matrix + matrix.T) / 2
 
     def of_coefficients(self, columns: Ints | None = None) -> Contrasts:
-        """These coefficients, or all. As in R, aliased columns count as left out of the model."""
-        columns = np.arange(len(self.names)) if columns is None else columns
-        working = self.basis.unit_contrasts(columns)
-        variances = self.basis.covariance(self.covariance).diagonal()[columns]
-        return self._contrasts(working, ~self.basis.aliased[columns], self.coefficients[columns], variances)
+        """These coefficients, or all."""
+        every = self.all_coefficients
+        if columns is None or np.array_equal(columns, np.arange(len(self.names))):
+            return every
+        return Contrasts(
+            every.working[columns],
+            every.estimable[columns],
+            every.estimate[columns],
+            every.std_error[columns],
+            self.variance,
+        )
 
     def of_contrasts(self, rows: Floats) -> Contrasts:
         """One combination for each row of weights on the coefficients."""
         working, estimable = self.basis.contrasts(rows), self.basis.estimable(rows, strict=False)
-        values = working @ self.theta
-        if self.separation is not None:
-            values += self.separation.limits(working)
-        variances = np.einsum("ij,ij->i", working @ self.covariance, working)
-        return self._contrasts(working, estimable, np.where(estimable, values, np.nan), variances)
-
-    def degrees_of_freedom(self, working: Floats) -> Floats:
-        """For each row of weights on θ."""
-        return np.full(len(working), self.df)
-
-    def assessed(self, working: Floats) -> Bools:
-        """Whether `covariance` holds the variance of each row of weights on θ."""
-        if self.unassessed is None:
-            return np.ones(len(working), dtype=bool)
-        errors = np.sqrt(np.abs(np.einsum("ij,ij->i", working @ self.covariance, working)))
-        return np.asarray(np.abs(working @ self.unassessed).max(axis=1) <= 1e-6 * errors)
+        values = np.where(estimable, self._values(working), np.nan)
+        errors = np.where(np.isfinite(values), self.variance.std_errors(working), np.nan)
+        return Contrasts(working, estimable, values, errors, self.variance)
 
     def wald_test(self, constraints: Floats) -> Test:
         """That `constraints @ θ` is zero, for independent constraints. NaN if it is not finite."""
-        statistic = np.nan
-        if self.separation is None or not self.separation.limits(constraints).any():
-            spread = constraints @ self.covariance @ constraints.T
-            errors = np.sqrt(np.abs(spread.diagonal()))
-            if (errors > 0).all() and self.assessed(constraints).all():
-                # A robust covariance from few clusters can have too low a rank for the test.
-                sizes, axes = np.linalg.eigh(spread / np.outer(errors, errors))
-                if sizes.min(initial=1) > 1e-13:
-                    statistic = float(((constraints @ self.theta / errors @ axes) ** 2 / sizes).sum())
-        return Test.of_chi_squared("Wald", statistic, len(constraints), self.df)
+        return self.variance.test(self._values(constraints), constraints)
 
-    def _contrasts(self, working: Floats, estimable: Bools, values: Floats, variances: Floats) -> Contrasts:
-        errors = np.where(
-            np.isfinite(values) & self.assessed(working), np.sqrt(np.maximum(variances, 0)), np.nan
-        )
-        return Contrasts(working, estimable, values, errors, self.degrees_of_freedom(working))
+    def without_rows(self) -> "Estimates":
+        return replace(self, variance=self.variance.without_rows())
+
+    def _values(self, working: Floats) -> Floats:
+        values = working @ self.theta
+        return values if self.separation is None else values + self.separation.limits(working)
 
 
 def text_index(labels: tuple[str, ...]) -> "pd.Index[str]":

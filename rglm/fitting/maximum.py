@@ -15,6 +15,7 @@ from rglm.fitting.newton import Ascent, ascend
 from rglm.fitting.objective import Objective, Restricted, Subspace
 from rglm.fitting.separation import Separation, information_vanished
 from rglm.fitting.solve import damped_cholesky, inverse
+from rglm.fitting.variance import Variance
 
 # Given where a suspect search stopped: the separation and the objective's limit along it, if there is one.
 Separate: TypeAlias = Callable[[Floats], tuple[Separation, Objective] | None]
@@ -42,7 +43,7 @@ class Maximum:
 
     def estimates(self, names: tuple[str, ...], basis: Basis) -> Estimates:
         """With a dispersion of 1."""
-        return Estimates(names, basis, self.theta, self.covariance, separation=self.separation)
+        return Estimates(names, basis, self.theta, Variance(covariance=self.covariance), self.separation)
 
     @cached_property
     def information(self) -> Floats:

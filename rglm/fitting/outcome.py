@@ -1,12 +1,17 @@
 """What a model's left-hand side means, as numbers."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.design.values import Columns, Factor
+
+# What the `weights` argument looks like. Weights that are all 0 or 1 are "none", and "denominators" turn a
+# fractional outcome into whole numbers, as trials do a proportion and person-time a rate.
+Weights: TypeAlias = Literal["none", "denominators", "whole", "fractional"]
 
 
 def multiply(a: Floats | None, b: Floats | None) -> Floats | None:
@@ -24,6 +29,7 @@ class Outcome:
     that level of a factor. `binary` means that every row is 0 or 1, and `grouped` that some row of a
     `cbind` outcome has several trials. `count` is R's nobs: rows with any weight, each `freq` times.
     `weight` and `total` are the sums of w and of w·y, so N and the events of a binomial outcome.
+    `fractions` lists any values that should be counts and are not whole.
     """
 
     name: str
@@ -31,7 +37,8 @@ class Outcome:
     event_level: str | None = None
     binary: bool = False
     grouped: bool = False
-    whole_weights: bool = True
+    weights: Weights = "none"
+    fractions: str = ""
     count: int = 0
     weight: float = 0.0
     total: float = 0.0

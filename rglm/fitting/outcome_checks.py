@@ -9,10 +9,10 @@ from rglm.arrays import Bools, Floats
 from rglm.design.frame import Frame
 from rglm.design.specification import Design
 from rglm.design.values import Columns
-from rglm.errors import RglmError, listing, warn
+from rglm.errors import RglmError, listing
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family
-from rglm.fitting.outcome import Outcome, multiply
+from rglm.fitting.outcome import Outcome, Weights, multiply
 from rglm.fitting.outcome_meaning import column_name, needs_family, outcome_meaning
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
@@ -20,6 +20,8 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Name, Node
 
 _SHOWN = 5
+# A count this near to a whole number is one.
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ def _find(values: Floats, where: Bools, freq: Floats | None) -> _Found | None:
     return _Found(rows, frozenset(np.unique(values[where])[:_SHOWN].tolist())) if rows else None
 
 
+def _not_whole(values: Floats, tolerance: float) -> Bools:
+    return np.abs(values - np.rint(values)) > tolerance
+
+
 def _fractions(values: Floats, freq: Floats | None) -> _Found | None:
-    return _find(values, np.abs(values - np.rint(values)) > 1e-3, freq)
+    return _find(values, _not_whole(values, _ROUNDING), freq)
 
 
 def read_outcome(
@@ -52,7 +58,7 @@ def read_outcome(
 ) -> Outcome:
     """The outcome as `family` models it. `named` is False where the user left the family out.
 
-    `like` is the outcome as read from more of the same rows: its event stands, and it has warned already.
+    `like` is the outcome as read from more of the same rows: its event and its kind of weights stand.
     """
     node = design.formula.response
     if node is None:
@@ -69,7 +75,8 @@ def read_outcome(
         outcome,
         binary=binary and not sums.get("several trials"),
         grouped=bool(sums.get("several trials")),
-        whole_weights=not sums.get("fractional weights"),
+        weights=outcome.weights if again else _kind_of_weights(sums),
+        fractions=str(sums.get("fractional counts") or ""),
         count=round(sums["count"]),
         weight=sums["weight"],
         total=sums["total"],
@@ -78,16 +85,6 @@ def read_outcome(
     if outcome.event is None and (family.models_proportions or (binary and family.models_counts)):
         outcome = replace(outcome, event=f"{name} = 1" if binary else name)
     _check_variation(outcome, family)
-    if not again and family.density is not None and (fractions := sums.get("fractional counts")):
-        remedy = (
-            "Give the denominators as weights=, write cbind(events, others) ~ ..."
-            if family.models_proportions
-            else "Model the counts themselves (for rates, with offset(log(time)))"
-        )
-        warn(
-            f"The outcome {name} gives counts that are not whole numbers ({fractions}), so a {family.name} "
-            f"model's standard errors and AIC do not hold. {remedy}, or use a quasi family."
-        )
     return outcome
 
 
@@ -105,7 +102,7 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
         "squares": weighted_sum(y * y, weights) if others else total,
     }
     if frame.weights is not None:
-        sums["fractional weights"] = np.count_nonzero(np.abs(frame.weights - np.rint(frame.weights)) > 1e-9)
+        sums |= _survey_weights(frame.weights, y if trials is None else None, family)
     if trials is not None:
         assert isinstance(frame.response, Columns)
         counts = frame.response.values
@@ -123,11 +120,32 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
         between = y[((y > least) & (y < greatest)).argmax()]
         sums["distinct"] = _Found(len(y), frozenset({least, between, greatest}))
     if others and family.variance.closed:
-        scaled = family.models_proportions and frame.weights is not None
-        sums["fractional counts"] = _fractions(
-            y * frame.weights if scaled and frame.weights is not None else y, frame.freq
-        )
+        sums["fractional counts"] = _fractions(y, frame.freq)
     return sums
+
+
+def _survey_weights(weights: Floats, y: Floats | None, family: Family) -> dict[object, object]:
+    sums: dict[object, object] = {
+        "weights other than 1": np.count_nonzero(weights != 1),
+        "fractional weights": np.count_nonzero(_not_whole(weights, 1e-9)),
+    }
+    if y is not None:
+        products, telling = weights * y, _not_whole(y, 1e-9)
+        if not family.variance.closed:
+            # A measurement with a decimal or two times a round weight is whole by accident.
+            telling &= (weights % 2 == 1) & (weights % 5 > 0)
+        rounded_away = (np.abs(products) < 0.5) & (y != 0)
+        sums["fractional products"] = np.count_nonzero(_not_whole(products, _ROUNDING) | rounded_away)
+        sums["fractional outcomes"] = np.count_nonzero(telling)
+    return sums
+
+
+def _kind_of_weights(sums: dict[object, object]) -> Weights:
+    if not sums.get("weights other than 1"):
+        return "none"
+    if sums.get("fractional outcomes") and not sums["fractional products"]:
+        return "denominators"
+    return "fractional" if sums["fractional weights"] else "whole"
 
 
 def _check_range(node: Node, name: str, sums: dict[object, _Found | None], family: Family) -> None:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, warn
-from rglm.inference.effect_table import delta_method, effect_table, exponentiated, wald_table
-from rglm.inference.ratios import for_ratios, ratio_of
+from rglm.fitting.estimates import delta_method
+from rglm.inference.effect_table import effect_table, exponentiated, wald_table
+from rglm.inference.ratios import ratio_of
 from rglm.inference.variables import Variable, find_variable, repeated_row
 from rglm.protocols import Model, require
 
@@ -31,8 +32,7 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     Parameters
     ----------
     model
-        A fit with the logit or log link that has the product of the exposures, as in `y ~ a * b`. Poisson
-        regression of a 0/1 outcome gets robust errors, unless `vcov` was given.
+        A fit with the logit or log link that has the product of the exposures, as in `y ~ a * b`.
     a, b
         The exposures. The second level of each is the exposed one.
     level
@@ -58,7 +58,6 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
             f"reri() needs ratios, from a logit or log link, and this model has the {model.family.link.name} "
             "link." + " Its product term measures additive interaction already." * model.family.link.additive
         )
-    model = for_ratios(model)
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
     for exposure, other in ((first, second), (second, first)):
@@ -87,7 +86,7 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
         _warn_of_protection([first, second], ratios, names)
 
     values, derivatives = _additive_measures(ratios)
-    contrasts = delta_method(model.estimates, values, derivatives @ logs.working)
+    contrasts = delta_method(model.estimates.variance, values, derivatives @ logs.working)
     table = wald_table(model, contrasts, level, ["RERI", "AP", "S"]).drop(columns="std_error")
     table = pd.concat([table[:2], exponentiated(table[2:])])
     if np.isnan(values[2]) and (excess := ratios[0] + ratios[1] - 2):

@@ -14,6 +14,7 @@ from rglm.inference.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.nesting import Nested, check_complete, nest
 from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.protocols import Fitted, Model, require
+from rglm.variance.wording import describe_errors
 
 _TESTS = ("Chisq", "LRT", "F", "Rao", "Wald")
 
@@ -73,7 +74,8 @@ def choose_test(model: Model, test: str | bool | None) -> str | None:
 def method_line(model: Model, test: str | None, *, held_theta: bool = True) -> str:
     """How the tests were made, where that is not the usual way."""
     if test == "Wald":
-        return f"Wald tests{f' with {robust}' if (robust := model.estimates.robust) else ''}\n"
+        errors = describe_errors(model.estimates.variance)
+        return f"Wald tests with {errors}\n" if errors else "Wald tests\n"
     if held_theta and (theta := model.family.estimated_theta) is not None:
         return f"With theta held at {theta:.5g}\n"
     return "Penalised likelihood (Firth)\n" if model.likelihood and model.likelihood.penalised else ""

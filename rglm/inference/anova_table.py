@@ -50,4 +50,8 @@ def wald_columns(tests: Sequence[Test | None]) -> dict[str, list[float]]:
     fields = {"Df": "df", "Den. Df": "denominator_df", "F": "statistic", "Pr(>F)": "p_value"}
     if not by_f:
         fields = {"Df": "df", "Chisq": "statistic", "Pr(>Chi)": "p_value"}
-    return {name: [getattr(test, field, np.nan) for test in tests] for name, field in fields.items()}
+    columns = {name: [getattr(test, field, np.nan) for test in tests] for name, field in fields.items()}
+    if any(test and test.numerator_df for test in tests):
+        numerators = [(test.numerator_df or test.df) if test else np.nan for test in tests]
+        return {"Df": columns["Df"], "Num. Df": numerators} | columns
+    return columns

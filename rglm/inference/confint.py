@@ -54,8 +54,8 @@ def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) 
     columns = find_columns(require(model, None, "confint_default"), parm)
     warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(columns)
-    if model.estimates.robust is None:
-        contrasts = replace(contrasts, df=np.full(len(columns), np.inf))
+    if model.likelihood is not None:
+        contrasts = replace(contrasts, variance=replace(contrasts.variance, df=np.inf))
     return _labelled(model, columns, intervals(model, contrasts, level, "wald"), level)
 
 

@@ -9,7 +9,7 @@ from rglm.arrays import Floats
 from rglm.console import format_number, p_value_clause
 from rglm.fitting.estimates import Test
 from rglm.inference.contrasts import Method, joint_tests
-from rglm.protocols import Model, single_fits
+from rglm.protocols import Model
 
 
 def default_method(model: Model) -> Method:
@@ -22,7 +22,7 @@ def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
         return Test("No", np.nan, 0)
     test = joint_tests(model, [constraints], method)[0]
     if method == "wald" or model.likelihood is None:
-        return replace(test, name=f"{'Robust ' * bool(single_fits(model)[0].estimates.robust)}{test.name}")
+        return test if model.estimates.variance.is_model_based else replace(test, name=f"Robust {test.name}")
     return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
 
 
@@ -30,7 +30,9 @@ def described(test: Test) -> str:
     if not test.df:
         return "Not testable in this model"
     name, df = (
-        ("F", f"{test.df} and {test.denominator_df:.4g}") if test.denominator_df < inf else ("Chisq", test.df)
+        ("F", f"{test.numerator_df or test.df:.4g} and {test.denominator_df:.4g}")
+        if test.denominator_df < inf
+        else ("Chisq", test.df)
     )
     return (
         f"{test.name} test: {name} = {format_number(test.statistic, 5)}, df = {df}, "

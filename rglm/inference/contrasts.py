@@ -13,6 +13,7 @@ from rglm.fitting.estimates import Contrasts, Test
 from rglm.fitting.likelihood import Likelihood
 from rglm.inference.profile import profile_limit
 from rglm.protocols import Model
+from rglm.variance.wording import describe_errors
 
 Method: TypeAlias = Literal["profile", "wald"]
 
@@ -118,7 +119,7 @@ def independent(contrasts: Contrasts) -> Floats:
 def _likelihood_of(model: Model) -> Likelihood:
     if model.likelihood is None:
         raise RglmError(
-            f"This model has {model.estimates.robust}, so it has no profile intervals or likelihood-ratio "
-            'tests. Use ci="wald".'
+            f"This model has {describe_errors(model.estimates.variance)}, so it has no profile intervals or "
+            'likelihood-ratio tests. Use ci="wald".'
         )
     return model.likelihood

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Floats
-from rglm.fitting.estimates import Contrasts, Estimates
+from rglm.fitting.estimates import Contrasts
 from rglm.inference.contrasts import intervals, p_values
 from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.inference.unabridged import Headed
 from rglm.protocols import Model
+from rglm.variance.wording import describe_errors
 
 
 def effect_table(model: Model, table: pd.DataFrame, heading: str) -> Headed:
     warn_of_overdispersion(model)
-    headed, robust = Headed(table), model.estimates.robust
+    headed, robust = Headed(table), describe_errors(model.estimates.variance)
     headed.heading = f"{heading}\nWith {robust}." if robust else heading
     return headed
 
@@ -35,13 +35,3 @@ def wald_table(model: Model, contrasts: Contrasts, level: float, index: Any) -> 
 def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         return table.assign(**{name: np.exp(table[name]) for name in ("estimate", "conf_low", "conf_high")})
-
-
-def delta_method(estimates: Estimates, values: Floats, gradients: Floats) -> Contrasts:
-    """Functions of θ, given a row of derivatives for each. One whose row is not finite has no error."""
-    known = np.isfinite(values) & np.isfinite(gradients).all(axis=1)
-    gradients = np.where(known[:, None], gradients, 0)
-    known &= estimates.assessed(gradients)
-    variances = np.einsum("ij,ij->i", gradients @ estimates.covariance, gradients)
-    errors = np.where(known, np.sqrt(np.maximum(variances, 0)), np.nan)
-    return Contrasts(gradients, ~np.isnan(values), values, errors, estimates.degrees_of_freedom(gradients))

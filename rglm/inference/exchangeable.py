@@ -12,14 +12,15 @@ from math import inf, isfinite
 import numpy as np
 
 from rglm.arrays import Floats, Ints
+from rglm.design.matrix import Encoder, Matrix
 from rglm.errors import RglmError
 from rglm.fitting.control import Control
 from rglm.fitting.glm_fit import GlmFit
 from rglm.fitting.outcome import multiply
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.solve import damped_cholesky, inverse
-from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes, cluster_totals
-from rglm.inference.robust import Scores
+from rglm.variance.clusters import cluster_products, cluster_totals
+from rglm.variance.scores import GlmScores, RowScores
 
 # The search is not Newton's, so what is left after a step is a share of it rather than its square.
 _TIGHTER = 1e-3
@@ -34,20 +35,22 @@ _MOST_INFLATION = 1e9
 
 @dataclass(frozen=True)
 class Exchangeable:
-    """The equations at one θ. `pulls` is each cluster's c, and `residuals` its sum of Pearson residuals.
+    """The equations at one θ. Each cluster has its number of people in `sizes`, its c in `pulls`, and its sum
+    of Pearson residuals in `residuals`.
 
     `scale` and `correlation` are moment estimates with the weights of geepack (Yan and Fine, 2004).
     """
 
     rows: Rows
-    scores: Scores
+    scores: GlmScores
     scale: float
     correlation: float
+    sizes: Floats
     pulls: Floats
     residuals: Floats
 
     @classmethod
-    def at(cls, rows: Rows, scores: Scores) -> "Exchangeable":
+    def at(cls, rows: Rows, scores: GlmScores) -> "Exchangeable":
         frame = rows.frame
         residuals = rows.per_row(lambda block: _standardised(scores, block)[1])
         prior = multiply(frame.weights, rows.outcome.values(frame)[1])
@@ -66,7 +69,7 @@ class Exchangeable:
             correlation = over_pairs(residuals * np.sqrt(weights)) / over_pairs(weights) / scale
             _check_correlation(correlation, int(sizes.max()))
         pulls = correlation / (1 + (sizes - 1) * correlation)
-        return cls(rows, scores, scale, correlation, pulls, by_cluster(residuals))
+        return cls(rows, scores, scale, correlation, sizes, pulls, by_cluster(residuals))
 
     def score(self, block: Block) -> Floats:
         """What multiplies each row's columns in the equations."""
@@ -75,17 +78,20 @@ class Exchangeable:
 
     def information(self, sizes: Ints) -> Floats:
         roots = np.sqrt(np.abs(self.pulls))
-        shared = cluster_products(
-            self.rows, lambda block: self._slopes(block) * roots[block.frame.groups["cluster"]], sizes
-        )
-        own = self.rows.total(lambda block: block.x.gram(self.scores(block)[1]))
+
+        def weighted(block: Block) -> tuple[Matrix, Floats]:
+            return block.x, self._slopes(block) * roots[block.frame.groups["cluster"]]
+
+        _, shared = cluster_products(self.rows, weighted, sizes, np.zeros(len(sizes), dtype=bool))
+        own = self.rows.total(lambda block: block.x.gram(self.scores(block).information))
         return np.asarray(own - np.sign(self.correlation) * shared)
 
-    def by_cluster(self) -> tuple[Floats, Floats]:
-        """Each cluster's score and information."""
-        scores, own = cluster_derivatives(self.rows, lambda block: (self.score(block), self.scores(block)[1]))
-        codes, sums = cluster_totals(self.rows, self._slopes)
-        return scores, own - np.einsum("g,gi,gj->gij", self.pulls[codes], sums, sums)
+    def decorrelated(self, bread: Floats) -> "Decorrelated":
+        every = np.ones(len(self.sizes), dtype=bool)
+        sums = cluster_totals(self.rows, lambda block: (block.x, self._slopes(block)), every)
+        # I − c·11' is the square of I − γ·11'.
+        gamma = self.pulls / (1 + np.sqrt(1 - self.sizes * self.pulls))
+        return Decorrelated(self.scores, bread, gamma * sums.T, gamma * self.residuals)
 
     @cached_property
     def _corrections(self) -> Floats:
@@ -95,9 +101,34 @@ class Exchangeable:
         return _standardised(self.scores, block)[0]
 
 
-def _standardised(scores: Scores, block: Block) -> tuple[Floats, Floats]:
+@dataclass(frozen=True)
+class Decorrelated:
+    """Scores of rows made uncorrelated, by taking its cluster's `columns` and `residuals` from each.
+
+    A cluster's sums of them are its score and information in the equations.
+    """
+
+    independent: GlmScores
+    bread: Floats
+    columns: Floats
+    residuals: Floats
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder.plain(len(self.bread))
+
+    def __call__(self, block: Block) -> RowScores:
+        (slopes, residuals), codes = _standardised(self.independent, block), block.frame.groups["cluster"]
+        people = np.ones(len(codes)) if block.frame.freq is None else block.frame.freq
+        x = Matrix(self.encoder, block.x.dense() * (slopes / people) - self.columns[:, codes], [], [])
+        if block.trials is not None:
+            people = people * (block.trials > 0)
+        return RowScores(x, people * (residuals - self.residuals[codes]), people)
+
+
+def _standardised(scores: GlmScores, block: Block) -> tuple[Floats, Floats]:
     """dμ/dη over the standard deviation, summed over a row's people, and one person's Pearson residual."""
-    score, information = scores(block)
+    _, score, information = scores(block)
     slopes = np.sqrt(information if block.frame.freq is None else information * block.frame.freq)
     return slopes, np.divide(score, slopes, out=np.zeros(len(score)), where=slopes > 0)
 
@@ -111,12 +142,12 @@ def _check_correlation(correlation: float, largest: int) -> None:
         )
 
 
-def solve_exchangeable(fit: GlmFit, scores: Scores, control: Control) -> tuple[GlmFit, Exchangeable]:
+def solve_exchangeable(fit: GlmFit, scores: GlmScores, control: Control) -> tuple[GlmFit, Exchangeable]:
     """Fisher scoring from the fit under independence, whose `maximum` becomes the equations' solution.
 
     Rows that the fit found to be separated stay at their limits.
     """
-    rows, maximum, sizes = fit.rows, fit.maximum, cluster_sizes(fit.rows)
+    rows, maximum, sizes = fit.rows, fit.maximum, np.bincount(fit.rows.frame.groups["cluster"])
     theta, bread = maximum.theta, np.zeros_like(maximum.covariance)
     if maximum.on_boundary:  # Unlike that maximum, the solution may lie inside.
         theta = (theta + maximum.neutral) / 2

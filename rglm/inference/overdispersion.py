@@ -74,7 +74,7 @@ def _clear_ratio(fit: Model) -> float:
     if scatter is None or not scatter.rows_with_several:
         return 1
     # Separated rows and their coefficients have left the fit.
-    separation = fit.estimates.separation
+    separation = fit.likelihood.maximum.separation
     fitted = fit.estimates.basis.rank if separation is None else len(separation.free)
     if scatter.rows <= fitted:
         return 1

@@ -1,7 +1,7 @@
 """`vcovHC` and `vcovCL`, as in R's sandwich package."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,22 @@ import pandas as pd
 from rglm.design.assembly import group_codes
 from rglm.design.values import missing_rows
 from rglm.errors import RglmError, require_choice
+from rglm.fitting.glm_fit import GlmFit
+from rglm.fitting.rows import Rows
 from rglm.fitting.source import MemorySource, Source
-from rglm.inference.robust import TYPES, LikelihoodFit, Robust, Scores, by_cluster, by_row, is_clustered
+from rglm.fitting.variance import Errors
 from rglm.protocols import Model, require
+from rglm.variance.clusters import is_clustered
+from rglm.variance.sandwich import TYPES, sandwich_variance
+from rglm.variance.scores import GlmScores
 
 if TYPE_CHECKING:
     from rglm.partitioned.sample import PartitionedSample
+
+
+class LikelihoodFit(Model, Protocol):
+    @property
+    def fit(self) -> GlmFit: ...
 
 
 def vcovHC(model: LikelihoodFit, type: str = "HC3") -> pd.DataFrame:
@@ -40,14 +50,14 @@ def vcovHC(model: LikelihoodFit, type: str = "HC3") -> pd.DataFrame:
     """
     require(model, "influence", "vcovHC")
     require_choice("type", type, TYPES)
-    return _labelled(model, by_row(model.rows, Scores.of(model), type))
+    return _labelled(model, model.rows, type, by_cluster=False)
 
 
 def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data: Any = None) -> pd.DataFrame:
     """The clustered covariance of the estimates, as in R's sandwich package.
 
-    It is too small with fewer than about 40 clusters. `glm(..., cluster=)` allows for that, and the model
-    then uses its covariance in every summary, interval and table.
+    It is too small where few clusters bear on a coefficient. `glm(..., cluster=)` allows for that, and the
+    model then uses its covariance in every summary, interval and table.
 
     Parameters
     ----------
@@ -76,7 +86,7 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
         rows = replace(rows, source=_clustered(model, cluster, data))
     elif not is_clustered(rows):
         raise RglmError('vcovCL() needs the clusters, as in vcovCL(m, cluster="id"). Or use vcovHC().')
-    return _labelled(model, by_cluster(rows, Scores.of(model), type))
+    return _labelled(model, rows, type, by_cluster=True)
 
 
 def _clustered(model: LikelihoodFit, cluster: Any, data: Any) -> Source:
@@ -97,6 +107,7 @@ def _clustered(model: LikelihoodFit, cluster: Any, data: Any) -> Source:
     return source
 
 
-def _labelled(model: Model, robust: Robust) -> pd.DataFrame:
-    estimates = robust.applied_to(model.estimates)
+def _labelled(model: LikelihoodFit, rows: Rows, kind: str, *, by_cluster: bool) -> pd.DataFrame:
+    variance = sandwich_variance(rows, GlmScores.of(model.fit), Errors(kind), by_cluster=by_cluster)
+    estimates = replace(model.estimates, variance=variance)
     return pd.DataFrame(estimates.coefficient_covariance(), index=estimates.index, columns=estimates.index)

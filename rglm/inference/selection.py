@@ -36,6 +36,7 @@ from rglm.inference.scope import (
     without,
 )
 from rglm.protocols import Fitted, Model, require
+from rglm.variance.wording import describe_errors
 
 AnyFit = TypeVar("AnyFit", bound=Fitted)
 
@@ -268,7 +269,9 @@ def _bounds(model: Terms, scope: Scope | Mapping[str, Scope] | None) -> tuple[di
 
 def _require_aic(model: Fitted) -> None:
     if model.likelihood is None:
-        problem = f"this model has {model.estimates.robust}, so its likelihood cannot be trusted"
+        problem = (
+            f"this model has {describe_errors(model.estimates.variance)}, so its likelihood cannot be trusted"
+        )
     elif model.likelihood.penalised:
         problem = "Firth's penalty differs from one model to the next"
     elif not isfinite(model.log_likelihood):

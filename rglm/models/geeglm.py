@@ -1,7 +1,7 @@
 """Generalised estimating equations, for repeated measures and other clusters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,17 +19,9 @@ from rglm.fitting.outcome import Outcome
 from rglm.fitting.outcome_checks import read_outcome
 from rglm.fitting.source import MemorySource
 from rglm.fitting.totals import residual_totals
+from rglm.fitting.variance import Errors, Variance
 from rglm.formula.syntax import Formula
-from rglm.inference.clusters import cluster_derivatives, cluster_products, cluster_sizes
-from rglm.inference.exchangeable import Exchangeable, solve_exchangeable
-from rglm.inference.robust import (
-    ENOUGH_CLUSTERS,
-    Robust,
-    Scores,
-    jackknife,
-    lone_row_directions,
-    refuse_single_cluster,
-)
+from rglm.inference.exchangeable import solve_exchangeable
 from rglm.models.fields import FitFields
 from rglm.models.glm import choose_family, refuse_strata
 from rglm.models.glm_model import fit_model
@@ -37,6 +29,8 @@ from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines
+from rglm.variance.choice import choose_errors, empirical_variance
+from rglm.variance.scores import GlmScores, Scores
 
 _REFUSALS: Mapping[Offer, str] = {
     "deviance": "Estimating equations have no likelihood. Compare nested models with anova().",
@@ -71,8 +65,8 @@ def geeglm(
     corstr
         The working correlation within a cluster: "independence" or "exchangeable".
     vcov
-        Left out, it is the sandwich from 40 clusters up, and below that the jackknife with t on
-        clusters − 1 degrees of freedom. "HC0" insists on the sandwich.
+        "robust", the default, is as in `glm`. "HC0" gives geepack's errors, which are too small where few
+        clusters bear on a coefficient.
     formula, family, data, weights, freq, offset, subset, na_action, contrasts, env, control
         As in `glm`. The people that `freq` counts are in their row's cluster.
 
@@ -84,7 +78,7 @@ def geeglm(
     """
     chosen = choose_family(family)
     require_choice("corstr", corstr, ("independence", "exchangeable"))
-    require_choice("vcov", vcov, (None, "HC0"))
+    require_choice("vcov", vcov, (None, "robust", "HC0"))
     if id is None:
         raise RglmError('geeglm() needs the clusters, as in id="patient". For independent rows use glm().')
     settings = find_control(control)
@@ -100,6 +94,7 @@ def geeglm(
     sample = prepare(formula, data, cluster=id, **preparation)
     refuse_strata(sample.design)
     outcome = read_outcome(sample.design, MemorySource(sample.frame), chosen, named=family is not None)
+    errors = choose_errors(vcov, sample.frame, outcome, chosen)
     arguments = {
         "family": chosen,
         "id": id,
@@ -108,20 +103,19 @@ def geeglm(
         "vcov": vcov,
         "control": control,
     }
-    model = _fit(Call(geeglm, arguments), sample, outcome, chosen, settings)
+    model = _fit(Call(geeglm, arguments), sample, outcome, chosen, errors, settings)
     for remark in model.remarks:
         warn(remark)
     return model
 
 
-def _fit(call: Call, sample: Sample, outcome: Outcome, family: Family, control: Control) -> "GEE":
-    independent = fit_model(call, sample, outcome, family, control)
-    fit, scores = independent.fit, Scores.of(independent)
-    sizes = cluster_sizes(fit.rows)
-    refuse_single_cluster(len(sizes))
-    equations: Exchangeable | None = None
-    if call.arguments["corstr"] == "exchangeable":
-        fit, equations = solve_exchangeable(fit, scores, control)
+def _fit(
+    call: Call, sample: Sample, outcome: Outcome, family: Family, errors: Errors, control: Control
+) -> "GEE":
+    fit, correlation = fit_model(call, sample, outcome, family, control).fit, 0.0
+    scores: Scores = GlmScores.of(fit)
+    if call.arguments["corstr"] == "exchangeable" and sample.frame.groups["cluster"].any():
+        fit, equations = solve_exchangeable(fit, GlmScores.of(fit), control)
         if not (fit.maximum.converged or fit.maximum.iterations == control.maxit):
             raise RglmError(
                 f"With an exchangeable correlation and link {family.link.name}, no solution was found for "
@@ -129,19 +123,11 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, family: Family, control: 
                 'corstr="independence" or, for a 0/1 outcome, family=poisson for risk ratios and '
                 "family=gaussian for risk differences."
             )
-    bread = fit.maximum.covariance
-    if len(sizes) < ENOUGH_CLUSTERS and call.arguments["vcov"] is None:
-        errors = jackknife(
-            bread, *(equations.by_cluster() if equations else cluster_derivatives(fit.rows, scores))
-        )
-    else:
-        meat = cluster_products(fit.rows, equations.score if equations else lambda b: scores(b)[0], sizes)
-        errors = Robust(
-            bread @ meat @ bread,
-            f"robust (GEE) standard errors ({len(sizes):,} clusters)",
-            unassessed=lone_row_directions(fit.rows, scores),
-        )
-    return GEE(call, sample, family, fit, errors, equations.correlation if equations else 0.0)
+        scores, correlation = equations.decorrelated(fit.maximum.covariance), equations.correlation
+    variance = empirical_variance(fit.rows, scores, errors)
+    if errors is Errors.HC0 and variance.clusters:  # geepack leaves out sandwich's G / (G − 1).
+        variance = replace(variance, covariance=variance.covariance * (1 - 1 / variance.clusters))
+    return GEE(call, sample, family, fit, variance, correlation)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +138,7 @@ class GEE(FitFields, Methods):
     sample: Sample
     family: Family
     fit: GlmFit
-    errors: Robust
+    variance: Variance
     correlation: float
 
     default_residuals = "pearson"
@@ -167,7 +153,7 @@ class GEE(FitFields, Methods):
 
     @property
     def clusters(self) -> int:
-        return len(cluster_sizes(self.rows))
+        return self.variance.clusters or 0
 
     @property
     def df_residual(self) -> int:
@@ -179,7 +165,9 @@ class GEE(FitFields, Methods):
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self.errors.applied_to(self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis))
+        return replace(
+            self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis), variance=self.variance
+        )
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
@@ -199,4 +187,4 @@ class GEE(FitFields, Methods):
     def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "GEE":
         sample = self.sample.derive(formula, data=data, where=where)
         outcome = read_outcome(sample.design, MemorySource(sample.frame), self.family, like=self.rows.outcome)
-        return _fit(self.call, sample, outcome, self.family, Control())
+        return _fit(self.call, sample, outcome, self.family, self.variance.errors, Control())

@@ -17,9 +17,9 @@ from rglm.families.family import Family, binomial, find_family, gaussian
 from rglm.fitting.control import Control, find_control
 from rglm.fitting.outcome_checks import read_outcome
 from rglm.formula.syntax import Formula
-from rglm.inference.robust import TYPES
 from rglm.models.glm_model import GLM, fit_model, outcome_source
 from rglm.protocols import Call
+from rglm.variance.choice import check_vcov, choose_errors
 
 if TYPE_CHECKING:
     from rglm.partitioned.sample import PartitionedSample
@@ -55,8 +55,9 @@ def glm(
     data
         A pandas, Polars, Arrow or DuckDB table, a dict of columns, or a Dask DataFrame.
     weights, freq, offset, subset
-        An R expression in a string, an array, or a Series aligned by its index. `weights` are R's prior
-        weights. `freq` is how many people a row stands for: results equal those of the expanded rows.
+        An R expression in a string, an array, or a Series aligned by its index. `weights` are denominators,
+        or sampling or inverse-probability weights. `freq` is how many people a row stands for: results
+        equal those of the expanded rows.
     na_action
         "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail" refuses them.
     contrasts
@@ -66,11 +67,12 @@ def glm(
     method
         "ml", or "firth" for a logistic model with Firth's penalty.
     vcov
-        "model", or "HC0" to "HC3" for robust errors, which every summary, interval, test and table then uses.
-        The default is "model", but "HC0" for a 0/1 outcome whose weights are not whole numbers.
+        The standard errors of every summary, interval, test and table. "model" gives R's, and "HC0" to "HC3"
+        the sandwich package's. "robust" is HC2 with Satterthwaite's degrees of freedom. It is the default
+        with `cluster`, with `weights` that are not denominators, and for a 0/1 outcome in a family other than
+        the binomial, unless it has an offset.
     cluster
-        Identifies rows that are not independent, and is given like `weights`. The errors are those of
-        `vcovCL`; below 40 clusters, the jackknife's with t intervals, unless `vcov="HC0"`.
+        Identifies rows that are not independent, and is given like `weights`.
     env
         Further values and functions that the formula may name.
     control
@@ -124,13 +126,15 @@ def fit_call(
 ) -> GLM:
     """What glm and glm_nb share: read the data, fit, and warn. `named`: the user chose the family."""
     arguments = call.arguments
-    if arguments["vcov"] is not None:
-        require_choice("vcov", arguments["vcov"], ("model", *TYPES))
+    check_vcov(arguments["vcov"])
     settings = find_control(arguments["control"])
     sample = _prepare(formula, data, {name: arguments[name] for name in ROW_ARGUMENTS})
     refuse_strata(sample.design)
     outcome = read_outcome(sample.design, outcome_source(sample), family, named=named)
+    frame = sample.frame if isinstance(sample, Sample) else sample.source.empty
+    errors = choose_errors(arguments["vcov"], frame, outcome, family)
     model = fit_model(call, sample, outcome, family, settings, _starting_values(start, sample.design))
+    model = replace(model, errors=errors)
     for remark in model.remarks:
         warn(remark)
     return model

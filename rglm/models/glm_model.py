@@ -22,17 +22,18 @@ from rglm.fitting.likelihood import Likelihood
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.outcome_checks import read_outcome
 from rglm.fitting.progress import Progress
-from rglm.fitting.rows import Rows
 from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.theta import fit_with_theta, theta_std_error
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
+from rglm.fitting.variance import Errors, Variance
 from rglm.formula.syntax import Formula
-from rglm.inference.robust import is_clustered, robust_covariance
 from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
 from rglm.models.remarks import fit_remarks, no_maximum, no_overdispersion_remark
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines, printed_fit
+from rglm.variance.choice import empirical_variance
+from rglm.variance.scores import GlmScores
 
 if TYPE_CHECKING:
     from rglm.partitioned.sample import PartitionedSample
@@ -58,14 +59,7 @@ def fit_model(
         raise RglmError(
             no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None)
         )
-    return GLM(call, sample, fit.plain.family, fit, call.arguments.get("vcov") or _default_errors(fit.rows))
-
-
-def _default_errors(rows: Rows) -> str | None:
-    if is_clustered(rows):
-        return None
-    # Such weights are sampling or inverse-probability weights; they cannot be counts of people.
-    return "HC0" if rows.outcome.binary and not rows.outcome.whole_weights else "model"
+    return GLM(call, sample, fit.plain.family, fit)
 
 
 def outcome_source(sample: "Sample | PartitionedSample") -> Source:
@@ -74,16 +68,13 @@ def outcome_source(sample: "Sample | PartitionedSample") -> Source:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GLM(FitFields, Methods):
-    """A fitted generalised linear model. It never changes; what needs the rows is found on demand.
-
-    `errors` is a choice of `vcov`, or None for the one that suits the number of clusters.
-    """
+    """A fitted generalised linear model. It never changes; what needs the rows is found on demand."""
 
     call: Call
     sample: "Sample | PartitionedSample"
     family: Family
     fit: GlmFit
-    errors: str | None = "model"
+    errors: Errors = Errors.MODEL
     known_dispersion: float | None = None
 
     @property
@@ -135,23 +126,17 @@ class GLM(FitFields, Methods):
     @cached_property
     def estimates(self) -> Estimates:
         maximum = self.fit.maximum
-        estimates = Estimates(
-            self.design.names,
-            self.rows.encoder.basis,
-            maximum.theta,
-            maximum.covariance * self.dispersion,
-            self._dispersion_df,
-            maximum.separation,
-        )
-        return (
-            estimates
-            if self.errors == "model"
-            else robust_covariance(self, self.errors).applied_to(estimates)
+        if self.errors is Errors.MODEL:
+            variance = Variance(covariance=maximum.covariance * self.dispersion, df=self._dispersion_df)
+        else:
+            variance = empirical_variance(self.rows, GlmScores.of(self.fit), self.errors)
+        return Estimates(
+            self.design.names, self.rows.encoder.basis, maximum.theta, variance, maximum.separation
         )
 
     @property
     def likelihood(self) -> Likelihood | None:
-        if self.errors != "model":
+        if self.errors is not Errors.MODEL:
             return None
         return Likelihood(self.fit.maximum, self.dispersion, self._dispersion_df, self.fit.penalised)
 
@@ -198,15 +183,6 @@ class GLM(FitFields, Methods):
         fit = fit_model(self.call, sample, outcome, self.family, Control(), start)
         return replace(fit, errors=self.errors, known_dispersion=self.known_dispersion)
 
-    def with_robust_errors(self) -> "GLM":
-        """This fit if it has robust errors, and otherwise the same estimates with HC0."""
-        if self.errors != "model":
-            return self
-        kind = None if is_clustered(self.rows) else "HC0"
-        return replace(
-            self, call=Call(self.call.function, {**self.call.arguments, "vcov": kind}), errors=kind
-        )
-
     def __repr__(self) -> str:
         null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
         return printed_fit(
@@ -224,7 +200,7 @@ class GLM(FitFields, Methods):
             # A Dask table is not saved, so what a summary needs of it is found now.
             with suppress(RglmError):
                 self.describe()
-                _ = self.estimates, self.remarks
+                _ = self.estimates.of_coefficients().df, self.remarks
         return vars(self)
 
     def _start_for(self, design: Design) -> Floats | None:

@@ -1,6 +1,5 @@
 """One model fitted to several imputed data sets, combined by Rubin's rules."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,14 +13,15 @@ from rglm.design.sample import Sample, Where
 from rglm.design.tables import ValueTable
 from rglm.errors import RglmError, listing, warn
 from rglm.families.family import Family
+from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_objective import Predictor
 from rglm.fitting.rows import Rows
-from rglm.fitting.rubin import PooledEstimates, combine
 from rglm.formula.syntax import Formula
 from rglm.models.methods import Methods
-from rglm.models.pool_checks import check_estimates, check_same_model, stacked
+from rglm.models.pool_checks import check_coding, check_same_model, stacked
 from rglm.protocols import Call, Model, Offer, is_model, require
 from rglm.report.summary import missingness_lines
+from rglm.variance.rubin import PooledVariance, combine
 
 _REFITTED = "Knots, breaks or centres differed between imputations, so all were refitted with the first's."
 _OWN_ROWS = "Each imputation has its own rows. Use one of the single fits, such as m.imputations[0]."
@@ -74,12 +74,13 @@ def pool(models: Iterable[Model]) -> "Pooled":
 
 
 def _pool(fits: Sequence[Model]) -> "Pooled":
-    first = fits[0]
+    # A rare level may occur in only some imputations.
+    first = max(fits, key=lambda fit: len(fit.design.names))
     alike = [
         fit if fit.design.same_state(first.design) else _like(first, fit, k) for k, fit in enumerate(fits, 1)
     ]
     for number, fit in enumerate(alike, 1):
-        check_estimates(first, fit, number)
+        check_coding(first, fit, number)
     return Pooled(tuple(alike), tuple(fits))
 
 
@@ -93,8 +94,8 @@ def _like(first: Model, other: Model, number: int) -> Model:
         frame = replace(design, arguments={}).frame(columns, response=True)
     except RglmError as error:
         raise RglmError(
-            f"Fit {number} cannot be given the levels of fit 1, so the two cannot be pooled. Merge rare "
-            f"levels. {error}"
+            f"Fit {number} has a level that the fit with most levels lacks, so the two cannot be pooled. "
+            f"Merge rare levels. {error}"
         ) from None
     frame = replace(sample.frame, variables=frame.variables, response=frame.response)
     recoded: Model = replace(cast(Any, other), sample=replace(sample, design=design, frame=frame))
@@ -121,9 +122,6 @@ class Pooled(Methods):
         first, outcomes = self.imputations[0].rows, [fit.rows.outcome for fit in self.imputations]
         count, weight, total = np.mean([(each.count, each.weight, each.total) for each in outcomes], axis=0)
         return replace(first, outcome=replace(first.outcome, count=round(count), weight=weight, total=total))
-
-    def completed_rows(self) -> tuple[Rows, ...]:
-        return tuple(replace(fit.rows, encoder=self.rows.encoder) for fit in self.imputations)
 
     @property
     def family(self) -> Family:
@@ -163,20 +161,14 @@ class Pooled(Methods):
         return min(fit.df_residual for fit in self.imputations)
 
     @cached_property
-    def estimates(self) -> PooledEstimates:
-        single = [fit.estimates for fit in self.imputations]
-        # A closing bracket gives the degrees of freedom of one fit, which no longer hold.
-        errors = re.sub(r" \([^(]*df\)$", "", single[0].robust or "standard errors")
-        complete_df = max(min(self.df_residual, *(estimates.df for estimates in single)), 1)
-        return combine(
-            single, complete_df, f"{errors} pooled over {len(single)} imputations by Rubin's rules"
-        )
+    def estimates(self) -> Estimates:
+        return combine([fit.estimates for fit in self.imputations], self.df_residual)
 
     @property
     def fmi(self) -> "pd.Series[float]":
         """Each coefficient's fraction of missing information."""
         contrasts = self.estimates.of_coefficients()
-        fractions = self.estimates.missing_information(contrasts.working)
+        fractions = cast(PooledVariance, self.estimates.variance).missing_information(contrasts.working)
         return pd.Series(
             np.where(np.isnan(contrasts.std_error), np.nan, fractions), index=self.estimates.index
         )

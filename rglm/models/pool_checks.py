@@ -1,4 +1,4 @@
-"""Whether fits are one model fitted to imputations of one data set, with estimates that can be averaged."""
+"""Whether fits are one model fitted to imputations of one data set."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def _settings(fit: Model) -> dict[str, object]:
         "events": fit.rows.outcome.event,
         "factors": listing(fit.design.levels, 100),
         "survey designs": str(fit.call.arguments.get("design") or ""),
-        "robust errors": fit.estimates.robust and "robust",
+        "standard errors": fit.estimates.variance.errors.value,
         # Arrays may rightly differ from one imputation to the next.
         **{key: value if isinstance(value, str | None) else "an array" for key, value in arguments.items()},
     }
@@ -57,23 +57,11 @@ def stacked(first: Model, other: Model) -> bool:
     return equal and not np.isin(mine.in_memory().positions, theirs.in_memory().positions).any()
 
 
-def check_estimates(first: Model, other: Model, number: int) -> None:
+def check_coding(first: Model, other: Model, number: int) -> None:
     """For fits that have the same levels, knots and centres."""
-    names, estimates = np.array(first.estimates.names), other.estimates
-    if estimates.names != first.estimates.names or not all(
+    if other.estimates.names != first.estimates.names or not all(
         np.array_equal(coding.contrasts, theirs.codings[label].contrasts)
         for mine, theirs in zip(first.design.terms, other.design.terms, strict=True)
         for label, coding in mine.codings.items()
     ):
         raise RglmError(f"Fits 1 and {number} code their factors differently. Give both the same contrasts.")
-    if (uneven := estimates.basis.aliased != first.estimates.basis.aliased).any():
-        raise RglmError(
-            f"{listing(names[uneven])} can be estimated in only one of fits 1 and {number}, so it cannot be "
-            "pooled. Merge rare levels, or remove the term."
-        )
-    if estimates.separation is not None:
-        infinite = ~np.isfinite(estimates.coefficients) & ~estimates.basis.aliased
-        raise RglmError(
-            f"Separation in fit {number} leaves no finite estimate of {listing(names[infinite])}, and "
-            'Rubin\'s rules need one. Merge sparse levels, or fit a logistic glm with method="firth".'
-        )

@@ -15,7 +15,6 @@ from rglm.fitting.maximum import Maximum
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import Source
-from rglm.inference.robust import unassessed_remark
 from rglm.protocols import Model
 
 _MATCHING = (
@@ -41,8 +40,8 @@ def fit_remarks(model: Model, maximum: Maximum) -> tuple[str, ...]:
         found.append(_aliasing_remark(design, basis, model.rows.source))
     if maximum.separation is not None:
         found.append(_separation_remark(model))
-    if unassessed := unassessed_remark(model.estimates):
-        found.append(unassessed)
+    if model.estimates.variance.lone is not None:
+        found.append(_lone_remark(model))
     return tuple(found)
 
 
@@ -126,6 +125,17 @@ def _separation_remark(model: Model) -> str:
         f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome "
         f"perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
         f"Merge sparse levels, or {remedy}."
+    )
+
+
+def _lone_remark(model: Model) -> str:
+    coefficients = model.estimates.of_coefficients()
+    lacking = np.flatnonzero(np.isfinite(coefficients.estimate) & np.isnan(coefficients.std_error))
+    return (
+        f"There is no standard error for {listing([model.design.names[k] for k in lacking])}: with one row "
+        "or cluster left out, there is nothing to estimate it from, so the spread between them cannot show "
+        "its error. The other errors stand. Draw no conclusion on a group that is a single row or cluster, "
+        "or merge levels."
     )
 
 

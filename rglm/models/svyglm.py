@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rglm.arrays import Floats, Ints
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
 from rglm.design.prepare import prepare
@@ -21,11 +20,9 @@ from rglm.fitting.estimates import Estimates
 from rglm.fitting.glm_fit import GlmFit
 from rglm.fitting.outcome import Outcome
 from rglm.fitting.outcome_checks import read_outcome
-from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
+from rglm.fitting.variance import Variance
 from rglm.formula.syntax import Formula
-from rglm.inference.clusters import cluster_totals
-from rglm.inference.robust import Robust, Scores, lone_row_directions
 from rglm.models.fields import FitFields
 from rglm.models.glm import choose_family, refuse_strata
 from rglm.models.glm_model import fit_model
@@ -34,6 +31,8 @@ from rglm.models.remarks import fit_remarks
 from rglm.models.survey_design import SurveyDesign
 from rglm.protocols import Call, Offer
 from rglm.report.summary import missingness_lines
+from rglm.variance.scores import GlmScores
+from rglm.variance.survey import survey_variance
 
 _REFUSALS: Mapping[Offer, str] = {
     "deviance": "A weighted fit to a complex sample has no likelihood. Compare nested models with anova().",
@@ -113,7 +112,7 @@ def _outcome(sample: Sample, family: Family, *, named: bool = True, like: Outcom
     # The errors assume no distribution, so counts need not be whole; and the weights never count people.
     moments = replace(family, density=None)
     outcome = read_outcome(sample.design, MemorySource(sample.frame), moments, named=named, like=like)
-    return replace(outcome, whole_weights=False)
+    return replace(outcome, weights="fractional")
 
 
 def _fit(call: Call, sample: Sample, outcome: Outcome, control: Control) -> "SurveyGLM":
@@ -124,30 +123,9 @@ def _fit(call: Call, sample: Sample, outcome: Outcome, control: Control) -> "Sur
             f"The {sample.frame.size:,} rows used come from no more than one sampling unit in any stratum, "
             "so the design leaves no degrees of freedom for their variance. Widen the domain."
         )
-    weighted = fit_model(call, sample, outcome, family, control)
-    scores = Scores.of(weighted)
-    meat = _covariance_of_scores(weighted.rows, scores, survey, survey.units[sample.positions])
-    covariance, unassessed = scores.bread @ meat @ scores.bread, lone_row_directions(weighted.rows, scores)
-    return SurveyGLM(call, sample, family, weighted.fit, covariance, unassessed, design_df)
-
-
-def _covariance_of_scores(rows: Rows, scores: Scores, survey: SurveyDesign, units: Ints) -> Floats:
-    """Units without a row in the fit count as zeros, which is what makes it a domain."""
-    # Where each row is a unit of its own, only the strata need sums.
-    codes, count = (
-        (units, len(survey.strata)) if survey.clustered else (survey.strata[units], len(survey.sizes))
-    )
-    rows = replace(rows, source=MemorySource(replace(rows.frame, groups={"cluster": codes})))
-    seen, sums = cluster_totals(rows, lambda block: scores(block)[0])
-    totals = np.zeros((count, sums.shape[1]))
-    totals[seen] = sums
-    if survey.clustered:
-        return survey.covariance_of_units(totals)
-
-    def products(block: Block) -> object:
-        return block.x.gram(scores(block)[0] ** 2 * survey.scales[block.frame.groups["cluster"]])
-
-    return survey.centred(rows.total(products), totals)
+    fit = fit_model(call, sample, outcome, family, control).fit
+    variance = survey_variance(fit.rows, GlmScores.of(fit), survey, survey.units[sample.positions], design_df)
+    return SurveyGLM(call, sample, family, fit, variance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,9 +136,7 @@ class SurveyGLM(FitFields, Methods):
     sample: Sample
     family: Family
     fit: GlmFit
-    covariance: Floats
-    unassessed: Floats | None
-    df_design: int
+    variance: Variance
 
     @property
     def survey(self) -> SurveyDesign:
@@ -176,23 +152,22 @@ class SurveyGLM(FitFields, Methods):
         return None
 
     @property
+    def df_design(self) -> int:
+        return int(self.variance.df)
+
+    @property
     def df_residual(self) -> int:
-        return self._df_left if self._df_left > 0 else self.df_design
+        return self.df_design
 
     @cached_property
     def estimates(self) -> Estimates:
-        description = f"design-based standard errors (t on {self.df_residual:,} df)"
-        plain = self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis)
-        return Robust(self.covariance, description, self.df_residual, self.unassessed).applied_to(plain)
+        return replace(
+            self.fit.maximum.estimates(self.design.names, self.rows.encoder.basis), variance=self.variance
+        )
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
-        crowded = (
-            f"The design has {self.df_design} degrees of freedom, too few to give up one for each of the "
-            f"{self.rows.encoder.basis.rank} coefficients. Intervals and tests use all {self.df_design}; "
-            "those of several coefficients at once are unreliable. Use a smaller model for those."
-        )
-        return (*fit_remarks(self, self.fit.maximum), *[crowded] * (self._df_left <= 0))
+        return fit_remarks(self, self.fit.maximum)
 
     def describe(self) -> list[str]:
         outcome = self.rows.outcome
@@ -200,7 +175,7 @@ class SurveyGLM(FitFields, Methods):
             repr(self.survey),
             f"{outcome.count:,} rows used, with weights that sum to {outcome.weight:,.0f}",
             *missingness_lines(self),
-            f"Degrees of freedom: {self.df_design:,} of the design;  {self.df_residual:,} residual",
+            f"Degrees of freedom: {self.df_design:,}, of the design",
         ]
 
     def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "SurveyGLM":
@@ -212,7 +187,3 @@ class SurveyGLM(FitFields, Methods):
             self.call, arguments={**self.call.arguments, "design": replace(self.survey, data=None)}
         )
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"call": call}
-
-    @property
-    def _df_left(self) -> int:
-        return self.df_design + 1 - self.rows.encoder.basis.rank

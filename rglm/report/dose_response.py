@@ -20,11 +20,12 @@ from rglm.inference.constraint_tests import constraint_test, default_method, des
 from rglm.inference.contrasts import check_level
 from rglm.inference.effect_table import exponentiated, wald_table
 from rglm.inference.overdispersion import refuse_overdispersion
-from rglm.inference.ratios import for_ratios, ratio_of
+from rglm.inference.ratios import ratio_of
 from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
 from rglm.protocols import Model, require
 from rglm.report.tables.distribution import quantiles
 from rglm.report.tables.labels import split_unit
+from rglm.variance.wording import describe_errors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +42,6 @@ def dose_response(
     """The effect of a numeric exposure at each of its values, against a reference value.
 
     Estimates are ratios for a logit or log link and differences for the identity link, with Wald intervals.
-    Poisson regression of a 0/1 outcome gets robust errors, unless `vcov` was given.
 
     Parameters
     ----------
@@ -94,7 +94,7 @@ def dose_response(
             f"{exposure.name} runs from {first} to {last} in the data, so the curve at {listing(beyond)} "
             "is an extrapolation. Check the units, or choose values in that range."
         )
-    curve = DoseResponse(for_ratios(model), exposure, references[0], asked, check_level(level), percentiles)
+    curve = DoseResponse(model, exposure, references[0], asked, check_level(level), percentiles)
     curve.to_frame()  # Values that the formula cannot take are refused now.
     return curve
 
@@ -190,7 +190,7 @@ class DoseResponse:
 
     @property
     def _heading(self) -> str:
-        robust = self.model.estimates.robust
+        robust = describe_errors(self.model.estimates.variance)
         return (
             f"{self._measure} against {self.exposure.name} = {self._reference_text}, with "
             f"{100 * self.level:g}% Wald intervals{f' from {robust}' if robust else ''}"

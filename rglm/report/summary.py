@@ -24,7 +24,8 @@ from rglm.inference.accessors import vcov, with_dispersion
 from rglm.inference.contrasts import likelihood_roots, two_sided_p, wald_statistics
 from rglm.inference.overdispersion import overdispersion_remark
 from rglm.inference.unabridged import Unabridged
-from rglm.protocols import Model, require
+from rglm.protocols import Model, require, weights_are_people
+from rglm.variance.wording import describe_errors
 
 _WIDTH = 80
 _DIGITS = 4
@@ -77,8 +78,8 @@ class Summary:
         return {name: getattr(self, name) for name in ("coefficients", *waiting)}
 
     @cached_property
-    def _robust(self) -> str | None:
-        return self._model.estimates.robust
+    def _robust(self) -> str:
+        return describe_errors(self._model.estimates.variance)
 
     @cached_property
     def _above(self) -> str:
@@ -186,5 +187,6 @@ def _event_line(model: Model) -> list[str]:
     outcome = model.rows.outcome
     if outcome.event is None:
         return []
-    counts = f" ({outcome.total:,.0f} of {outcome.weight:,.0f})" if outcome.whole_weights else ""
+    counted = outcome.weights == "none" or weights_are_people(model)
+    counts = f" ({outcome.total:,.0f} of {outcome.weight:,.0f})" if counted else ""
     return [f"Modelled event: {outcome.event}{counts}"]

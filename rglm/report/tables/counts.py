@@ -12,7 +12,7 @@ from rglm.fitting.matched import set_counts
 from rglm.fitting.outcome import multiply
 from rglm.fitting.rows import total_over_frames
 from rglm.fitting.source import MemorySource, Source
-from rglm.protocols import Model, single_fits
+from rglm.protocols import Model, single_fits, weights_are_people
 from rglm.report.tables.exposure import Exposure
 
 
@@ -20,26 +20,28 @@ from rglm.report.tables.exposure import Exposure
 class Counting:
     """What a model's rows count.
 
-    Weights are counted where they stand for trials or people. Those of a survey, and inverse-probability
-    weights, come with robust errors; they, like the precision weights of a measurement, are not.
+    `weighted`: the weights are people or trials. `weights_are_time`: they are the person-time of a rate.
+    Any other weights, such as a survey's, are left out of the counts.
     """
 
     events: bool
     person_time: bool
     matched: bool
     weighted: bool
+    weights_are_time: bool
 
     @classmethod
     def of(cls, model: Model) -> "Counting":
-        family, outcome, empty = model.family, model.rows.outcome, model.rows.source.empty
-        is_plain = single_fits(model)[0].estimates.robust is None
-        events = family.models_proportions or family.models_counts
-        if outcome.binary or outcome.grouped:
-            weighted = is_plain and outcome.whole_weights
-        else:
-            weighted = family.models_proportions or (events and is_plain)
-        person_time = family.models_counts and empty.offset is not None
-        return cls(events, person_time, bool(model.design.formula.strata), weighted)
+        family = model.family
+        weights_are_time = family.models_counts and model.rows.outcome.weights == "denominators"
+        has_offset = model.rows.source.empty.offset is not None
+        return cls(
+            events=family.models_proportions or family.models_counts,
+            person_time=weights_are_time or (family.models_counts and has_offset),
+            matched=bool(model.design.formula.strata),
+            weighted=weights_are_people(model),
+            weights_are_time=weights_are_time,
+        )
 
 
 def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats | None:
@@ -67,9 +69,10 @@ def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposur
         def of_frame(frame: Frame) -> list[Floats]:
             y, trials = outcome.values(frame)
             people = people_in(frame, trials, weighted=counting.weighted)
-            amounts = [people, multiply(y, people)]
-            if counting.person_time and frame.offset is not None:
-                amounts.append(multiply(np.exp(frame.offset), people))
+            exposed = multiply(people, frame.weights) if counting.weights_are_time else people
+            amounts = [people, multiply(y, exposed)]
+            if counting.person_time:
+                amounts.append(multiply(None if frame.offset is None else np.exp(frame.offset), exposed))
             totals: list[Floats] = []
             for grouping, shape in zip(groupings, shapes, strict=True):
                 cells = np.zeros(frame.size, dtype=np.intp)

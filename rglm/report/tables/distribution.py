@@ -54,7 +54,7 @@ def _extent(values: Floats) -> Extent:
 def quantiles(model: Model, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
     """R's default quantiles of the people. One pass finds the bins that hold them, and one the values."""
     source, outcome = model.rows.source, model.rows.outcome
-    counts_weights = Counting.of(model).weighted and outcome.whole_weights
+    counts_weights = Counting.of(model).weighted
 
     def tally(bins: Floats | None) -> tuple[Floats, Floats]:
         def of_frame(frame: Frame) -> dict[Any, float]:

@@ -1,11 +1,11 @@
 """The notes under a table of estimates: the outcome, the rows, the adjustment and the method."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from rglm.errors import listing
+from rglm.fitting.variance import Errors
 from rglm.formula.syntax import Call, Name
 from rglm.inference.trend import Trend
 from rglm.protocols import single_fits
@@ -15,6 +15,7 @@ from rglm.report.tables.request import Request
 from rglm.report.tables.results import Analysis, Line, Panel, Refit, Series
 from rglm.report.tables.style import Style
 from rglm.report.tables.wording import is_comparison
+from rglm.variance.wording import describe_errors
 
 _MOST_NAMED = 3
 _BOUNDARY = "Some fitted values lie on the boundary of their range."
@@ -184,13 +185,13 @@ def _adjustment(series: Series, request: Request) -> list[str]:
 
 def _method(series: Series, request: Request) -> str:
     """Sentences on how a column of estimates was found."""
-    analysis, intervals = series.analysis, _intervals(series.analysis)
+    analysis = series.analysis
     sentences = [
         "The model is refitted within each subgroup." * bool(request.by),
         "Conditional on the matched sets." * analysis.counting.matched,
         analysis.route,
         # Each subgroup has its own number of clusters and degrees of freedom.
-        re.sub(r" \([^()]*(clusters| df)\)", "", intervals) if request.by else intervals,
+        _intervals(analysis, counts=not request.by),
     ]
     return " ".join(filter(None, sentences))
 
@@ -199,33 +200,40 @@ def _listed(names: list[str]) -> str:
     return "; ".join(names) if any("," in name for name in names) else listing(names, len(names))
 
 
-def _intervals(analysis: Analysis) -> str:
-    estimates, firth = analysis.model.estimates, analysis.model.call.arguments.get("method") == "firth"
+def _intervals(analysis: Analysis, *, counts: bool) -> str:
+    variance, firth = (
+        analysis.model.estimates.variance,
+        analysis.model.call.arguments.get("method") == "firth",
+    )
     if analysis.method == "profile":
         return (
             "Firth's method, with profile penalised-likelihood intervals."
             if firth
             else "Profile-likelihood intervals."
         )
+    likelihood = analysis.model.likelihood
     if analysis.standardised:
-        name = "Delta-method intervals"
-    elif estimates.robust or math.isinf(estimates.df):
+        name = "Delta-method intervals on the logit scale"
+    elif likelihood is None or math.isinf(likelihood.df):
         name = "Wald intervals"
     else:
         name = "Intervals from the t distribution"
-    basis = f" with {estimates.robust}" if estimates.robust else ""
+    errors = describe_errors(variance, counts=counts)
+    basis = f" with {errors}" if errors else ""
     return "Firth's method. " * firth + f"{name}{basis}."
 
 
 def test(analysis: Analysis) -> str:
-    likelihood, estimates = analysis.model.likelihood, analysis.model.estimates
+    likelihood = analysis.model.likelihood
     if analysis.method == "profile":
         return (
             "Penalised likelihood-ratio test"
             if likelihood and likelihood.penalised
             else "Likelihood-ratio test"
         )
-    return "Wald test" if estimates.robust or math.isinf(estimates.df) else "F test"
+    if analysis.model.estimates.variance.errors is Errors.SURVEY:
+        return "Rao-Scott test"
+    return "Wald test" if likelihood is None or math.isinf(likelihood.df) else "F test"
 
 
 def trend(found: Trend, analysis: Analysis, style: Style) -> str:

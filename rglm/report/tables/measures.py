@@ -9,8 +9,7 @@ from rglm.errors import RglmError
 from rglm.inference.contrasts import Method
 from rglm.inference.overdispersion import refuse_overdispersion
 from rglm.inference.person_time import refuse_unlogged_offset
-from rglm.inference.ratios import modified_poisson
-from rglm.protocols import Model, require, single_fits
+from rglm.protocols import Model, require
 from rglm.report.tables.counts import Counting
 from rglm.report.tables.results import Analysis
 
@@ -101,8 +100,8 @@ def _risk_ratio(model: Model) -> Route | None:
         raise RglmError(
             "This model has an offset, so its ratios are of rates, not of risks. Use rate_ratios()."
         )
-    if single_fits(model)[0].estimates.robust is None:
-        model = modified_poisson(model)
+    if model.estimates.variance.is_model_based:
+        return Route(model, "Poisson regression with its own errors, which are too wide for risks.")
     return Route(model, "Modified Poisson regression.")
 
 

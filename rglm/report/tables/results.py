@@ -127,9 +127,8 @@ class Series:
     @property
     def is_weighted(self) -> bool:
         """Whether the estimates have weights that the counts beside them lack."""
-        return (
-            self.analysis.model.rows.source.empty.weights is not None and not self.analysis.counting.weighted
-        )
+        weights, counting = self.analysis.model.rows.outcome.weights, self.analysis.counting
+        return weights != "none" and not (counting.weighted or counting.weights_are_time)
 
 
 def as_frame(all_series: list[Series]) -> pd.DataFrame:

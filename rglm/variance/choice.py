@@ -1,0 +1,59 @@
+"""Which standard errors a fit gets. They are chosen once, and every refit inherits the choice."""
+
+from rglm.design.frame import Frame
+from rglm.errors import RglmError, require_choice, warn
+from rglm.families.family import Family
+from rglm.fitting.outcome import Outcome
+from rglm.fitting.rows import Rows
+from rglm.fitting.variance import Errors, Variance
+from rglm.variance.clusters import is_clustered
+from rglm.variance.robust import robust_variance
+from rglm.variance.sandwich import TYPES, sandwich_variance
+from rglm.variance.scores import Scores
+
+
+def check_vcov(vcov: object) -> None:
+    require_choice("vcov", vcov, (None, "model", "robust", *TYPES))
+
+
+def choose_errors(vcov: str | None, frame: Frame, outcome: Outcome, family: Family) -> Errors:
+    """The user's choice; else the model's own errors, unless something known of the data defeats them.
+
+    `frame` shows which arguments were given, and need have no rows.
+    """
+    errors = _default(frame, outcome, family) if vcov is None else Errors(vcov)
+    has_counts = outcome.weights == "denominators" or not outcome.fractions
+    if errors is Errors.MODEL and family.density is not None and not has_counts:
+        remedy = (
+            "Give the denominators as weights=, write cbind(events, others) ~ ..."
+            if family.models_proportions
+            else "Model the counts themselves (for rates, with offset(log(time)))"
+        )
+        warn(
+            f"The outcome {outcome.name} gives counts that are not whole numbers ({outcome.fractions}), so a "
+            f"{family.name} model's standard errors and AIC do not hold. {remedy}, or use a quasi family."
+        )
+    return errors
+
+
+def _default(frame: Frame, outcome: Outcome, family: Family) -> Errors:
+    has_counts = family.variance.closed and family.density is not None
+    if outcome.weights == "whole" and has_counts and frame.freq is None:
+        raise RglmError(
+            f"The weights are whole numbers, which can mean two things with very different errors for "
+            f"{outcome.name}. If each is a number of identical people, write freq= in place of weights=. "
+            'If they are sampling or inverse-probability weights, add vcov="robust". '
+            '(vcov="model" gives R\'s errors, which take them as people or as denominators.)'
+        )
+    # No variance but the binomial's is that of a 0/1 outcome, unless it ends a length of follow-up.
+    wrong_variance = outcome.binary and not family.models_proportions and frame.offset is None
+    if "cluster" in frame.groups or outcome.weights in ("whole", "fractional") or wrong_variance:
+        return Errors.ROBUST
+    return Errors.MODEL
+
+
+def empirical_variance(rows: Rows, scores: Scores, errors: Errors) -> Variance:
+    """From the spread of the scores, by cluster if the rows have clusters."""
+    if errors is Errors.ROBUST:
+        return robust_variance(rows, scores)
+    return sandwich_variance(rows, scores, errors, by_cluster=is_clustered(rows))
