@@ -105,7 +105,7 @@ class Variance:
         return self.errors is Errors.MODEL
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
-        return np.full(len(contrasts), self.df)
+        return np.full(len(contrasts), self.df, dtype=float)
 
     def assessed(self, contrasts: Floats) -> Bools:
         """Whether `covariance` holds all of each contrast's variance."""

@@ -50,7 +50,7 @@ class RobustVariance(Variance):
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         directions = contrasts @ self.root
         lengths = np.linalg.norm(directions, axis=1)
-        moving, df = lengths > 0, np.full(len(contrasts), self.df)
+        moving, df = lengths > 0, np.full(len(contrasts), self.df, dtype=float)
         df[moving] = self._wishart_df((directions[moving] / lengths[moving, None])[:, None])
         return df
 
