@@ -137,8 +137,13 @@ class Sample:
             if where is not None:
                 arguments["subset"] = Operand(logical(where[self.positions]), Name("subset"), True)
         evaluated = evaluate(terms, scope, arguments, known)
-        if terms.strata == design.formula.strata:
+        sets = design.formula.strata
+        if terms.strata == sets:
             evaluated.groups.clear()  # Their codes are inherited.
+        elif sets and terms.strata[: len(sets)] == sets:
+            # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
+            codes = self._operand(sets[0], self.frame.groups["strata"].astype(float))
+            evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
         choice = evaluated.choose()
         refuse_empty(choice.census, arguments.get("subset"))
         keep = Keeper(choice.used, table.size)

@@ -27,6 +27,11 @@ def test_table_one_shows_dates(column):
     assert "2019-01-24 (5.3 days)" in str(table_one(f"low ~ {column}", BIRTHS, tests=True))
 
 
+def test_a_group_without_dates_is_left_blank():
+    table = table_one("low ~ visit", BIRTHS.assign(visit=BIRTHS.visit.mask(BIRTHS.low == 1)), median="visit")
+    assert [bool(cell.text) for cell in table.grid.rows[0].cells[1:4]] == [True, True, False]
+
+
 def test_table_one_gives_the_unit_of_durations():
     table = table_one("~ stay + I(visit - start)", BIRTHS, labels={"stay": "Stay (weeks)"})
     assert labels(table) == ["Stay, days, mean (SD)", "visit - start, days, mean (SD)"]

@@ -11,7 +11,6 @@ from rglm.design.census import Census
 from rglm.design.revisit import same_values
 from rglm.design.sample import Where
 from rglm.errors import RglmError, listing
-from rglm.formula.parser import parse_expression
 from rglm.inference.complete_rows import complete_rows
 from rglm.protocols import Model, single_fits
 
@@ -105,7 +104,7 @@ def _same_dask_table(first: Model, second: Model) -> bool:
 
 def _subset(model: Model) -> Any:
     given = model.call.arguments.get("subset")
-    return repr(parse_expression(given)) if isinstance(given, str) else given
+    return given.replace(" ", "") if isinstance(given, str) else given
 
 
 def _same_values(first: Model, second: Model) -> bool:

@@ -132,7 +132,7 @@ def _numeric_texts(characteristic: Characteristic, style: Style) -> list[str]:
         layout = "%Y-%m-%d %H:%M" if 0 < spread < 1 else "%Y-%m-%d"
         for name in ("mean", "q1", "median", "q3"):
             dates = as_dates(np.array(columns[name]), characteristic.days.zone)
-            texts[name] = list(on_calendar(dates).strftime(layout))
+            texts[name] = list(on_calendar(dates).strftime(layout).fillna(""))
         texts["sd"] = [f"{text} days" for text in texts["sd"]]
     if characteristic.median:
         signed = is_dated or any(value < 0 for value in columns["q1"])

@@ -61,6 +61,11 @@ def test_every_kind_of_fit_is_put_on_the_common_rows(prepare, fit):
     assert_allclose(own[NUMBERS][:1], smoking(fit(FORMULAS[0], gaps))[NUMBERS], rtol=1e-5)
 
 
+def test_a_subset_may_be_a_column_with_any_name():
+    data = GAPS.assign(**{"in it?": GAPS.race < 3})
+    assert smoking(*(glm(formula, binomial, data, subset="in it?") for formula in FORMULAS)).n.nunique() == 1
+
+
 def test_a_column_added_between_the_fits_does_not_matter():
     small = glm("low ~ smoke", binomial, GAPS[["low", "smoke"]])
     assert smoking(small, glm(FORMULAS[1], binomial, GAPS)).n.nunique() == 1

@@ -128,8 +128,9 @@ def test_a_subgroup_may_lack_a_level_of_a_covariate(r):
     assert "Leaves out" not in str(table)
 
 
-def test_subgroups_split_matched_sets_for_the_test_and_the_counts(r):
-    infert = load_data("infert")
+@pytest.mark.parametrize("first_identifier", [0, 2**60])
+def test_subgroups_split_matched_sets_for_the_test_and_the_counts(r, first_identifier):
+    infert = load_data("infert").assign(stratum=lambda data: data.stratum + first_identifier)
     rows = compared(odds_ratios(clogit("case ~ spontaneous + strata(stratum)", infert), by="induced > 0"))
     assert_allclose(rows.p_interaction, r["p_split_sets"], rtol=1e-5)
     mixed = infert.groupby(["stratum", infert.induced > 0]).case.transform("nunique") == 2
