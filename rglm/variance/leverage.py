@@ -44,11 +44,13 @@ def whitening(bread: Floats) -> Floats:
 class Units:
     """Units with the same number of axes. Q is Z'Z for a unit's `axes` Z, whose rows are orthogonal.
 
-    `repeats` is how many such units each stands for, and `codes` names those that are clusters.
+    `repeats` is how many such units each stands for, and `weights` their mean `weights` argument. `codes`
+    names those that are clusters.
     """
 
     axes: Floats
     repeats: Floats
+    weights: Floats
     codes: Ints | None = None
 
     @cached_property
@@ -74,30 +76,31 @@ def lone_directions(kept: Sequence[Units], root: Floats) -> LoneDirections | Non
 
 @dataclass(frozen=True)
 class KeptRows:
-    """Rows with their number of people. Adding two joins them."""
+    """Rows with their numbers of people and their weights. Adding two joins them."""
 
-    pieces: list[tuple[Floats, Floats]]
+    pieces: list[tuple[Floats, Floats, Floats]]
 
     def __add__(self, other: "KeptRows") -> "KeptRows":
         return KeptRows(self.pieces + other.pieces)
 
     def units(self, root: Floats) -> list[Units]:
-        rows, people = map(np.concatenate, zip(*self.pieces, strict=True))
-        return [Units((rows @ root)[:, None], people)] if len(rows) else []
+        rows, people, weights = map(np.concatenate, zip(*self.pieces, strict=True))
+        return [Units((rows @ root)[:, None], people, weights)] if len(rows) else []
 
 
 class RowLeverages(NamedTuple):
-    """A block's scores, with the number of people in each row and the leverage of one of them."""
+    """A block's scores, with the number of people in each row, and the leverage and weight of one."""
 
     scores: RowScores
     people: Floats
     leverages: Floats
+    weights: Floats
 
     def kept(self, floor: float) -> KeptRows:
         rows = np.flatnonzero(self.leverages >= floor)
-        people = self.people[rows]
+        x, people = self.scores.x[rows].dense(), self.people[rows]
         return KeptRows(
-            [((self.scores.x[rows].dense() * np.sqrt(self.scores.information[rows] / people)).T, people)]
+            [((x * np.sqrt(self.scores.information[rows] / people)).T, people, self.weights[rows])]
         )
 
 
@@ -105,31 +108,32 @@ def row_leverages(scores: Scores) -> Callable[[Block], RowLeverages]:
     variances = scores.encoder.quadratic_form(scores.bread)
 
     def of_block(block: Block) -> RowLeverages:
-        found, freq = scores(block), block.frame.freq
-        people = np.ones(block.frame.size) if freq is None else freq
-        return RowLeverages(found, people, found.information * variances(found.x) / people)
+        found, frame, ones = scores(block), block.frame, np.ones(block.frame.size)
+        people, weights = (ones if given is None else given for given in (frame.freq, frame.weights))
+        return RowLeverages(found, people, found.information * variances(found.x) / people, weights)
 
     return of_block
 
 
 class Clusters(NamedTuple):
-    """By code: each cluster's number of rows, its people who have any trials, and its leverage."""
+    """By code: each cluster's number of rows, its people who have any trials, leverage and mean weight."""
 
     sizes: Ints
     people: Floats
     leverages: Floats
+    weights: Floats
 
     @classmethod
     def of(cls, rows: Rows, scores: Scores) -> "Clusters":
         leverages_of = row_leverages(scores)
 
         def values(block: Block) -> list[Floats]:
-            _, people, leverages = leverages_of(block)
+            _, people, leverages, weights = leverages_of(block)
             counted = people if block.trials is None else people * (block.trials > 0)
-            return [np.ones(len(people)), counted, people * leverages]
+            return [np.ones(len(people)), counted, people * leverages, people * leverages * weights]
 
-        sizes, people, leverages = cluster_sums(rows, values)
-        return cls(sizes.astype(np.intp), people, leverages)
+        sizes, people, leverages, weighted = cluster_sums(rows, values)
+        return cls(sizes.astype(np.intp), people, leverages, weighted / leverages.clip(1e-300))
 
     def count_of_several(self) -> int:
         if (count := int(np.count_nonzero(self.people))) < 2:
@@ -154,9 +158,12 @@ class Clusters(NamedTuple):
             for size in np.unique(sizes):
                 z = whitened[firsts[sizes == size, None] + np.arange(size)]
                 axes = np.linalg.eigh(z @ z.mT)[1].mT @ z
-                found.append(Units(axes, np.ones(len(axes)), codes[sizes == size]))
+                found.append(self._units(axes, codes[sizes == size]))
         if (large := chosen & ~small).any():
             shares, directions = np.linalg.eigh(root.T @ cluster_grams(rows, weighted, large) @ root)
             axes = directions.mT * np.sqrt(shares.clip(0))[:, :, None]
-            found.append(Units(axes, np.ones(len(axes)), np.flatnonzero(large)))
+            found.append(self._units(axes, np.flatnonzero(large)))
         return found
+
+    def _units(self, axes: Floats, codes: Ints) -> Units:
+        return Units(axes, np.ones(len(codes)), self.weights[codes], codes)

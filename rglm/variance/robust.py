@@ -38,12 +38,16 @@ _DIRECTIONS_A_PASS = 64
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RobustVariance(Variance):
-    """`others` counts the units that are not `kept`. `middling` gives their noise for hypotheses on θ."""
+    """`others` counts the units that are not `kept`. `middling` gives their noise for hypotheses on θ.
+
+    With sampling weights, `weighted` is the whitened information with each row's weight counted twice.
+    """
 
     root: Floats
     kept: list[Units]
     others: float
     middling: Callable[[Floats], Floats] | None
+    weighted: Floats | None = None
 
     shared_df = False
 
@@ -69,7 +73,10 @@ class RobustVariance(Variance):
     @serial_blas()
     def _wishart_df(self, hypotheses: Floats) -> Floats:
         q = hypotheses.shape[1]
-        found, share = noise(self.kept, hypotheses)
+        mean_weights = None
+        if self.weighted is not None:
+            mean_weights = np.einsum("hqp,hqp->h", hypotheses @ self.weighted, hypotheses) / q
+        found, share = noise(self.kept, hypotheses, mean_weights)
         if self.others:
             # The least that the others can add is what they would if they were all alike.
             rest = q * (q + 1) * (1 - share) ** 2 / max(self.others - 1, 1)
@@ -83,7 +90,15 @@ class RobustVariance(Variance):
 def robust_variance(rows: Rows, scores: Scores) -> RobustVariance:
     root = whitening(scores.bread)
     floor = min(max(len(root) ** 2 / _KEPT_NUMBERS, NEGLIGIBLE), _MOST_SHARE)
-    return (_by_cluster if is_clustered(rows) else _by_row)(rows, scores, root, floor)
+    variance = (_by_cluster if is_clustered(rows) else _by_row)(rows, scores, root, floor)
+    if rows.outcome.weights in ("none", "denominators") or not variance.kept:
+        return variance
+
+    def weighted_twice(block: Block) -> object:
+        x, _, information = scores(block)
+        return x.gram(information if block.frame.weights is None else information * block.frame.weights)
+
+    return replace(variance, weighted=root.T @ rows.total(weighted_twice) @ root)
 
 
 def _by_row(rows: Rows, scores: Scores, root: Floats, floor: float) -> RobustVariance:
@@ -170,7 +185,7 @@ def _noise_of_rows(rows: Rows, scores: Scores, floor: float, hypotheses: Floats)
     leverages_of = row_leverages(scores)
 
     def term(block: Block) -> Floats:
-        (x, _, information), people, leverages = leverages_of(block)
+        (x, _, information), people, leverages, _ = leverages_of(block)
         weights = 2 * (leverages < floor) / (people * (1 - leverages.clip(0, floor)))
         return np.concatenate(
             [_traces(x, information, some) ** 2 @ weights for some in _in_groups(hypotheses)]

@@ -15,13 +15,20 @@ from rglm.variance.leverage import Units
 
 # Where the correlations between units' residuals add less than this to 1 / df, a close estimate serves.
 _SLIGHT = 1e-4
+# Mildly unequal weights leave the published degrees of freedom as they are.
+_HARMLESS_GROWTH = 1.25
 _MOST_NUMBERS = 2**23
 
 
-def noise(kept: Sequence[Units], hypotheses: Floats) -> tuple[Floats, Floats]:
+def noise(
+    kept: Sequence[Units], hypotheses: Floats, mean_weights: Floats | None = None
+) -> tuple[Floats, Floats]:
     """For each hypothesis, the noise from these units, and the share of the information that they hold.
 
     `hypotheses` has the shape (hypotheses, q, parameters).
+
+    The working guess takes weights as precisions. A sampling weight instead makes a unit's score vary that
+    much more. So given `mean_weights` along each hypothesis, heavy units count for more noise.
     """
     count, q, width = hypotheses.shape
     units, axes = (sum(int(np.prod(each.axes.shape[:depth])) for each in kept) for depth in (1, 2))
@@ -29,11 +36,13 @@ def noise(kept: Sequence[Units], hypotheses: Floats) -> tuple[Floats, Floats]:
     step = max(1, _MOST_NUMBERS // (8 * q * max(axes, 1)))
     for start in range(0, count if kept else 0, step):
         some = slice(start, start + step)
-        alone = np.zeros(len(found[some]))
+        alone, weighted = np.zeros((2, len(found[some])))
         for each in kept:
             along = _along(each, hypotheses[some])
             shares[some] += np.einsum("huqr,huqr,u->h", along, along, each.repeats) / q
-            alone += _own_noise(along) @ each.repeats
+            own = _own_noise(along)
+            alone += own @ each.repeats
+            weighted += own @ (each.repeats * each.weights**2)
             # Exact where the units are alike, and otherwise a little too large.
             found[some] += _own_noise(along * np.sqrt(each.inflation)[:, None]) @ each.repeats
         if (min(units, width) * q) ** 2 <= 2 * _MOST_NUMBERS:
@@ -41,6 +50,9 @@ def noise(kept: Sequence[Units], hypotheses: Floats) -> tuple[Floats, Floats]:
             for part in np.array_split(unsure, 1 + len(unsure) * units * q * width // _MOST_NUMBERS):
                 if len(part):
                     found[start + part] = alone[part] + _between(kept, hypotheses[start + part])
+        if mean_weights is not None:
+            growth = weighted / (alone * mean_weights[some] ** 2).clip(1e-300)
+            found[some] *= np.maximum(growth / _HARMLESS_GROWTH, 1)
     return found, shares
 
 

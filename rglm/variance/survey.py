@@ -19,7 +19,7 @@ from rglm.variance.satterthwaite import noise
 from rglm.variance.scores import Scores
 
 # A contrast gives up the design's degrees of freedom if they would make a 95% interval miss this often.
-_TOO_MANY_MISSES = 0.10
+_TOO_MANY_MISSES = 0.12
 
 
 class Strata(Protocol):
