@@ -71,6 +71,9 @@ RISKS = (*ANY, *calls.table(rglm.risk_ratios), calls.reri, calls.standardize)
 RATES = (*ANY, *calls.table(rglm.rate_ratios), calls.reri, calls.standardize)
 MEANS = (*ANY, *calls.table(rglm.mean_differences), calls.standardize)
 COSTS = (*ANY, calls.standardize)
+# Of overdispersed counts only these are asked, since the other calls keep R's numbers and warn.
+ODDS_TABLES = (*calls.table(rglm.odds_ratios), calls.dose_response)
+RATE_TABLES = (*calls.table(rglm.rate_ratios), calls.dose_response)
 CLASSIFIER = (*ODDS, calls.roc)
 DESCRIBED = (*CLASSIFIER, calls.table_one)
 
@@ -89,10 +92,10 @@ ROWS = [
     Row("modified Poisson, 150 people", Study(risks(), 150), glm(poisson), RISKS),
     Row("modified Poisson, 5% of 400 exposed", Study(risks(), 400, 0.05), glm(poisson), RISKS),
     Row("binomial, 40 groups of 20", Study(proportions(20), 40), grouped(binomial, 20), MATCHED),
-    Row("binomial, overdispersed", Study(proportions(20, 0.05), 40), grouped(binomial, 20), MATCHED),
+    Row("binomial, overdispersed", Study(proportions(20, 0.05), 40), grouped(binomial, 20), ODDS_TABLES),
     Row("quasibinomial, 40 groups", Study(proportions(20, 0.1), 40), grouped(quasibinomial, 20), MATCHED),
     Row("Poisson, 40 events in 300", Study(counts(-2.6), 300), glm(poisson), RATES),
-    Row("Poisson, overdispersed", Study(counts(theta=5), 60), glm(poisson), RATES),
+    Row("Poisson, overdispersed", Study(counts(theta=5), 60), glm(poisson), RATE_TABLES),
     Row("Poisson, weights", Study(counts(theta=2), 200, 0.2), glm(poisson, weights="w"), RATES),
     Row("quasi-Poisson, 80 people", Study(counts(theta=2), 80), glm(quasipoisson), RATES),
     Row("glm_nb, 60 people", Study(counts(theta=2), 60), glm_nb, RATES),

@@ -19,7 +19,7 @@ from rglm.formula.printing import deparse
 from rglm.formula.syntax import Call, walk
 from rglm.protocols import Model, single_fits
 
-# Whatever the data, a wrong offset gains this much scaled deviance in under 1 study in 1,000.
+# Where the model is right as it stands, another offset gains this much in under 1 study in 1,000.
 _CLEAR_GAIN = 10.0
 
 
