@@ -42,6 +42,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
     parser.add_argument("-k", default="", metavar="TEXT", help="only the rows whose name has this text")
     parser.add_argument("--studies", type=int, default=1000, metavar="N", help="for each row (default: 1000)")
+    parser.add_argument("--processes", type=int, metavar="N", help="(default: one for each core)")
     options = parser.parse_args()
     places = [place for place, row in enumerate(ROWS) if options.k in row.name]
     if not places or options.studies < 1:
@@ -49,7 +50,7 @@ def main() -> int:
 
     failures, allowed = 0, stats.binom.isf(CHANCE, options.studies, MOST_MISSES)
     print("| Study and fit | Call | Missed, % | Answered, % | |\n| --- | --- | --- | --- | --- |")
-    with ProcessPoolExecutor() as workers:
+    with ProcessPoolExecutor(options.processes) as workers:
         for place in places:
             row = ROWS[place]
             studies = list(workers.map(partial(verdicts, place), range(options.studies), chunksize=10))

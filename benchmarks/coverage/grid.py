@@ -100,6 +100,7 @@ ROWS = [
     Row("quasi-Poisson, 80 people", Study(counts(theta=2), 80), glm(quasipoisson), RATES),
     Row("glm_nb, 60 people", Study(counts(theta=2), 60), glm_nb, RATES),
     Row("Gaussian, 30 people", Study(measurements(), 30), glm(gaussian), MEANS),
+    Row("Gaussian, a noisy subgroup", Study(measurements(), 120, subgroup_spread=3), glm(gaussian), MEANS),
     Row("Gaussian, weights", Study(measurements(), 100, 0.15), glm(gaussian, weights="w"), MEANS),
     Row("Gaussian, 8 clusters", Study(measurements(), 200, 0.5, 8), glm(gaussian, cluster="site"), MEANS),
     Row("gamma, 50 people", Study(costs(), 50), glm(Gamma("log")), COSTS),
@@ -108,6 +109,8 @@ ROWS = [
     Row("geeglm, Poisson, 30 clusters", Study(counts(), 150, 0.5, 30), geeglm(poisson), RATES),
     Row("svyglm, logistic, 15 strata", Study(odds(), 600, 0.5, 30), svyglm(quasibinomial), DESCRIBED),
     Row("svyglm, 4 of 40 units exposed", Study(odds(), 600, 0.1, 40), svyglm(quasibinomial), DESCRIBED),
+    Row("svyglm, 5 of 45 units exposed", Study(odds(), 900, 0.11, 45), svyglm(quasibinomial), ODDS),
+    Row("svyglm, 8 of 45 units exposed", Study(odds(), 900, 0.17, 45), svyglm(quasibinomial), ODDS),
     Row("svyglm, Gaussian, 6 strata", Study(measurements(), 300, 0.5, 12), svyglm(gaussian), MEANS),
     Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
 ]

@@ -79,10 +79,11 @@ def costs(shape: float = 2) -> Outcome:
 
 @dataclass(frozen=True)
 class Study:
-    """About `exposed` of the people have x = 1. With `sites` that is whole sites, two to a `stratum`, whose
-    sizes differ several times over. With `matched` they are in sets of that size, each with one case.
+    """About `exposed` of the people have x = 1. With `sites` that is whole sites, two or three to a `stratum`,
+    whose sizes differ several times over. With `matched` they are in sets of that size, each with one case.
 
-    `weight_spread` is the standard deviation of the logarithm of the sampling weight `w`.
+    `weight_spread` is the standard deviation of the logarithm of the sampling weight `w`. Measurements vary
+    `subgroup_spread` times as much where g = 1.
     """
 
     outcome: Outcome
@@ -91,6 +92,7 @@ class Study:
     sites: int = 0
     matched: int = 0
     weight_spread: float = 0.6
+    subgroup_spread: float = 1
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
         size = self.people
@@ -111,9 +113,11 @@ class Study:
             y = (utility == utility.max(axis=1, keepdims=True)).ravel().astype(float)
         else:
             y = self.outcome.quantile(ndtr(normal()), self.outcome.mean(eta))
-        columns = {"y": y, "x": x, "v": v, "z": z, "true_predictor": eta, "site": site, "stratum": site // 2}
+        columns = {"y": y, "x": x, "v": v, "z": z, "true_predictor": eta, "site": site}
+        columns["stratum"] = np.minimum(site // 2, self.sites // 2 - 1)
         columns |= {"dose": rng.choice(4, size, p=[0.4, 0.3, 0.2, 0.1]), "g": rng.binomial(1, 0.35, size)}
         columns |= {"age": 50 + 10 * normal(), "stay": np.exp(0.8 * normal()), "rare": normal() > 1.4}
+        columns["y"] = y + (self.subgroup_spread - 1) * columns["g"] * (y - self.outcome.mean(eta))
         return pd.DataFrame(columns | {"w": rng.lognormal(3, self.weight_spread, size)})
 
     def standardised_mean(self, x: int) -> float:
