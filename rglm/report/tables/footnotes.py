@@ -14,6 +14,7 @@ from rglm.report.tables.exposure import Exposure
 from rglm.report.tables.request import Request
 from rglm.report.tables.results import Analysis, Line, Panel, Refit, Series
 from rglm.report.tables.style import Style
+from rglm.report.tables.subgroups import needs_robust_test
 from rglm.report.tables.wording import is_comparison
 from rglm.variance.wording import describe_errors
 
@@ -250,8 +251,9 @@ def trend(found: Trend, analysis: Analysis, style: Style) -> str:
 
 def interaction_test(analysis: Analysis, request: Request) -> str:
     if request.by:
+        name = "Robust Wald test" if needs_robust_test(analysis.model) else test(analysis)
         return (
-            f"{test(analysis)} that the subgroups' estimates are equal, in one model in which every term "
+            f"{name} that the subgroups' estimates are equal, in one model in which every term "
             "differs by subgroup."
         )
     return f"{test(analysis)} of the product terms in one model of all strata."

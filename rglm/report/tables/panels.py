@@ -12,6 +12,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.errors import RglmError
 from rglm.formula.terms import Terms
+from rglm.inference.contrasts import Method
 from rglm.inference.trend import Trend, trend
 from rglm.protocols import Model
 from rglm.report.tables import conditional, standardised
@@ -20,7 +21,7 @@ from rglm.report.tables.distribution import extents
 from rglm.report.tables.exposure import Exposure, Plan, Point
 from rglm.report.tables.grid import Interval
 from rglm.report.tables.results import Analysis, Comparison, Counts, Interaction, Line, Panel, Refit
-from rglm.report.tables.subgroups import Grouping
+from rglm.report.tables.subgroups import Grouping, needs_robust_test, with_robust_errors
 
 _NOTHING = Interval(nan, nan, nan)
 
@@ -68,7 +69,9 @@ class PanelFinder:
         found = []
         for plan, whole, tally, *own in zip(plans, wholes, tallies, *by_subgroup, strict=True):
             shown = [
-                point for point, panels in zip(subgroups, own, strict=True) if self._can_be_compared(panels)
+                point
+                for point, panels in zip(subgroups, own, strict=True)
+                if self._can_be_compared(panels, crossed)
             ]
             test = self._interaction(crossed, plan, grouping.exposure, shown)
             placed = [
@@ -79,7 +82,7 @@ class PanelFinder:
             found.append(_counted(placed, whole, tally))
         return found
 
-    def note_remarks(self, fit: Model, place: str) -> None:
+    def _note_remarks(self, fit: Model, place: str) -> None:
         """Gather those of a refit's remarks that the model's own fit did not raise."""
         known = self.analysis.model.remarks
         self.cautions.extend(f"In {place}: {remark}" for remark in fit.remarks if remark not in known)
@@ -108,10 +111,15 @@ class PanelFinder:
         except RglmError as error:
             self.cautions.append(f"There is no test for interaction with {grouping.text}. {error}")
             return None
-        return crossed if crossed.converged else None
+        if not crossed.converged:
+            return None
+        return with_robust_errors(crossed) if needs_robust_test(crossed) else crossed
 
-    def _can_be_compared(self, panels: list[Panel]) -> bool:
-        if panels[0].refit.sparse and self.analysis.method == "profile":
+    def _method_for(self, model: Model) -> Method:
+        return "wald" if model.likelihood is None else self.analysis.method
+
+    def _can_be_compared(self, panels: list[Panel], crossed: Model | None) -> bool:
+        if crossed is None or (panels[0].refit.sparse and self._method_for(crossed) == "profile"):
             return False
         # A standardised comparison can be tested only by its standard error.
         lines = [line.interval for panel in panels for line in panel.lines if not line.reference]
@@ -123,7 +131,7 @@ class PanelFinder:
         """The test across those of the subgroups whose estimates are `shown` and that it can use."""
         if crossed is None:
             return Interaction()
-        tested, method = shown, self.analysis.method
+        tested, method = shown, self._method_for(crossed)
         try:
             if shown and not self.analysis.standardised:
                 usable = conditional.testable_strata(crossed, plan, _only(grouping, shown), method)
@@ -144,7 +152,7 @@ class PanelFinder:
         try:
             if self.analysis.standardised:
                 return standardised.modification_p(model, exposure, *modifiers, ratio=bool(self.null))
-            return conditional.modification_p(model, plan, self.analysis.method, held)
+            return conditional.modification_p(model, plan, self._method_for(model), held)
         except RglmError as error:
             self.cautions.append(f"There is no test for an interaction of {exposure.name}. {error}")
             return nan
@@ -159,7 +167,7 @@ class PanelFinder:
         else:
             compared = conditional.compare(model, plans, self.analysis.method, self.level)
         if place:
-            self.note_remarks(model, place)
+            self._note_remarks(model, place)
         refit = Refit.of(model) if place else Refit()
         return [
             self._laid_out(plan, comparisons, self._trend(model, plan.exposure, place), refit)

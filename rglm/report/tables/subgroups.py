@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any, cast
 
 from rglm.errors import RglmError
+from rglm.fitting.variance import Errors
 from rglm.formula.parser import parse_expression
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Argument, Binary, Call, Formula, Name, Node, Text, names_in, unbracket
 from rglm.formula.terms import Terms, expand
 from rglm.inference.variables import Variable
-from rglm.protocols import Model
+from rglm.protocols import Imputed, Model, single_fits
 from rglm.report.tables.exposure import Exposure, Plan, Point
 from rglm.report.tables.request import Request
 from rglm.report.tables.wording import keys_of, plain_name
@@ -69,6 +72,23 @@ class Grouping:
         """With the grouping among the variables. It splits matched sets, as fitting each subgroup does."""
         variables = {**terms.variables, self.exposure.variable.name: self.node}
         return replace(terms, variables=variables, strata=(*terms.strata, self.node) if terms.strata else ())
+
+
+def needs_robust_test(model: Model) -> bool:
+    """Whether each subgroup estimates a dispersion of its own, which one model of them all would not.
+
+    That model's test would go wrong as Student's does beside Welch's, unless its errors were robust.
+    """
+    fit = single_fits(model)[0]
+    if fit.likelihood is None or fit.call.arguments.get("vcov") == "model":
+        return False
+    return isfinite(fit.likelihood.df) or fit.family.estimated_theta is not None
+
+
+def with_robust_errors(model: Model) -> Model:
+    if isinstance(model, Imputed):
+        return model.map(with_robust_errors)
+    return cast(Model, replace(cast(Any, model), errors=Errors.ROBUST))
 
 
 def _without(terms: Iterable[tuple[str, ...]], labels: Collection[str]) -> list[tuple[str, ...]]:

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,46 @@ def test_standardised_subgroups_are_compared_on_the_scale_shown(table, scale):
     assert_allclose(rows.p_interaction, 2 * stats.norm.sf(np.ptp(estimates) / error), rtol=2e-3)
 
 
+@pytest.mark.parametrize(
+    ("table", "fit"),
+    [
+        (
+            rglm.mean_differences,
+            lambda formula, data, **options: glm(formula, rglm.gaussian, data, **options),
+        ),
+        (rglm.rate_ratios, lambda formula, data, **options: glm(formula, rglm.quasipoisson, data, **options)),
+        (rglm.rate_ratios, rglm.glm_nb),
+        (
+            rglm.mean_differences,
+            lambda formula, data, **options: pool([glm(formula, rglm.gaussian, data, **options)] * 2),
+        ),
+    ],
+    ids=["gaussian", "quasi", "negative binomial", "pooled"],
+)
+def test_subgroups_are_not_taken_to_share_a_dispersion(table, fit):
+    data = study().assign(small=lambda data: data.index < 90)
+    theta = np.where(data.small, 0.5, 4)
+    data["y"] = np.random.default_rng(1).negative_binomial(theta, theta / (theta + 5))
+    default, robust, shared = (
+        table(fit("y ~ x", data, vcov=vcov), by="small") for vcov in (None, "robust", "model")
+    )
+    assert_allclose(compared(default).p_interaction, compared(robust).p_interaction)
+    assert compared(shared).p_interaction.max() < compared(default).p_interaction.min()
+    assert ("Robust Wald test" in str(default), "Robust Wald test" in str(shared)) == (True, False)
+
+
+def test_a_subgroup_that_is_one_cluster_is_left_out():
+    data = study().assign(g=lambda data: np.where(data.site == 0, 2, data.site % 2))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RglmWarning)
+        found, others = (
+            odds_ratios(glm("y ~ x", binomial, rows, cluster="site"), by="g")
+            for rows in (data, data.query("g < 2"))
+        )
+    assert_allclose(compared(found).p_interaction[:2], compared(others).p_interaction, rtol=1e-6)
+    assert "(g: 2)" in str(found)
+
+
 def test_a_subgroup_without_events_is_left_out_and_named(r):
     with pytest.warns(RglmWarning, match="cannot be fitted in the subgroup g: heavy"):
         table = odds_ratios(glm(ADJUSTED, binomial, AGES), include="smoke", by="g")
@@ -90,8 +131,9 @@ def test_a_subgroup_without_events_is_left_out_and_named(r):
         (rglm.risk_differences, lambda data: glm("y ~ x + z", binomial, data)),
         (odds_ratios, lambda data: rglm.geeglm("y ~ x + z", binomial, data, id="site")),
         (odds_ratios, lambda data: clogit("y ~ x + z + strata(site)", data)),
+        (odds_ratios, lambda data: pool([glm("y ~ x + z", binomial, data)] * 2)),
     ],
-    ids=["likelihood", "robust", "standardised", "gee", "matched"],
+    ids=["likelihood", "robust", "standardised", "gee", "matched", "pooled"],
 )
 def test_a_subgroup_without_an_estimate_adds_nothing_to_the_test(table, fit, spoil):
     found = table(fit(spoil(study())), include="x", by="g")
