@@ -50,8 +50,8 @@ def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0
     >>> standardize(m, "smoke").round(3)
            estimate  std_error  conf_low  conf_high  p_value
     smoke
-    0         0.238      0.038     0.164      0.313      0.0
-    1         0.431      0.057     0.319      0.542      0.0
+    0         0.238      0.040     0.169      0.324      0.0
+    1         0.431      0.059     0.321      0.547      0.0
     """
     require(model, "rows", "standardize")
     check_level(level)

@@ -46,7 +46,7 @@ RESULTS = {
 def test_rows_match_r(name):
     case = MODELS[name]
     family = getattr(rglm, case["family"].replace(".", "_"))(case["link"])
-    m = glm(case["formula"], family, DATA, weights="w" if case["weighted"] else None)
+    m = glm(case["formula"], family, DATA, weights="w" if case["weighted"] else None, vcov="model")
     for result, expected in case["results"].items():
         found = np.ravel(
             np.asarray((RESULTS.get(result) or getattr(rglm, result))(m), dtype=float), order="F"

@@ -35,7 +35,7 @@ def test_every_way_to_group_people_gives_the_same_figures(people, as_new):
     expected = figures(glm("y ~ x + g", binomial, expanded))
     for outcome, data, options in (
         ("y", people, {"freq": "n"}),
-        ("y", people, {"weights": "n"}),
+        ("y", people, {"weights": "n", "vcov": "model"}),
         ("answer", people.assign(answer=people.y.map({0: "No", 1: "Yes"})), {"freq": "n"}),
         ("cbind(events, n - events)", cells, {}),
         ("events / n", cells, {"weights": "n"}),

@@ -31,10 +31,12 @@ LINE = pd.DataFrame({"x": np.arange(1.0, 9), "y": 2 * np.arange(1.0, 9) + 1})
 @pytest.mark.parametrize("family", [binomial, binomial("probit"), poisson])
 def test_score_tests_under_separation_are_those_of_the_other_rows(family):
     # The one mother with three earlier premature labours had no event.
-    rest = glm("low ~ factor(ptl) + age", family, BIRTHS, subset="ptl < 3")
+    rest = glm("low ~ factor(ptl) + age", family, BIRTHS, subset="ptl < 3", vcov="model")
     expected = anova(rest, test="Rao")["Rao"]["age"]
     with pytest.warns(RglmWarning, match="Separation"):
-        small, large = (glm(f"low ~ factor(ptl) {more}", family, BIRTHS) for more in ("", "+ age"))
+        small, large = (
+            glm(f"low ~ factor(ptl) {more}", family, BIRTHS, vcov="model") for more in ("", "+ age")
+        )
     found = [
         anova(large, test="Rao")["Rao"]["age"],
         anova(small, large, test="Rao")["Rao"][2],

@@ -113,7 +113,7 @@ def test_folding_patterns_blocks_and_pilots(formula, cells, monkeypatch):
     data = simulate(1900)
     family = {"count": poisson, "size": gaussian}.get(formula.split()[0], binomial)
     monkeypatch.setattr(layout, "_SMALL_PROBLEM", np.inf)
-    plain = glm(formula, family, data, weights="n")
+    plain = glm(formula, family, data, weights="n", vcov="model")
     for module, name, value in [
         (layout, "_SMALL_PROBLEM", 0),
         (layout, "_CELLS_IN_ONE_GROUP", cells),
@@ -126,7 +126,7 @@ def test_folding_patterns_blocks_and_pilots(formula, cells, monkeypatch):
         (glm_fit, "_PILOT_STEP", 2),
     ]:
         monkeypatch.setattr(module, name, value)
-    folded = glm(formula, family, data, weights="n")
+    folded = glm(formula, family, data, weights="n", vcov="model")
     assert folded.rows.encoder.layout.parts
     assert_same(folded, plain)
     form = plain.fit.maximum.covariance

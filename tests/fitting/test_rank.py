@@ -13,7 +13,7 @@ def births():
 def test_the_aliased_column_is_the_one_that_r_picks(births, recorded):
     for formula, expected in recorded("engine")["aliased"].items():
         with pytest.warns(RglmWarning, match="aliased"):
-            model = glm(formula, gaussian, births)
+            model = glm(formula, gaussian, births, vcov="model")
         np.testing.assert_allclose(coef(model), expected, rtol=1e-7, atol=1e-12, err_msg=formula)
 
 

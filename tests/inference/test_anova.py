@@ -82,7 +82,7 @@ def test_the_remedy_for_missing_values_can_be_pasted():
         ("ui ~ smoke + age", {}, "different outcomes"),
         ("low ~ smoke + age", {"family": poisson}, "different families"),
         ("low ~ smoke + age", {"family": binomial("probit")}, "different families"),
-        ("low ~ smoke + age", {"weights": "race"}, "different weights"),
+        ("low ~ smoke + age", {"weights": "race", "vcov": "model"}, "different weights"),
         ("low ~ smoke + age + offset(ui)", {}, "different offsets"),
         ("low ~ smoke + age", {"method": "firth"}, "different kinds"),
         ("low ~ smoke + age", {"subset": "age > 15"}, "different rows"),

@@ -108,7 +108,7 @@ def test_reri_from_poisson_risks_has_robust_errors_unless_told_otherwise():
         m = glm("y ~ smoking * hyperlipidemia", poisson, load_data("ihd"), **options)
         return reri(m, "smoking", "hyperlipidemia")
 
-    assert_allclose(found(), found(vcov="HC0"))
+    assert_allclose(found(), found(vcov="robust"))
     assert "robust" in repr(found())
     assert found(vcov="model").conf_high["RERI"] > found().conf_high["RERI"]
     with pytest.raises(RglmError, match="freq="):

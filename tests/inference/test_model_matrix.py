@@ -26,7 +26,7 @@ def test_a_formula_takes_contrasts(births):
 
 
 def test_the_frame_has_the_rows_used_and_is_a_copy(births):
-    m = glm("ftv ~ age + offset(log(lwt))", poisson, births, weights="race")
+    m = glm("ftv ~ age + offset(log(lwt))", poisson, births, weights="race", vcov="model")
     frame = model_frame(m)
     assert list(frame) == ["ftv", "age", "offset(log(lwt))", "(weights)"]
     assert_frame_equal(model_frame(m.formula, births), frame.iloc[:, :3])

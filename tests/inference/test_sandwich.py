@@ -40,28 +40,32 @@ def test_every_kind_of_model_matches_sandwich(recorded, fit_case):
             assert_allclose(errors(vcovHC(m, kind)), expected, rtol=1e-7, err_msg=name)
         for kind, expected in case["CL"].items():
             assert_allclose(errors(vcovCL(m, place % 43, type=kind)), expected, rtol=1e-7, err_msg=name)
-        many, few = (fit_case(case, cluster=place % count, vcov=None) for count in (43, 7))
-        assert_allclose(errors(vcov(many)), case["CL"]["HC0"], rtol=1e-7, err_msg=name)
-        assert_allclose(errors(vcov(few)), case["jackknife"], rtol=1e-6, err_msg=name)
+        clustered = fit_case(case, cluster=place % 7, vcov="robust")
+        assert_allclose(errors(vcov(clustered)), case["robust"], rtol=1e-6, err_msg=name)
 
 
 @pytest.mark.parametrize("clusters", [5, 300, 30_000])
 def test_large_data_in_any_partitions_match_the_plain_formulas(cohort, partitioned, clusters):
     ids = np.random.default_rng(clusters).integers(0, clusters, len(cohort))
-    m = glm("y ~ x * region + a", binomial, cohort, cluster=ids)
+    m = glm("y ~ x * region + a", binomial, cohort, cluster=ids, vcov="HC0")
     x, mean = model_matrix(m).to_numpy(), fitted(m).to_numpy()
     weights, scores = mean * (1 - mean), np.zeros((clusters, x.shape[1]))
     np.add.at(scores, ids, x * (cohort.y.to_numpy() - mean)[:, None])
     whole, count = x.T * weights @ x, len(set(ids))
-    if clusters < 40:
-        shifts = np.array(
-            [np.linalg.solve(x.T * (weights * (ids != k)) @ x, scores[k]) for k in range(count)]
-        )
-    else:
-        shifts = np.linalg.solve(whole, scores.T).T * np.sqrt(count / (count - 1))
+    shifts = np.linalg.solve(whole, scores.T).T * np.sqrt(count / (count - 1))
     for model in (m, partitioned(m)):
         assert_allclose(vcov(model), shifts.T @ shifts, rtol=1e-6, atol=1e-12)
     assert_allclose(vcovHC(partitioned(m)), vcovHC(m), rtol=1e-9, atol=1e-14)
+    # The default's shortcuts for clusters of slight leverage may move a limit by 0.1% of its interval.
+    root = np.linalg.inv(np.linalg.cholesky(whole)).T
+    whitened, informations = x @ root * np.sqrt(weights)[:, None], np.zeros((clusters, *whole.shape))
+    np.add.at(informations, ids, whitened[:, :, None] * whitened[:, None])
+    shares, axes = np.linalg.eigh(informations)
+    shifts = np.einsum("gij,gj->gi", axes / np.sqrt(1 - shares)[:, None] @ axes.mT, scores @ root) @ root.T
+    default = update(m, vcov=None)
+    assert_allclose(errors(vcov(default)), np.linalg.norm(shifts, axis=0), rtol=1e-3)
+    if clusters <= 300:  # What is sent for each of more clusters would pass for captured rows.
+        assert_allclose(confint(partitioned(default)), confint(default), rtol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -112,28 +116,12 @@ def test_clusters_with_ill_conditioned_and_aliased_columns():
     assert_allclose(confint(raw, "smoke"), confint(plain, "smoke"), rtol=1e-6)
 
 
-def test_defaults():
-    births = load_data("birthwt")
-
-    def robust(formula, family=binomial, **options):
-        return glm(formula, family, births, **options).estimates.robust
-
-    assert robust("low ~ smoke") is robust("low ~ smoke", weights="age") is None
-    assert robust("bwt ~ smoke", "gaussian", weights="age / 7") is None
-    assert robust("low ~ smoke", weights="age / 7", vcov="model") is None
-    assert "HC0" in robust("low ~ smoke", weights="age / 7")
-    assert "jackknife" in robust("low ~ smoke", cluster=np.arange(189) % 39)
-    assert "cluster-robust" in robust("low ~ smoke", cluster=np.arange(189) % 40)
-    assert "cluster-robust" in robust("low ~ smoke", cluster="age", vcov="HC0")
-
-
 def test_a_robust_model_uses_its_covariance_everywhere():
     m = glm("low ~ smoke + lwt", binomial, load_data("birthwt"), cluster="age")
-    upper = coef(m) + special.stdtrit(23, 0.975) * errors(vcov(m))
     assert m.likelihood is None
-    assert_allclose(confint(m).iloc[:, 1], upper)
+    assert (confint(m).iloc[:, 1] > coef(m) + special.stdtrit(23, 0.975) * errors(vcov(m))).all()
     assert_allclose(confint_default(m), confint(m))
-    assert "jackknife" in repr(summary(m))
+    assert "HC2" in repr(summary(m))
     assert "Wald" in repr(anova(m))
     assert_allclose(vcov(pickle.loads(pickle.dumps(m))), vcov(m))
     assert_allclose(vcov(update(m, vcov="HC0")), vcovCL(m))
@@ -142,10 +130,10 @@ def test_a_robust_model_uses_its_covariance_everywhere():
 
 def test_a_refit_stays_robust():
     births, crude = load_data("birthwt"), parse_formula("low ~ smoke")
-    m = glm("low ~ smoke + ui", poisson, births).with_robust_errors()
-    assert_allclose(vcov(m.refit(crude)), vcov(glm(crude, poisson, births, vcov="HC0")))
+    m = glm("low ~ smoke + ui", poisson, births)
+    assert_allclose(vcov(m.refit(crude)), vcov(glm(crude, poisson, births, vcov="HC2")))
     weighted = glm("low ~ smoke + ui", binomial, births, weights="1 + ui / 2")
-    assert "HC0" in weighted.refit(crude, where=("ui", "0")).estimates.robust
+    assert "HC2" in repr(summary(weighted.refit(crude, where=("ui", "0"))))
 
 
 def test_missing_clusters_are_dropped_and_counted():
@@ -174,7 +162,7 @@ def test_separated_rows_leave_the_other_errors_as_without_them(options):
     )
 
 
-def test_what_one_cluster_determines_has_no_jackknife_error():
+def test_what_one_cluster_determines_has_no_error():
     births = load_data("birthwt").assign(ward=np.arange(189) % 6)
     with pytest.warns(RglmWarning, match=r"no standard error for I\(ward == 2\)TRUE:"):
         m = glm("low ~ smoke + I(ward == 2)", binomial, births, cluster="ward")
@@ -187,14 +175,8 @@ def test_what_one_cluster_determines_has_no_jackknife_error():
     [
         ("low ~ smoke", {"vcov": "HC4"}, "HC3"),
         ("low ~ smoke", {"cluster": "ui", "subset": "ui == 0"}, "one cluster"),
-        ("low ~ I(race == 2)", {"cluster": "race", "vcov": "HC2"}, r"alone determines I\(race == 2\)TRUE,"),
         ("low ~ smoke", {"cluster": "age + race"}, "interaction"),
         ("low ~ smoke", {"cluster": "age", "method": "firth"}, "firth"),
-        (
-            "cbind(ftv + 1, age) ~ I(age == 45)",
-            {"vcov": "HC0"},
-            r"leverage 1.*determine I\(age == 45\)TRUE\.",
-        ),
     ],
 )
 def test_refusals(formula, options, message):

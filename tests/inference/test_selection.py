@@ -52,7 +52,7 @@ def simulated(recorded):
 @pytest.fixture(scope="module")
 def cases(recorded, simulated):
     def fit(case):
-        arguments = {"data": simulated, **(case["arguments"] or {})}
+        arguments = {"data": simulated, "vcov": "model", **(case["arguments"] or {})}
         if case["family"] == "nb":
             return glm_nb(case["formula"], **arguments)
         return glm(case["formula"], FAMILIES[case["family"]], **arguments)

@@ -45,11 +45,11 @@ def test_large_data_equal_mean_predictions_however_the_rows_are_held(cohort, par
 
 def test_among_restricts_the_average():
     births = load_data("birthwt")
-    m = glm("low ~ smoke + lwt + ui", binomial, births, weights="age")
-    found = standardised_means(m, [lambda frame: frame], lambda frame: frame.columns["ui"] == 1)
+    m = glm("low ~ smoke + lwt + ui", binomial, births, freq="age")
+    found = standardised_means(m, [lambda frame: frame], [lambda frame: frame.columns["ui"] == 1])
     assert_allclose(found.means, np.average(births.low, weights=births.age * births.ui))
     assert np.isnan(
-        standardised_means(m, [lambda frame: frame], lambda frame: frame.columns["ui"] == 2).means
+        standardised_means(m, [lambda frame: frame], [lambda frame: frame.columns["ui"] == 2]).means
     )
 
 
@@ -85,10 +85,11 @@ def test_a_level_without_events_has_no_risk_and_no_error():
     found, others = standardize(m, "heavy"), glm("low ~ smoke", binomial, births[~births.heavy])
     assert found.estimate[True] == 0
     assert found.std_error.isna().tolist() == [False, True]
-    columns = ["estimate", "std_error"]
-    assert_allclose(
-        standardize(m, "smoke")[columns], standardize(others, "smoke")[columns] * (~births.heavy).mean()
-    )
+    share, among_others = (~births.heavy).mean(), standardize(others, "smoke")
+    assert_allclose(standardize(m, "smoke").estimate, among_others.estimate * share)
+    # Who is heavy varies between samples too.
+    variance = (share * among_others.std_error) ** 2 + among_others.estimate**2 * share * (1 - share) / 189
+    assert_allclose(standardize(m, "smoke").std_error ** 2, variance)
 
 
 def test_a_combination_that_nobody_has_is_not_guessed():
@@ -100,10 +101,12 @@ def test_a_combination_that_nobody_has_is_not_guessed():
 
 def test_other_designs():
     births = load_data("birthwt")
-    weighted = glm("low ~ smoke + lwt", binomial, births, weights="age / 7", cluster=np.arange(189))
+    weighted = standardize(glm("low ~ smoke + lwt", binomial, births, weights="age / 7", vcov="HC0"), "smoke")
     survey = svyglm("low ~ smoke + lwt", svydesign("~1", data=births, weights="~age"), family=binomial)
     columns = ["estimate", "std_error"]
-    assert_allclose(standardize(survey, "smoke")[columns], standardize(weighted, "smoke")[columns], rtol=1e-6)
+    assert_allclose(
+        standardize(survey, "smoke")[columns], weighted[columns] * [1, np.sqrt(189 / 188)], rtol=1e-6
+    )
     m = glm("low ~ smoke + lwt", binomial, births)
     assert_allclose(standardize(pool([m, m]), "smoke")[columns], standardize(m, "smoke")[columns])
     with pytest.raises(RglmError, match="not available"):

@@ -8,8 +8,7 @@ from rglm import RglmError, anova, binomial, clogit, geeglm, glm, load_data, poo
 def test_matches_r(recorded, fit_case):
     for name, case in recorded("trend").items():
         for kind, expected in (("model", case["trend"]), ("HC0", case["robust_trend"])):
-            m = fit_case(case)
-            m = pickle.loads(pickle.dumps(m if kind == "model" else m.with_robust_errors()))
+            m = pickle.loads(pickle.dumps(fit_case(case, vcov=kind)))
             found = trend_test(m, case["exposure"], case.get("scores"))
             assert (found.df, found.p_value) == (1, pytest.approx(expected, rel=1e-6)), name
 

@@ -14,13 +14,15 @@ from rglm import RglmError, RglmWarning, binomial, coef, confint, fitted, gaussi
 def test_matches_geepack_on_unsorted_rows(recorded, study, number):
     case = recorded("designs")["geeglm"][number]
     family = getattr(rglm, case["family"])(link=case["link"])
-    m = geeglm(case["formula"], family, study, id="ward", corstr=case["corstr"], weights=case["weights"])
+    m = geeglm(
+        case["formula"], family, study, id="ward", corstr=case["corstr"], weights=case["weights"], vcov="HC0"
+    )
     assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
     assert_allclose(vcov(m), case["vcov"], rtol=1e-6)
     assert_allclose([m.dispersion, m.correlation], [case["scale"], case["correlation"]], rtol=1e-7)
 
 
-def test_few_clusters_get_the_jackknife_and_t(study):
+def test_the_default_errors_are_hc2_with_the_working_correlation(study):
     data = study[study.ward > 33]
     m = geeglm("count ~ x + smoke", poisson, data, id="ward", corstr="exchangeable")
     scores, informations = [], []
@@ -30,9 +32,12 @@ def test_few_clusters_get_the_jackknife_and_t(study):
         variance = np.sqrt(np.outer(mu, mu)) * np.where(np.eye(len(mu)), 1, m.correlation)
         scores.append(slopes.T @ np.linalg.solve(variance, part["count"] - mu))
         informations.append(slopes.T @ np.linalg.solve(variance, slopes))
-    shifts = np.linalg.solve(sum(informations) - np.array(informations), np.array(scores)[..., None])[..., 0]
+    root = np.linalg.inv(np.linalg.cholesky(sum(informations))).T
+    shares, axes = np.linalg.eigh(root.T @ np.array(informations) @ root)
+    inflations = axes / np.sqrt(1 - shares)[:, None] @ axes.mT
+    shifts = np.einsum("gij,gj->gi", inflations, np.array(scores) @ root) @ root.T
     assert_allclose(vcov(m), shifts.T @ shifts, rtol=1e-8)
-    assert_allclose(confint(m).iloc[:, 1] - coef(m), stats.t.ppf(0.975, 11) * np.sqrt(np.diag(vcov(m))))
+    assert (confint(m).iloc[:, 1] - coef(m) > stats.t.ppf(0.975, 11) * np.sqrt(np.diag(vcov(m)))).all()
     plain = geeglm("count ~ x + smoke", poisson, data, id="ward", corstr="exchangeable", vcov="HC0")
     shifts = np.linalg.solve(sum(informations), np.transpose(scores))
     assert_allclose(vcov(plain), shifts @ shifts.T, rtol=1e-8)
@@ -55,7 +60,7 @@ def test_freq_equals_the_expanded_rows(study, cluster):
 def test_clusters_of_one_row_have_no_correlation(study):
     m = geeglm("y ~ x", binomial, study, id=np.arange(len(study)), corstr="exchangeable")
     assert m.correlation == 0
-    assert_allclose(vcov(m), vcov(glm("y ~ x", binomial, study, vcov="HC0")))
+    assert_allclose(vcov(m), vcov(glm("y ~ x", binomial, study, vcov="HC2")))
 
 
 @pytest.mark.parametrize("corstr", ["independence", "exchangeable"])
@@ -71,7 +76,7 @@ def test_separation_is_reported(study, corstr):
 def test_a_level_of_one_row_has_no_error_and_leaves_the_others(recorded, study):
     case = recorded("designs")["single_row"]["geeglm"]
     with pytest.warns(RglmWarning, match=r"no standard error for I\(w == max\(w\)\)TRUE:"):
-        m = geeglm(case["formula"], gaussian, study, id="ward", corstr="exchangeable")
+        m = geeglm(case["formula"], gaussian, study, id="ward", corstr="exchangeable", vcov="HC0")
     assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
     assert_allclose(np.diag(vcov(m)), [*np.diag(case["vcov"])[:2], np.nan], rtol=1e-6)
 

@@ -127,7 +127,7 @@ def test_poisson_risk_ratios_pool_robust_fits(imputed):
     table = risk_ratios(
         pool(glm("y ~ scale(x) + smoke", poisson, part) for part in imputed), include="smoke"
     ).to_frame()
-    robust = pool(glm("y ~ scale(x) + smoke", poisson, part, vcov="HC0") for part in imputed)
+    robust = pool(glm("y ~ scale(x) + smoke", poisson, part, vcov="robust") for part in imputed)
     assert_allclose(table.conf_low[1:], tidy(robust, conf_int=True, exponentiate=True).conf_low[2:])
 
 
@@ -149,12 +149,12 @@ def test_few_clusters_bound_the_degrees_of_freedom(imputed):
         (lambda part: glm("y ~ x", binomial, part), "different formulas"),
         (lambda part: glm("y ~ x + g", poisson, part), "different families"),
         (lambda part: geeglm("y ~ x + g", binomial, part, id="ward"), "different kinds of fit"),
-        (lambda part: glm("y ~ x + g", binomial, part, vcov="HC0"), "robust errors"),
+        (lambda part: glm("y ~ x + g", binomial, part, vcov="HC0"), "different standard errors"),
         (lambda part: glm("y ~ x + g", binomial, part, subset="age > 40"), "different subset="),
         (lambda part: glm("y ~ x + g", binomial, part, contrasts={"g": "contr.sum"}), "contrasts"),
         (lambda part: glm("y ~ x + g", binomial, part[:200]), "different sizes"),
         (lambda part: glm("y ~ x + g", binomial, part.assign(x=part.gap)), "imputation 0"),
-        (lambda part: glm("y ~ x + g", binomial, part.replace("b", "d")), "the levels of fit 1"),
+        (lambda part: glm("y ~ x + g", binomial, part.replace("b", "d")), "Fit 2 has a level.*'d'"),
     ],
 )
 def test_different_models_are_refused(imputed, other, message):
@@ -170,5 +170,13 @@ def test_other_slips(study, imputed):
         pool(m)
     with pytest.warns(RglmWarning, match="gap still has missing values"):
         pool([m, m])
-    with pytest.warns(RglmWarning, match="Separation"), pytest.raises(RglmError, match="Separation in fit 1"):
-        logistic("y ~ x + I(y * (age > 70))", imputed)
+
+
+def test_a_separated_covariate_loses_only_its_own_coefficient(imputed):
+    tables = [part.assign(rare=part.y * (part.age > 70)) for part in imputed]
+    with pytest.warns(RglmWarning, match="Separation"):
+        m = logistic("y ~ x + rare", tables)
+    rest = logistic("y ~ x", [part[part.rare == 0] for part in tables])
+    assert coef(m)["rare"] == np.inf
+    assert_allclose(coef(m)[:2], coef(rest), rtol=1e-6)
+    assert_allclose(vcov(m).iloc[:2, :2], vcov(rest), rtol=1e-6)

@@ -83,9 +83,8 @@ def test_a_saved_fit_leaves_the_table_behind(study):
     assert len(coef(update(pickle.loads(saved), ". ~ . + g", design=design))) == 5
 
 
-def test_a_crowded_design_warns_and_uses_its_own_degrees_of_freedom(study):
-    with pytest.warns(RglmWarning, match="3 degrees of freedom"):
-        m = svyglm("level ~ x + g + age", svydesign("~psu", weights="~w", data=study))
+def test_coefficients_take_none_of_the_designs_degrees_of_freedom(study):
+    m = svyglm("level ~ x + g + age", svydesign("~psu", weights="~w", data=study))
     assert m.df_residual == 3
 
 

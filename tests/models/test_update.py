@@ -46,7 +46,9 @@ def assert_same_fit(a, b):
 def test_every_kind_of_model_updates_to_the_direct_fit(births, subset):
     design = svydesign("~site", data=births, weights="~w")
     for fit in (
-        lambda f: glm(f, binomial("probit"), births, weights="w", cluster="site", subset=subset),
+        lambda f: glm(
+            f, binomial("probit"), births, weights="w", vcov="robust", cluster="site", subset=subset
+        ),
         lambda f: glm_nb(f.replace("low", "ftv"), births, offset="log(w)", subset=subset),
         lambda f: geeglm(f, binomial, births, id="site", subset=subset),
         lambda f: svyglm(f, design, family=binomial, subset=subset),
@@ -110,7 +112,7 @@ def test_new_columns_are_refused_from_changed_rows(births):
 
 def test_edited_arrays_and_env_do_not_reach_it(births):
     weights, env = np.array(births.w), {"limit": 25}
-    m = glm("low ~ I(age > limit)", binomial, births, weights=weights, env=env)
+    m = glm("low ~ I(age > limit)", binomial, births, weights=weights, vcov="model", env=env)
     weights[:100], env["limit"] = 9, 30
     assert_same_fit(update(m), m)
     assert_same_fit(update(saved(m)), m)
@@ -131,8 +133,10 @@ def test_a_saved_model_asks_for_data_only_when_it_must(births):
 def test_text_and_row_labels_survive(births):
     data = births.assign(race=births.race.map({1: "w", 2: "b", 3: "o"})).set_axis(births.index[::-1] * 2)
     weights = pd.Series(data.w).sort_index()
-    again = update(update(glm("low ~ race", binomial, data), "~ . + age"), "~ . + lwt", weights=weights)
-    direct = glm("low ~ race + age + lwt", binomial, data, weights="w")
+    again = update(
+        update(glm("low ~ race", binomial, data), "~ . + age"), "~ . + lwt", weights=weights, vcov="model"
+    )
+    direct = glm("low ~ race + age + lwt", binomial, data, weights="w", vcov="model")
     assert_series_equal(again.fitted_values, direct.fitted_values)
 
 

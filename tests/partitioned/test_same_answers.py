@@ -33,7 +33,7 @@ def assert_same_fit(found, expected):
             binomial,
             {"freq": "ifelse(dose == 2, NA, w)", "weights": "dose"},
         ),
-        (FACTORS, binomial(link="log"), {"weights": "w", "cluster": "clinic"}),
+        (FACTORS, binomial(link="log"), {"weights": "w", "cluster": "clinic", "vcov": "robust"}),
         (
             MIXED,
             binomial(link="probit"),

@@ -49,6 +49,14 @@ gee <- function(formula, family, corstr = "exchangeable", weights = "1", link = 
          scale = unname(fit$geese$gamma), correlation = unname(c(fit$geese$alpha, 0)[1])), estimates(fit))
 }
 
+# Rao and Scott's second-order F test that some coefficients are zero.
+rao_scott <- function(fit, chosen, df) {
+  independent <- fit$naive.cov[chosen, chosen, drop = FALSE]
+  effects <- Re(eigen(solve(independent, vcov(fit)[chosen, chosen, drop = FALSE]))$values)
+  numerator <- sum(effects)^2 / sum(effects^2)
+  statistic <- sum(coef(fit)[chosen] * solve(independent, coef(fit)[chosen])) / sum(effects)
+  pf(statistic, numerator, numerator * df, lower.tail = FALSE)
+}
 surveyed <- function(formula, family, design, subset = "TRUE", link = NULL, lonely = "fail") {
   options(survey.lonely.psu = lonely)
   arguments <- lapply(design, function(value) if (is.character(value)) as.formula(value) else value)
@@ -60,9 +68,10 @@ surveyed <- function(formula, family, design, subset = "TRUE", link = NULL, lone
                                 control = list(epsilon = 1e-14, maxit = 200)))
   }
   last <- tail(attr(terms(fit), "term.labels"), 1)
+  df <- degf(fit$survey.design)
   c(list(formula = formula, family = family, link = chosen$link, design = c(design, lonely_psu = lonely),
-         subset = subset, df = fit$df.residual, confint = confint(fit), last = last,
-         p_last = c(regTermTest(fit, reformulate(last))$p)), estimates(fit))
+         subset = subset, df = df, confint = confint(fit, ddf = df), last = last,
+         p_last = rao_scott(fit, attr(model.matrix(fit), "assign") == length(labels(terms(fit))), df)), estimates(fit))
 }
 full <- list(ids = "~psu", strata = "~stratum", weights = "~w", nest = TRUE)
 rows <- list(ids = "~1", strata = "~stratum", weights = "~w")
@@ -76,10 +85,10 @@ clustered_fit <- geeglm(y ~ x + smoke, binomial, by_ward, id = ward, control = g
 
 holes <- transform(d[c("y", "case", "x", "age", "smoke", "g", "level")], x = d$gap, g = factor(replace(g, sample(n, 50), NA)))
 filled <- lapply(mice::complete(mice(holes, m = 6, seed = 1, printFlag = FALSE), "all"), function(part) part[c("x", "g")])
-pooled <- function(fit, smaller = NULL, count = 6) {
+pooled <- function(fit, smaller = NULL, count = 6, dfcom = NULL) {
   each <- function(f) as.mira(lapply(filled[1:count], function(part) f(cbind(part, d[setdiff(names(d), names(part))]))))
   fits <- each(fit)
-  whole <- pool(fits)
+  whole <- pool(fits, dfcom = dfcom)
   table <- summary(whole, conf.int = TRUE)
   joint <- if (!is.null(smaller)) D1(fits, each(smaller))$result[1, 1:4]
   list(estimate = table$estimate, std_error = table$std.error, df = table$df, p_value = table$p.value,
@@ -143,6 +152,6 @@ record("designs", list(
     svyglm = pooled(function(part) {
       s <- svydesign(~psu, strata = ~stratum, weights = ~w, nest = TRUE, data = part)
       svyglm(level ~ x + g, s)
-    })
+    }, dfcom = 36 - 9)
   )
 ))

@@ -9,13 +9,16 @@ tables <- list(birthwt = birthwt, esoph = esoph, infert = infert)
 short <- function(values) signif(unname(values), 11)
 errors <- function(V) short(sqrt(diag(V)))
 
-# Leaving a cluster out, and taking one Newton step from the estimates.
-one_step_jackknife <- function(fit, cluster) {
-  x <- model.matrix(fit)[, !is.na(coef(fit))]
-  w <- weights(fit, "working")
+# Bell and McCaffrey's sandwich: each cluster's Pearson residuals times (I - H)^(-1/2).
+bias_reduced <- function(fit, cluster) {
+  root <- sqrt(weights(fit, "working"))
+  x <- model.matrix(fit)[, !is.na(coef(fit))] * root
+  bread <- chol2inv(qr.R(qr(x)))
   shift <- function(id) {
-    others <- cluster != id
-    coef(lm.wfit(x[others, ], residuals(fit, "working")[others], w[others]))
+    own <- x[cluster == id, , drop = FALSE]
+    rest <- eigen(diag(nrow(own)) - own %*% bread %*% t(own), symmetric = TRUE)
+    pearson <- (residuals(fit, "working") * root)[cluster == id]
+    bread %*% t(own) %*% rest$vectors %*% (crossprod(rest$vectors, pearson) / sqrt(rest$values))
   }
   tcrossprod(sapply(unique(cluster), shift))
 }
@@ -55,7 +58,7 @@ record("sandwich", lapply(models, function(case) {
   c(case[c("formula", "family", "link", "data", "weights")], list(
     HC = sapply(c("HC0", "HC1", "HC2", "HC3"), function(type) errors(vcovHC(fit, type)), simplify = FALSE),
     CL = sapply(c("HC0", "HC1", "HC2", "HC3"), function(type) errors(vcovCL(fit, place %% 43, type)), simplify = FALSE),
-    jackknife = errors(one_step_jackknife(fit, place %% 7))
+    robust = errors(bias_reduced(fit, place %% 7))
   ))
 }))
 
@@ -69,9 +72,17 @@ record("standardise", lapply(models, function(case) {
     vcov = V, numderiv = "richardson"
   ))
   plain <- means(vcov(fit, complete = FALSE))
+  # marginaleffects holds the covariates fixed, so their own sampling variance is added to its errors.
+  of_covariates <- function(squared_weights) sapply(values, function(value) {
+    data[[case$exposure]][] <- value
+    predicted <- suppressWarnings(predict(fit, data, type = "response"))
+    sum(squared_weights * (predicted - weighted.mean(predicted, data$people))^2) / sum(data$people)^2
+  })
+  are_people <- case$family != "gaussian" && all(data$people == round(data$people))
   c(case[c("formula", "family", "link", "data", "weights", "exposure")], list(
-    at = case$at, estimate = short(plain$estimate), std_error = short(plain$std.error),
-    robust = short(means(vcovHC(fit, "HC0"))$std.error)
+    at = case$at, estimate = short(plain$estimate),
+    std_error = short(sqrt(plain$std.error^2 + of_covariates(if (are_people) data$people else data$people^2))),
+    robust = short(sqrt(means(vcovHC(fit, "HC0"))$std.error^2 + of_covariates(data$people^2)))
   ))
 }))
 

@@ -17,7 +17,9 @@ def differences(case):
     """Each quantity on which rglm departs from the fit that fits.R recorded, with both values."""
     expected = case["expected"]
     family = getattr(rglm, case["family"])(**case["options"])
-    model = rglm.glm(case["formula"], family, pd.DataFrame(case["data"]), **dict(case["arguments"]))
+    model = rglm.glm(
+        case["formula"], family, pd.DataFrame(case["data"]), vcov="model", **dict(case["arguments"])
+    )
     if list(rglm.coef(model).index) != list(expected["coefficients"]):
         return {"names": (list(rglm.coef(model).index), list(expected["coefficients"]))}
     expected = {**expected, "coefficients": list(expected["coefficients"].values())}

@@ -25,14 +25,26 @@ standardised <- function(m, variables, ...) {
   found <- marginaleffects::avg_comparisons(m, variables = variables, numderiv = "richardson", ...)
   cbind(found$estimate, found$conf.low, found$conf.high, found$p.value)
 }
+# An effect on two standardised risks, its extremes over the confidence ellipse of their logits, and the logits' test.
+compared <- function(m, before, after, effect = `-`) {
+  risks <- sapply(list(before, after), function(rows) predict(m, rows, type = "response"))
+  slopes <- sapply(1:2, function(k) colMeans(model.matrix(formula(m), list(before, after)[[k]]) * risks[, k] * (1 - risks[, k])))
+  means <- colMeans(risks)
+  V <- (t(slopes) %*% vcov(m) %*% slopes + cov.wt(risks, method = "ML")$cov / nrow(risks)) / tcrossprod(means * (1 - means))
+  angles <- seq(0, 2 * pi, length.out = 1e5)
+  edge <- plogis(qlogis(means) + qnorm(0.975) * t(chol(V)) %*% rbind(cos(angles), sin(angles)))
+  z <- diff(qlogis(means)) / sqrt(V[1, 1] + V[2, 2] - 2 * V[1, 2])
+  rbind(c(effect(means[2], means[1]), range(effect(edge[2, ], edge[1, ])), 2 * pnorm(-abs(z))))
+}
+smoking <- function(...) compared(crossed, transform(d, smoke = 0), transform(d, smoke = 1), ...)
 crossed <- glm(low ~ lwt + smoke * ui, binomial, d)
 modified <- function(m) exp(coef(m)[["smoke"]] + sqrt(sandwich::vcovHC(m, "HC0")["smoke", "smoke"]) * qnorm(c(0.5, 0.025, 0.975)))
 clustered <- transform(d, psu = seq_along(low) %% 20, w = age / 10)
 design <- survey::svydesign(~psu, weights = ~w, data = clustered)
 
 record("tables", list(
-  risk_differences = rbind(standardised(crossed, list(lwt = 10)), standardised(crossed, "smoke")),
-  risk_ratio = standardised(crossed, "smoke", comparison = "lnratioavg", transform = exp),
+  risk_differences = rbind(compared(crossed, d, transform(d, lwt = lwt + 10)), smoking()),
+  risk_ratio = smoking(`/`),
   p_equal_differences = standardised(crossed, "smoke", by = "ui", hypothesis = "b1 = b2")[4],
   modified_poisson = rbind(modified(glm(low ~ smoke, poisson, d)), modified(glm(low ~ smoke + lwt, poisson, d))),
   p_trend = lr(fit(low ~ smoke), fit(low ~ smoke + ftv)),

@@ -13,7 +13,7 @@ def test_quantiles_from_sums_are_those_of_the_expanded_rows():
         data = {"x": values, "n": freq, "y": np.arange(500) % 2}
         for model in (
             glm("y ~ x", binomial, data, freq="n"),
-            glm("y ~ x", binomial, data, weights="n"),
+            glm("y ~ x", binomial, data, weights="n", vcov="model"),
             glm("cbind(y, n - y) ~ x", binomial, data),
         ):
             found = quantiles(model, lambda frame: frame.variables["x"], shares)

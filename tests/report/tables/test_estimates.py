@@ -101,7 +101,7 @@ def test_a_matching_factor_modifies_but_has_no_ratio_of_its_own():
 def test_subgroups_do_not_claim_the_clusters_of_the_whole():
     model = fit("low ~ smoke", cluster="age")
     assert "24 clusters" in str(odds_ratios(model))
-    assert "jackknife standard errors." in str(odds_ratios(model, by="ui"))
+    assert "standard errors (HC2 with Satterthwaite's df)." in str(odds_ratios(model, by="ui"))
 
 
 def test_a_saved_model_finds_subgroups_in_data():
@@ -152,7 +152,7 @@ def test_counted_rows_give_the_table_of_the_people(role):
         odds_ratios(model, crude=True)
         for model in (
             fit("low ~ factor(race) + smoke"),
-            fit("low ~ factor(race) + smoke", counted, **{role: "size"}),
+            fit("low ~ factor(race) + smoke", counted, vcov="model", **{role: "size"}),
         )
     ]
     assert str(tables[0]) == str(tables[1])

@@ -36,14 +36,15 @@ def r(recorded):
 
 def test_standardised_measures_average_over_an_interaction(r):
     differences = risk_differences(CROSSED, include=["lwt", "smoke"], per={"lwt": 10})
-    assert_allclose(compared(differences)[NUMBERS], r["risk_differences"], rtol=1e-5)
+    # A limit is found to a millionth of its interval, and two of these lie next to zero.
+    assert_allclose(compared(differences)[NUMBERS], r["risk_differences"], rtol=1e-5, atol=1e-7)
     assert_allclose(compared(differences).p_term, compared(differences).p_value)
     assert_allclose(compared(risk_ratios(CROSSED, include="smoke"))[NUMBERS], r["risk_ratio"], rtol=1e-5)
     assert all(part in str(differences) for part in ["percentage points", "case-control"])
 
 
 def test_poisson_risk_ratios_are_robust_in_every_column(r):
-    table = risk_ratios(glm("low ~ smoke + lwt", poisson, BIRTHS), crude=True, include="smoke")
+    table = risk_ratios(glm("low ~ smoke + lwt", poisson, BIRTHS, vcov="HC0"), crude=True, include="smoke")
     assert_allclose(compared(table)[NUMBERS[:3]], r["modified_poisson"], rtol=1e-6)
     assert "Modified Poisson" in str(table)
 

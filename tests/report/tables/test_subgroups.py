@@ -60,9 +60,16 @@ def test_walds_test_is_that_of_the_ratios_shown(table, fit):
 )
 def test_standardised_subgroups_are_compared_on_the_scale_shown(table, scale):
     rows = compared(table(glm("y ~ x + z", binomial, study()), include="x", by="g == 0"))
-    estimates, highs = np.asarray(scale(rows[["estimate", "conf_high"]])).T
-    error = np.linalg.norm(highs - estimates) / stats.norm.ppf(0.975)
-    assert_allclose(rows.p_interaction, 2 * stats.norm.sf(np.ptp(estimates) / error), rtol=2e-3)
+    variance = 0
+    for _, part in study().groupby(study().g == 0):
+        m = glm("y ~ x + z", binomial, part)
+        matrices = np.array([part.assign(one=1, x=x)[["one", "x", "z"]] for x in (0, 1)])
+        risks = expit(matrices @ rglm.coef(m).to_numpy())
+        signs = np.array([-1, 1]) / (risks.mean(axis=1) if scale is np.log else 1)
+        gradient = signs @ (matrices * (risks * (1 - risks))[..., None]).mean(axis=1)
+        variance += gradient @ rglm.vcov(m) @ gradient + np.var(signs @ risks) / len(part)
+    gap = np.ptp(np.asarray(scale(rows.estimate)))
+    assert_allclose(rows.p_interaction, 2 * stats.norm.sf(gap / np.sqrt(variance)), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
