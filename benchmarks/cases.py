@@ -256,7 +256,9 @@ def designs() -> Iterator[Case]:
     yield race(w.MATCHED, lambda data: rglm.clogit(matched, data), 3, survival=survival)
 
     def gee(data: pd.DataFrame) -> Any:
-        return rglm.geeglm(w.REPEATED.formula, rglm.binomial, data, id="id", corstr="exchangeable")
+        return rglm.geeglm(
+            w.REPEATED.formula, rglm.binomial, data, id="id", corstr="exchangeable", vcov="HC0"
+        )
 
     geepack = r_fit(f"geeglm({w.REPEATED.formula}, binomial, d, id = id, corstr = 'exchangeable')", "geepack")
     yield race(w.REPEATED, gee, 5, geepack=geepack)

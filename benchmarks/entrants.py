@@ -62,7 +62,8 @@ def to_polars(data: pd.DataFrame) -> Any:
 
 def fit(workload: Workload, data: Any, **options: Any) -> Any:
     family = getattr(rglm, workload.family)(link=workload.link)
-    options = {"offset": workload.offset, "weights": workload.weights, **options}
+    # The peers give the model's own errors, whatever the weights and the outcome.
+    options = {"offset": workload.offset, "weights": workload.weights, "vcov": "model", **options}
     return rglm.glm(workload.formula, family, data, **options)
 
 
