@@ -228,8 +228,9 @@ def effects() -> Iterator[Case]:
         "standardize": (
             lambda m, d: rglm.standardize(m, "f1"),
             "marginaleffects::avg_predictions(m, variables = 'f1', type = 'response')",
-            lambda result: result[["estimate", "std_error"]],
-            "c(result$estimate, result$std.error)",
+            # Both compute errors, but marginaleffects' leave out the sampling of the covariates.
+            lambda result: result["estimate"],
+            "result$estimate",
         ),
         "roc": (
             lambda m, d: [(curve := rglm.roc(m)).auc, curve.conf_int],
