@@ -55,6 +55,16 @@ def _is_scale(observed: list[float], labelled: list[float]) -> bool:
     # Every age lies between -9 = Not asked and 998 = Refused, too.
     if low < 0 and low != -high:
         return False
+    # A short scale or a percentage may well have gaps.
+    if high - low > 10 and high != 100 and _has_stray_end(observed, low, high):
+        return False
     if looks_like_code(high) and high in observed:
         return high <= 9 and high - observed[-2] <= 1
     return not looks_like_code(high) or high <= 9
+
+
+def _has_stray_end(observed: list[float], low: float, high: float) -> bool:
+    """Whether an end occurs far from the other values, as 995 = Refused does beside 0 = None and 1 to 40."""
+    between = [value for value in observed if low < value < high]
+    gaps = {low: between[0] - low, high: high - between[-1]}
+    return any(end in observed and gap > (high - low) / 3 for end, gap in gaps.items())

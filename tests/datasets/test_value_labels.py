@@ -105,6 +105,12 @@ def test_missing_takes_a_level_out_of_categories(saved):
         ([1, 2, 3, 4, 5, 9], [1, 5, 9], False),
         (range(1, 9), [1, 7, 8], False),
         ([0, 5, 20], [0], False),
+        ([*range(41), 995], [0, 995], False),
+        ([*range(41), 95], [0, 95], False),
+        ([0, *range(40, 91)], [0, 90], False),
+        (range(0, 61, 3), [0, 60], True),
+        (range(20), [0, 60], True),
+        ([1, 5, 6, 7], [1, 7], True),
     ],
 )
 def test_only_a_scale_stays_numeric(saved, values, labelled, numeric):
