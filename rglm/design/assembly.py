@@ -167,7 +167,8 @@ def check_values(evaluated: Evaluated, frame: Frame, keep: Keeper, trusted: Coll
     scope, columns = evaluated.scope, dict(frame.columns)
     if subset := evaluated.arguments.get("subset"):  # "age >= 65" would take in everyone with the code 999.
         columns |= {name: keep(scope.columns[name]) for name in subset.sources if name not in columns}
-    scope.ranges = check_codes(evaluated.amounts, columns, frame.freq, scope.ranges)
+    known = scope.complete if frame.size == scope.table.size else {}
+    scope.ranges = check_codes(evaluated.amounts, columns, frame.freq, scope.ranges, known)
     check_labels(evaluated, frame, trusted, frame.size if frame.freq is None else float(frame.freq.sum()))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.evaluation import Scope
 from rglm.design.operands import Operand
-from rglm.design.values import Factor, infinite_rows, missing_rows, surely_complete
+from rglm.design.values import Factor, infinite_rows, missing_rows
 from rglm.errors import RglmError, listing
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Name
@@ -71,8 +71,8 @@ def choose_rows(
     """
     inside = None if subset is None else _inside(subset)
     sizes = {role: operand for role, operand in (("weights", weights), ("freq", freq)) if operand is not None}
-    doubtful = [operand for operand in (*needed, *sizes.values()) if not surely_complete(operand.value)]
-    others = [operand for operand in (*present, subset) if operand and not surely_complete(operand.value)]
+    doubtful = [operand for operand in (*needed, *sizes.values()) if not scope.surely_complete(operand)]
+    others = [operand for operand in (*present, subset) if operand and not scope.surely_complete(operand)]
     gaps = _gaps(scope, doubtful + others, inside)
     incomplete = _union(list(gaps.values()))
     if fail and incomplete is not None:
@@ -103,7 +103,7 @@ def choose_rows(
 
 def check_new_rows(scope: Scope, operands: Sequence[Operand]) -> None:
     """Refuse undefined and infinite values in new data, other than in rows that are incomplete anyway."""
-    doubtful = [operand for operand in operands if not surely_complete(operand.value)]
+    doubtful = [operand for operand in operands if not scope.surely_complete(operand)]
     complete = _without(None, _union(list(_gaps(scope, doubtful, None).values())))
     _refuse_faults(scope, doubtful, complete)
     _refuse_infinite(scope, doubtful, complete)

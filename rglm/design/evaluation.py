@@ -15,7 +15,7 @@ from rglm.design.operands import Invocation, Operand
 from rglm.design.operators import BINARY, UNARY
 from rglm.design.summaries import State
 from rglm.design.tables import Table
-from rglm.design.values import Columns, Factor, Value, length
+from rglm.design.values import Columns, Factor, Range, Value, complete_range, length, surely_complete
 from rglm.design.whitelist import FUNCTIONS, REST, parameters_of, unknown_function
 from rglm.errors import RglmError
 from rglm.formula.parser import parse_expression
@@ -53,7 +53,8 @@ class Scope:
         self.table = table
         self.state = State(memory.learned, open_ends=memory.open_ends)
         self.columns: dict[str, Value] = {}
-        self.ranges = memory.ranges
+        self.complete: dict[str, Range] = {}  # The ranges of the columns that have no gaps.
+        self.ranges = memory.ranges  # Those within which a fit has accepted every number.
         self._fitted, self._kinds = memory, memory.kinds
         self._offered, self._takes_env = env or {}, env is not None
         self._env = dict(memory.env)
@@ -98,6 +99,12 @@ class Scope:
             return operand._replace(value=operand.value[np.zeros(self.table.size, np.intp)], per_row=True)
         return operand if operand.per_row else self.variable(node)
 
+    def surely_complete(self, operand: Operand) -> bool:
+        """Whether the operand is sure to have no missing or infinite value."""
+        # An array given as weights= is named after its role, and has no source.
+        is_column = isinstance(operand.node, Name) and bool(operand.sources)
+        return (is_column and operand.sources[0] in self.complete) or surely_complete(operand.value)
+
     def expression(self, text: str) -> Node:
         """A column's name needs no backticks when it stands alone."""
         if text.isidentifier() or text not in self.table.names:
@@ -119,7 +126,9 @@ class Scope:
                 return Operand(self.constant(name), node)
             if value is None:
                 value = self.table.read_beside(self._offered[name], name)
-            self.columns[name] = self._fitted.conformed(name, value)
+            value = self.columns[name] = self._fitted.conformed(name, value)
+            if type(value) is np.ndarray and (found := complete_range(value)):  # While it is in the cache.
+                self.complete[name] = found
         return Operand(self.columns[name], node, True, (name,))
 
     def _is_column(self, offered: Any) -> bool:

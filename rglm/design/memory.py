@@ -17,9 +17,8 @@ from rglm.design.factors import (
     relabel,
     spelt_numbers,
 )
-from rglm.design.missing_codes import Range
 from rglm.design.summaries import Learned
-from rglm.design.values import Columns, Factor, Value
+from rglm.design.values import Columns, Factor, Range, Value
 from rglm.errors import RglmError, listing, suggestion
 from rglm.formula.syntax import Node
 

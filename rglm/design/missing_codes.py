@@ -7,17 +7,14 @@ values. So a column's least and greatest value clear nearly every column, and on
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.values import Value
+from rglm.design.values import Range, Value, complete_range
 from rglm.errors import RglmError, listing
 from rglm.formula.printing import deparse
 from rglm.formula.syntax import Binary, Call, Name, Node, Number, names_in, walk
-
-Range: TypeAlias = tuple[float, float]
 
 _CODE = re.compile(r"-?(?:9+[6-9]|7+|8+|9+(?:\.9+)?)|-[1-6]")
 # These are common as real values (7 days, 96 hours, visit -1), so they count only beside another code.
@@ -121,19 +118,16 @@ def _stand_apart(codes: Floats, counts: Floats, others: Floats) -> bool:
     return bool(steps_away >= _FEWEST_STEPS_AWAY and counts.sum() * np.log(steps_away) >= np.log(_LEAST_ODDS))
 
 
-def ranges_of(columns: Mapping[str, Value]) -> dict[str, Range]:
-    """The range of each column, with zero taken in. Dates and settled columns are left out."""
+def ranges_of(columns: Mapping[str, Value], known: Mapping[str, Range]) -> dict[str, Range]:
+    """The range of each column, unless it is `known`. Dates and settled columns are left out."""
     return {
-        name: _range(value) for name, value in columns.items() if type(value) is np.ndarray and len(value)
+        name: known.get(name) or complete_range(value) or _range_with_gaps(value)
+        for name, value in columns.items()
+        if type(value) is np.ndarray
     }
 
 
-def _range(numbers: Floats) -> Range:
-    # Read as unsigned integers, NaN and negative numbers come above the rest. So one pass does for a column
-    # that has neither.
-    furthest = float(numbers[numbers.view(np.uint64).argmax()])
-    if furthest > 0:
-        return 0.0, furthest
+def _range_with_gaps(numbers: Floats) -> Range:
     return float(np.fmin.reduce(numbers, initial=0)), float(np.fmax.reduce(numbers, initial=0))
 
 
@@ -216,9 +210,13 @@ def check_codes(
     columns: Mapping[str, Value],
     freq: Floats | None = None,
     accepted: Mapping[str, Range] | None = None,
+    known: Mapping[str, Range] | None = None,
 ) -> dict[str, Range]:
-    """Refuse codes in the `columns` that these expressions use. Returns the ranges that are now accepted."""
-    ranges, accepted, nodes = ranges_of(columns), accepted or {}, list(nodes)
+    """Refuse codes in the `columns` that these expressions use. Returns the ranges that are now accepted.
+
+    `known` holds those of the columns' own ranges that have been found already.
+    """
+    ranges, accepted, nodes = ranges_of(columns, known or {}), accepted or {}, list(nodes)
     for name in suspects(nodes, ranges, accepted):
         refuse_codes(name, Tails.of(np.asarray(columns[name]), freq), nodes, accepted)
     return widest(accepted, ranges) if accepted else ranges

@@ -78,10 +78,8 @@ class Design:
             extras = {role: scope.argument(role, node) for role, node in nodes.items() if node is not None}
         check_new_rows(scope, [*variables.values(), *offsets, *extras.values()])
         amounts = [operand.node for operand in (*variables.values(), *offsets)]
-        ranges = self.memory.ranges
-        check_codes(
-            amounts, {name: scope.columns[name] for name in scope.columns if name in ranges}, None, ranges
-        )
+        numbers = {name: value for name, value in scope.columns.items() if name in scope.ranges}
+        check_codes(amounts, numbers, None, scope.ranges, scope.complete)
         outcome = extras["response"].value if "response" in extras else None
         if isinstance(outcome, Factor) and self.outcome is not None:
             outcome = on_levels(extras["response"].text, outcome, self.outcome.levels)

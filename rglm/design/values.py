@@ -10,6 +10,8 @@ import numpy as np
 from rglm.arrays import Bools, Floats, Ints
 
 Selection: TypeAlias = slice | Ints
+# The least and the greatest of some numbers and zero.
+Range: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,6 +70,17 @@ def infinite_rows(value: Value) -> Bools:
     if isinstance(value, Factor):
         return np.zeros(len(value.codes), dtype=bool)
     return np.asarray(np.isinf(value.values).any(axis=0) if isinstance(value, Columns) else np.isinf(value))
+
+
+def complete_range(numbers: Floats) -> Range | None:
+    """The range of numbers that are all finite, or else None."""
+    if not len(numbers):
+        return None
+    # Read as unsigned integers, NaN and negative numbers come above the rest. So one pass does for a column
+    # that has neither.
+    furthest = numbers.item(numbers.view(np.uint64).argmax())
+    low, high = (0.0, furthest) if furthest > 0 else (furthest, max(numbers.item(numbers.argmax()), 0.0))
+    return (low, high) if math.isfinite(high - low) else None
 
 
 def surely_complete(value: Value) -> bool:

@@ -19,9 +19,9 @@ from rglm.design import summaries
 from rglm.design.assembly import Evaluated
 from rglm.design.census import Census
 from rglm.design.evaluation import Scope
-from rglm.design.missing_codes import Range, ranges_of, widest
+from rglm.design.missing_codes import ranges_of, widest
 from rglm.design.operands import Operand
-from rglm.design.values import Factor, Value, missing_rows
+from rglm.design.values import Factor, Range, Value, missing_rows
 from rglm.errors import RglmError, listing
 from rglm.fitting.source import add
 from rglm.formula.printing import deparse
@@ -138,7 +138,7 @@ def examine(reading: Reading, sample_numbers: int, piece: Piece) -> Findings:
     outcomes = Tally.of(of_outcome.rows, of_outcome.repeats)
     sample = _sample(rows, piece, used, sample_numbers)
     numbers = {name: keep(value) for name, value in scope.columns.items() if not isinstance(value, Factor)}
-    ranges = ranges_of(numbers)
+    ranges = ranges_of(numbers, scope.complete if used is None else {})
     return Findings(facts.witnesses(rows), tally, None, census, (sample,), clusters, outcomes, ranges)
 
 

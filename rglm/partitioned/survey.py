@@ -16,9 +16,10 @@ from rglm.design.assembly import Evaluated
 from rglm.design.census import Census, refuse_empty
 from rglm.design.evaluation import Scope
 from rglm.design.memory import Memory
-from rglm.design.missing_codes import Range, Tails, refuse_codes, suspects, widest
+from rglm.design.missing_codes import Tails, refuse_codes, suspects, widest
 from rglm.design.operands import Operand
 from rglm.design.summaries import Key, State
+from rglm.design.values import Range
 from rglm.errors import RglmError
 from rglm.fitting.outcome import multiply
 from rglm.fitting.progress import Progress

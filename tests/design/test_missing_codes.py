@@ -18,6 +18,7 @@ from rglm import (
     update,
 )
 from rglm.design.missing_codes import Tails
+from rglm.design.values import complete_range
 
 BIRTHS = load_data("birthwt")
 CODED = BIRTHS.assign(age=BIRTHS.age.mask(BIRTHS.index % 20 == 0, 999))
@@ -163,3 +164,10 @@ def test_new_rows_are_judged_beside_those_of_the_fit():
     weights = [80, 81, 82, 99, 99, 99]
     expected = coef(model) @ np.array([[1] * 6, [20] * 6, weights])
     np.testing.assert_allclose(predict(model, {"age": 20, "lwt": weights}), expected)
+
+
+@pytest.mark.parametrize("numbers", [[3, 9, 1], [-3, -9], [2, -9, 5, -1], [0, 0], [-0.0, 4], [-0.0]])
+def test_one_pass_gives_the_range_and_finds_any_gap(numbers):
+    assert complete_range(np.array(numbers, float)) == (min(0, *numbers), max(0, *numbers))
+    for gap in (np.nan, -np.nan, np.inf, -np.inf):
+        assert complete_range(np.array([*numbers, gap])) is None
