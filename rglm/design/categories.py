@@ -1,5 +1,6 @@
 """The functions of a formula that make, reorder or undo factors."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -24,6 +25,7 @@ from rglm.design.factors import (
     with_levels,
     without_unused,
 )
+from rglm.design.missing_codes import stray_labels
 from rglm.design.operands import Function, Invocation, Operand
 from rglm.design.operators import LONGEST_SEQUENCE
 from rglm.design.values import Factor, Value, missing_rows
@@ -249,12 +251,7 @@ def _as_numeric(call: Invocation) -> Floats:
     if not isinstance(value, Factor) or value.origin == "logical":
         return call.numbers("x")
     if value.file_codes is not None:
-        numbers = by_level(value, [value.file_codes.get(level, np.nan) for level in value.levels], np.nan)
-        remedy = (
-            "Those labels are not the file's. For the positions of the levels, use as.numeric(factor(...))."
-        )
-        call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no code", remedy)
-        return numbers
+        return _file_numbers(call, value, value.file_codes)
     if value.origin == "declared":
         factor, known = _fitted_levels(call, call["x"])
         _refuse_new(call, factor, known)
@@ -265,6 +262,22 @@ def _as_numeric(call: Invocation) -> Floats:
         remedy = "Its categories have no order. Give them one, as in as.numeric(factor(x, levels = c(...)))."
     call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no number", remedy)
     return numbers
+
+
+def _file_numbers(call: Invocation, value: Factor, codes: Mapping[str, float]) -> Floats:
+    numbers = by_level(value, [codes.get(level, np.nan) for level in value.levels], np.nan)
+    remedy = "Those labels are not the file's. For the positions of the levels, use as.numeric(factor(...))."
+    call.refuse(np.isnan(numbers) & (value.codes >= 0), call["x"], "finds no code", remedy)
+    strays = stray_labels(codes)
+    if not strays:
+        return numbers
+    rows, column = np.isin(numbers, [codes[label] for label in strays]), call["x"].text
+    remedy = (
+        f"If so, give read_labelled missing={strays!r}. If the code is a real amount, write "
+        f'ifelse({column} == "{strays[0]}", {codes[strays[0]]:g}, {deparse(call.node)}).'
+    )
+    call.refuse(rows, call["x"], "finds what may be a code for a missing value", remedy)
+    return np.where(rows, np.nan, numbers)
 
 
 def _as_date(call: Invocation) -> Value:

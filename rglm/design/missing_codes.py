@@ -78,6 +78,13 @@ class Tails:
         return sorted(set(found))
 
 
+def stray_labels(codes: Mapping[str, float]) -> list[str]:
+    """The labels whose codes in a file stand apart from the rest, as 9 = Refused does from 1 to 5."""
+    # A label shows that a code is no accident, however few rows have it.
+    found = Tails.of(np.array([*codes.values()]), np.full(len(codes), np.inf)).codes()
+    return sorted(label for label, code in codes.items() if code in found)
+
+
 def _leading_codes(values: Floats, *, negative: bool) -> int:
     """How many of the first values are spelt like codes, and have that sign."""
     for place, value in enumerate(values.tolist()):

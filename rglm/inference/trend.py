@@ -11,6 +11,7 @@ from rglm.console import html_text, printable
 from rglm.design.columns import level_label
 from rglm.design.evaluation import Scope
 from rglm.design.factors import label_number
+from rglm.design.missing_codes import stray_labels
 from rglm.design.tables import ValueTable
 from rglm.design.values import Factor
 from rglm.errors import RglmError, listing, warn
@@ -106,11 +107,26 @@ def level_scores(model: Model, variable: Variable, scores: Scores | None) -> dic
     else:
         default = dict(zip(labels, levels, strict=True))
     if scores is None:
+        _refuse_stray_labels(model, variable, labels)
         return default
     # A list follows the levels' own order, whichever of them is the reference.
     ordered = sorted(default, key=default.__getitem__)
     by_level = dict(zip(ordered, scores, strict=True)) if len(scores) == len(ordered) else scores
     return _given_scores(variable, labels, by_level)
+
+
+def _refuse_stray_labels(model: Model, variable: Variable, labels: list[str]) -> None:
+    """In the order of a file's codes, 9 = Refused would score as the highest level."""
+    node = _source_of_order(_node(variable))
+    column = model.design.memory.kinds.get(node.name) if isinstance(node, Name) else None
+    if not isinstance(column, Factor) or column.file_codes is None:
+        return
+    if strays := [label for label in stray_labels(column.file_codes) if label in labels]:
+        raise RglmError(
+            f"The file codes {listing([*map(repr, strays)])} far from the other levels of {deparse(node)}, "
+            f"as it would a missing value. If it is one, give read_labelled missing={strays!r}; if it "
+            "belongs in the trend, give each level a score."
+        )
 
 
 def _node(variable: Variable) -> Node:
@@ -171,9 +187,7 @@ def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor
     numbers = [label_number(label) for label in factor.levels]
     if np.isfinite(numbers).all():
         return dict(zip(factor.levels, numbers, strict=True))
-    # A reference level or a bare factor() says nothing of the order.
-    while isinstance(node, Call) and _keeps_order(node):
-        node = node.arguments[0].value
+    node = _source_of_order(node)
     inner = Scope(ValueTable(repeated_row(model, 1).columns, 1), model.design.memory).variable(node).value
     ordering = inner if isinstance(inner, Factor) and {*factor.levels} <= {*inner.levels} else factor
     if any(isinstance(value, Factor) and value.origin in ("text", "stored") for value in (ordering, inner)):
@@ -184,6 +198,13 @@ def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor
         )
     ordered = [label for label in ordering.levels if label in factor.levels]
     return {label: float(rank) for rank, label in enumerate(ordered, 1)}
+
+
+def _source_of_order(node: Node) -> Node:
+    """A reference level or a bare factor() says nothing of the order."""
+    while isinstance(node, Call) and _keeps_order(node):
+        node = node.arguments[0].value
+    return node
 
 
 def _keeps_order(call: Call) -> bool:

@@ -4,7 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rglm import RglmError, binomial, coef, glm, load_data, predict, read_labelled, table_one, update
+from rglm import (
+    RglmError,
+    binomial,
+    coef,
+    glm,
+    load_data,
+    odds_ratios,
+    predict,
+    read_labelled,
+    table_one,
+    trend_test,
+    update,
+)
 
 pyreadstat = pytest.importorskip("pyreadstat")
 
@@ -165,3 +177,34 @@ def test_sas_formats_are_found_whatever_their_width_and_case(tmp_path, monkeypat
     about.value_labels = {"RACEF": {1.0: "white", 2.0: "black", 3.0: "other"}}
     monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: (None, about))
     assert read_labelled(tmp_path / "study.xpt").race.cat.codes.tolist() == (BIRTHS.race - 1).tolist()
+
+
+@pytest.mark.parametrize("moved", [merged, partitioned])
+def test_as_numeric_takes_no_labelled_code_for_missing_as_an_amount(saved, moved):
+    births = BIRTHS.assign(health=BIRTHS.race.mask(BIRTHS.index % 20 == 0, 9))
+    path = saved(births, health={1: "good", 2: "fair", 3: "poor", 9: "Refused"})
+    data, formula = moved(read_labelled(path)), "low ~ as.numeric(health)"
+    with pytest.raises(RglmError, match=r"health is 'Refused'.*missing=\['Refused'\]"):
+        glm(formula, binomial, data)
+    known = coef(glm("low ~ health", binomial, births, subset="health < 9"))
+    for model in (
+        glm(formula, binomial, data, subset='health != "Refused"'),
+        glm(formula, binomial, moved(read_labelled(path, missing=["Refused"]))),
+    ):
+        np.testing.assert_allclose(coef(model), known, rtol=1e-6)
+    insisted = glm('low ~ ifelse(health == "Refused", 9, as.numeric(health))', binomial, data)
+    np.testing.assert_allclose(coef(insisted), coef(glm(formula, binomial, births)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("term", ["health", "factor(health)"])
+def test_a_trend_does_not_rank_a_labelled_code_for_missing(saved, term):
+    births = BIRTHS.assign(health=BIRTHS.race.mask(BIRTHS.index % 20 == 0, 9))
+    data = read_labelled(saved(births, health={1: "good", 2: "fair", 3: "poor", 9: "Refused"}))
+    model = glm(f"low ~ {term}", binomial, data)
+    with pytest.raises(RglmError, match=r"missing=\['Refused'\]"):
+        trend_test(model, "health")
+    with pytest.raises(RglmError, match=r"missing=\['Refused'\]"):
+        odds_ratios(model, trend=["health"])
+    assert trend_test(model, "health", [1, 2, 3, 2]).scores["Refused"] == 2
+    known = update(model, subset='health != "Refused"')
+    assert trend_test(known, "health").scores == {"good": 1, "fair": 2, "poor": 3}
