@@ -208,6 +208,8 @@ class GLM(FitFields, Methods):
         values = self.fit.finite_coefficients
         if values is None or self.rows.source.resident is None or set(self.design.names) - set(design.names):
             return None
+        if len(values) != len(self.design.names):  # pool() has given this fit another imputation's levels.
+            return None
         known = dict(zip(self.design.names, values, strict=True))
         return np.array([known.get(name, 0.0) for name in design.names])
 

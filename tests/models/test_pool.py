@@ -172,6 +172,15 @@ def test_other_slips(study, imputed):
         pool([m, m])
 
 
+@pytest.mark.parametrize("name", ["logistic", "linear", "clogit", "svyglm"])
+@pytest.mark.filterwarnings("ignore:.*aliased")
+def test_a_level_that_one_imputation_lacks_loses_only_its_own_coefficients(imputed, name):
+    fits = [FITS[name](part) for part in (imputed[0].replace("c", "b"), *imputed[1:3])]
+    found = coef(pool(fits))
+    assert found.isna().tolist() == ["gc" in term for term in found.index]
+    assert_allclose(found["x"], np.mean([coef(fit)["x"] for fit in fits]), rtol=1e-6)
+
+
 def test_a_separated_covariate_loses_only_its_own_coefficient(imputed):
     tables = [part.assign(rare=part.y * (part.age > 70)) for part in imputed]
     with pytest.warns(RglmWarning, match="Separation"):
