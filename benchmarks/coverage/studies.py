@@ -79,8 +79,8 @@ def costs(shape: float = 2) -> Outcome:
 
 @dataclass(frozen=True)
 class Study:
-    """About `exposed` of the people have x = 1. With `sites` that is whole sites, two or three to a `stratum`,
-    whose sizes differ several times over. With `matched` they are in sets of that size, each with one case.
+    """About `exposed` of the people have x = 1. With `sites` that is whole sites, whose sizes differ several
+    times over, two or three to a `stratum`. With `matched` they are in sets of that size, with one case each.
 
     `weight_spread` is the standard deviation of the logarithm of the sampling weight `w`. Measurements vary
     `subgroup_spread` times as much where g = 1.

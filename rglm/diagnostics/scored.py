@@ -25,7 +25,7 @@ class Dependence:
     """How rows depend on each other: the variance of a sum over them, and its degrees of freedom."""
 
     name: str
-    df: int
+    df: float
     variance_of_sum: Callable[[Floats], float]
 
 
@@ -94,14 +94,14 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
         cases, controls = np.rint(cases), np.rint(controls)
     sampling = frame.weights if sampled else None
     if newdata is None:
-        return Scored(frame, risk, cases, controls, sampling, _dependence(model), ())
+        return Scored(frame, risk, cases, controls, sampling, _dependence(model, cases + controls), ())
     clustered = isinstance(model, Surveyed) or "cluster" in model.rows.source.empty.groups
     notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] * bool(omitted)
     notes += ["The model has clusters, but the new rows are taken as independent."] * clustered
     return Scored(frame, risk, cases, controls, sampling, None, tuple(notes))
 
 
-def _dependence(model: Model) -> Dependence | None:
+def _dependence(model: Model, sizes: Floats) -> Dependence | None:
     if isinstance(model, Surveyed):
         return Dependence(
             "the survey's design",
@@ -110,8 +110,13 @@ def _dependence(model: Model) -> Dependence | None:
         )
     if (clusters := model.rows.frame.groups.get("cluster")) is None:
         return None
-    count = int(np.count_nonzero(np.bincount(clusters, model.rows.outcome.values(model.rows.frame)[1])))
-    return Dependence(f"{count:,} clusters", count - 1, partial(_over_clusters, clusters, count))
+    # HC2 and Satterthwaite's df for a mean. With G equal clusters they come to G / (G − 1) and G − 1.
+    shares = np.bincount(clusters, sizes) / sizes.sum()
+    growth = 1 / (1 - shares).clip(1e-6)
+    pulls = shares**2 * growth
+    df = float(1 / (shares @ shares + pulls.sum() ** 2 - pulls @ pulls))
+    name = f"{np.count_nonzero(shares):,} clusters"
+    return Dependence(name, df, partial(_over_clusters, clusters, growth))
 
 
 def _over_design(survey: Survey, positions: Ints, values: Floats) -> float:
@@ -120,9 +125,8 @@ def _over_design(survey: Survey, positions: Ints, values: Floats) -> float:
     return float(survey.covariance_of_totals(padded)[0, 0])
 
 
-def _over_clusters(clusters: Ints, count: int, values: Floats) -> float:
-    sums = np.bincount(clusters, values)
-    return float(sums @ sums * count / (count - 1))
+def _over_clusters(clusters: Ints, growth: Floats, values: Floats) -> float:
+    return float(np.bincount(clusters, values) ** 2 @ growth)
 
 
 def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:

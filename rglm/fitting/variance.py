@@ -10,6 +10,9 @@ from scipy import special
 
 from rglm.arrays import Bools, Floats
 
+# A customary method gives way to one for small samples where its 95% interval would miss this often.
+TOO_MANY_MISSES = 0.07
+
 
 class Errors(Enum):
     """Where standard errors come from. The values are the choices of `vcov=`, apart from "survey"."""

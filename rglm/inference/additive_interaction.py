@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 
 from rglm.arrays import Floats
 from rglm.errors import RglmError, listing, warn
-from rglm.fitting.estimates import delta_method
+from rglm.fitting.estimates import Contrasts, delta_method
+from rglm.inference.contrasts import critical_values, two_sided_p
 from rglm.inference.effect_table import effect_table, exponentiated, wald_table
 from rglm.inference.ratios import ratio_of
 from rglm.inference.variables import Variable, find_variable, repeated_row
@@ -20,6 +22,10 @@ _RESTS_ON = {
     "rates": "rate ratios",
     "means": "ratios of means",
 }
+# 1 − AP is skewed like a ratio. Past this relative error, a symmetric 95% interval misses in over 7.5%.
+_MOST_RELATIVE_ERROR = 0.4
+# A limit this many standard errors away has a P value of next to nothing.
+_FURTHEST = 40.0
 
 
 def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
@@ -42,6 +48,7 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     -------
     DataFrame
         `estimate`, `conf_low`, `conf_high` and `p_value`, by the delta method; for S, on the log scale.
+        Where AP is too uncertain for that, its limits are its extremes over the ratios' confidence region.
 
     Examples
     --------
@@ -91,8 +98,14 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     table = pd.concat([table[:2], exponentiated(table[2:])])
     if np.isnan(values[2]) and (excess := ratios[0] + ratios[1] - 2):
         table.loc["S", "estimate"] = (ratios[2] - 1) / excess
+    is_skewed = contrasts.std_error[1] > _MOST_RELATIVE_ERROR * abs(1 - values[1])
+    if is_skewed:
+        table.loc["AP", ["conf_low", "conf_high", "p_value"]] = _skewed_proportion(
+            logs, level, contrasts.df[1]
+        )
+    method = "delta method; for AP, from the ratios' joint region" if is_skewed else "delta method"
     heading = [
-        f"Additive interaction, with {100 * level:g}% intervals (delta method).",
+        f"Additive interaction, with {100 * level:g}% intervals ({method}).",
         f"It rests on {_RESTS_ON[scale]}.",
         f"Against {names[0]}:",
         *(f"  {ratio:.3g} for {name}" for ratio, name in zip(ratios, names[1:], strict=True)),
@@ -113,6 +126,34 @@ def _additive_measures(ratios: Floats) -> tuple[Floats, Floats]:
             [-r10 / apart, -r01 / apart, r11 / (r11 - 1)],
         ]
     return np.array(values), np.array(derivatives)
+
+
+def _skewed_proportion(logs: Contrasts, level: float, df: float) -> tuple[float, float, float]:
+    """AP's least and most over the confidence ellipsoid of the three log ratios, and the matching P value.
+
+    The logarithms are far nearer to normal than AP is.
+    """
+    sizes, axes = np.linalg.eigh(logs.working @ logs.variance.covariance @ logs.working.T)
+    steps = axes * np.sqrt(sizes.clip(0)) @ _sphere()
+
+    def limit(deviate: float) -> float:
+        """The upper limit at this many standard errors, or the lower if they are negative."""
+        log10, log01, log11 = logs.estimate[:, None] + abs(deviate) * steps
+        over_both = np.exp((np.array([log10, log01, 0 * log11]) - log11).clip(max=300))
+        proportions = 1 - over_both[0] - over_both[1] + over_both[2]
+        return float(proportions.max() if deviate > 0 else proportions.min())
+
+    furthest = -np.sign(limit(0)) * _FURTHEST
+    to_null = optimize.brentq(limit, 0, furthest) if limit(furthest) * limit(0) < 0 else furthest
+    critical = float(critical_values(level, df))
+    return limit(-critical), limit(critical), float(two_sided_p(np.asarray(to_null), df))
+
+
+def _sphere(count: int = 8192) -> Floats:
+    """Unit vectors, evenly spread by turns of the golden angle."""
+    heights, angles = (2 * np.arange(count) + 1) / count - 1, np.pi * (3 - np.sqrt(5)) * np.arange(count)
+    radii = np.sqrt(1 - heights**2)
+    return np.array([radii * np.cos(angles), radii * np.sin(angles), heights])
 
 
 def _check_product(first: Variable, second: Variable) -> None:

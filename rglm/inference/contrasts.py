@@ -56,7 +56,9 @@ def intervals(model: Model, contrasts: Contrasts, level: float, method: Method) 
         reach = critical_values(level, contrasts.df) * contrasts.std_error
         return Intervals(contrasts.estimate - reach, contrasts.estimate + reach)
     likelihood = _likelihood_of(model)
-    rise = likelihood.dispersion * float(critical_values(level, np.inf)) ** 2
+    # R takes the normal's quantile where it estimates a dispersion.
+    df = likelihood.df if model.family.fixed_dispersion else np.inf
+    rise = likelihood.dispersion * float(critical_values(level, df)) ** 2
 
     def limit(job: tuple[int, int]) -> float:
         row, side = job

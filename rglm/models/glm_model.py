@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import floor, inf, log10
+from math import floor, inf, log10, sqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 from rglm.arrays import Floats
 from rglm.console import format_number, format_numbers
@@ -25,7 +26,7 @@ from rglm.fitting.progress import Progress
 from rglm.fitting.source import MemorySource, Source
 from rglm.fitting.theta import fit_with_theta, theta_std_error
 from rglm.fitting.totals import ResidualTotals, log_likelihood, residual_totals
-from rglm.fitting.variance import Errors, Variance
+from rglm.fitting.variance import TOO_MANY_MISSES, Errors, Variance
 from rglm.formula.syntax import Formula
 from rglm.models.fields import FitFields
 from rglm.models.methods import Methods
@@ -127,7 +128,8 @@ class GLM(FitFields, Methods):
     def estimates(self) -> Estimates:
         maximum = self.fit.maximum
         if self.errors is Errors.MODEL:
-            variance = Variance(covariance=maximum.covariance * self.dispersion, df=self._dispersion_df)
+            scale, df = self._scale_of_errors
+            variance = Variance(covariance=maximum.covariance * scale, df=df)
         else:
             variance = empirical_variance(self.rows, GlmScores.of(self.fit), self.errors)
         return Estimates(
@@ -138,7 +140,22 @@ class GLM(FitFields, Methods):
     def likelihood(self) -> Likelihood | None:
         if self.errors is not Errors.MODEL:
             return None
-        return Likelihood(self.fit.maximum, self.dispersion, self._dispersion_df, self.fit.penalised)
+        return Likelihood(self.fit.maximum, *self._scale_of_errors, self.fit.penalised)
+
+    @cached_property
+    def _scale_of_errors(self) -> tuple[float, float]:
+        """What multiplies the model's own variances, and its degrees of freedom: as a rule, the dispersion.
+
+        But an estimated θ is taken as known, and like any variance by maximum likelihood it is too small.
+        Where rows are so few that this matters, the errors get the corrections of a linear model.
+        """
+        rows, df = self.rows.outcome.count, self.df_residual
+        chosen = self.known_dispersion or self.call.arguments.get("vcov")
+        if self.family.estimated_theta is not None and df > 0 and not chosen:
+            misses = 2 * special.stdtr(df, special.ndtri(0.025) * sqrt(df / rows))
+            if misses > TOO_MANY_MISSES:
+                return rows / df, df
+        return self.dispersion, self._dispersion_df
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:

@@ -38,7 +38,8 @@ def glm_nb(
     The estimate is `m.theta`, and its standard error `m.SE_theta`. Counts that vary no more than a
     Poisson's give an infinite theta and the Poisson fit, with a warning. As in R, the coefficients'
     errors and intervals, `anova(m)`, `drop1` and `add1` hold theta at its estimate, while
-    `anova(m0, m1)` and `step` estimate it for each model.
+    `anova(m0, m1)` and `step` estimate it for each model. With few rows for each coefficient, the variances
+    are multiplied by n / (n − p), with t and F on n − p degrees of freedom, unless vcov="model".
 
     Parameters
     ----------

@@ -11,15 +11,12 @@ from rglm.arrays import Floats, Ints
 from rglm.fitting.rows import Block, Rows
 from rglm.fitting.source import MemorySource
 from rglm.fitting.threads import serial_blas
-from rglm.fitting.variance import Errors, Test, Variance
+from rglm.fitting.variance import TOO_MANY_MISSES, Errors, Test, Variance
 from rglm.variance.clusters import cluster_totals
 from rglm.variance.leverage import Clusters, Units, lone_directions, row_leverages, whitening
 from rglm.variance.sandwich import scores_of
 from rglm.variance.satterthwaite import noise
 from rglm.variance.scores import Scores
-
-# A contrast gives up the design's degrees of freedom if they would make a 95% interval miss this often.
-_TOO_MANY_MISSES = 0.12
 
 
 class Strata(Protocol):
@@ -62,7 +59,7 @@ class SurveyVariance(Variance):
         # The design's own n / (n − 1) makes up for the least that can be missing.
         size = np.clip((1 - missing) * (self.df + 1) / self.df, 0.5, 1)
         misses = 2 * special.stdtr(own, special.stdtrit(self.df, 0.025) * np.sqrt(size))
-        return np.where(misses > _TOO_MANY_MISSES, np.maximum(own * size, 1), self.df)
+        return np.where(misses > TOO_MANY_MISSES, np.maximum(own * size, 1), self.df)
 
     def test_with(self, values: Floats, constraints: Floats, covariance: Floats) -> Test:
         """Rao and Scott's (1984) second-order test, which needs no inverse of the design's covariance.
