@@ -55,3 +55,15 @@ def test_a_small_negative_binomial_fit_allows_for_its_estimate_of_theta():
     level = 1 - 2 * stats.norm.sf(stats.t.ppf(0.975, 25) * np.sqrt(30 / 25))
     assert_allclose(rglm.confint(small), rglm.confint(held, level=level), rtol=1e-5)
     assert_allclose(*(rglm.vcov(rglm.glm_nb("y ~ g", data, vcov=vcov)) for vcov in (None, "model")))
+
+
+def test_a_subgroup_with_few_matched_sets_has_estimates_but_no_intervals():
+    rng, sets = np.random.default_rng(1), np.repeat(np.arange(90), 2)
+    data = pd.DataFrame(rng.normal(size=(180, 3)), columns=["x", "u", "v"])
+    data = data.assign(y=[0, 1] * 90, pair=sets, g=np.select([sets < 11, sets < 50], ["few", "a"], "b"))
+    with pytest.warns(rglm.RglmWarning, match="too few matched sets in the subgroup g: few"):
+        table = rglm.odds_ratios(rglm.clogit("y ~ x + u + v + strata(pair)", data), include="x", by="g")
+    found = table.to_frame()
+    assert found.estimate.notna().all()
+    assert found.conf_low.isna().tolist() == found.p_value.isna().tolist() == [False, False, True]
+    assert "(g: few)" in str(table)

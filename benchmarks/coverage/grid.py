@@ -66,6 +66,8 @@ def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Model:
 
 ANY = (calls.confint, calls.anova, calls.dose_response)
 MATCHED = (*ANY, *calls.table(rglm.odds_ratios), calls.reri)
+# For a matched study too small for its subgroups to get intervals.
+UNDIVIDED = (*ANY, calls.table(rglm.odds_ratios)[0], calls.reri)
 ODDS = (*MATCHED, calls.standardize, calls.standardised_tables)
 RISKS = (*ANY, *calls.table(rglm.risk_ratios), calls.reri, calls.standardize)
 RATES = (*ANY, *calls.table(rglm.rate_ratios), calls.reri, calls.standardize)
@@ -104,7 +106,8 @@ ROWS = [
     Row("Gaussian, weights", Study(measurements(), 100, 0.15), glm(gaussian, weights="w"), MEANS),
     Row("Gaussian, 8 clusters", Study(measurements(), 200, 0.5, 8), glm(gaussian, cluster="site"), MEANS),
     Row("gamma, 50 people", Study(costs(), 50), glm(Gamma("log")), COSTS),
-    Row("clogit, 60 sets of 3", Study(odds(), 180, matched=3), clogit, MATCHED),
+    Row("clogit, 60 sets of 3", Study(odds(), 180, matched=3), clogit, UNDIVIDED),
+    Row("clogit, 120 sets of 3", Study(odds(), 360, matched=3), clogit, MATCHED),
     Row("geeglm, logistic, 16 clusters", Study(odds(), 400, 0.25, 16), geeglm(binomial), ODDS),
     Row("geeglm, Poisson, 30 clusters", Study(counts(), 150, 0.5, 30), geeglm(poisson), RATES),
     Row("svyglm, logistic, 15 strata", Study(odds(), 600, 0.5, 30), svyglm(quasibinomial), DESCRIBED),

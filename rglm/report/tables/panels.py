@@ -98,6 +98,13 @@ class PanelFinder:
         except RglmError as error:
             self.cautions.append(f"The model cannot be fitted in {place}. {error}")
             return [self._of_failure(plan) for plan in plans]
+        # Conditioning on small sets leaves so little that the profile's limits miss in one study of five.
+        if terms.strata and self.analysis.method == "profile" and found[0][0].refit.sparse:
+            self.cautions.append(
+                f"There are too few matched sets in {place} for intervals or tests. Adjust for fewer "
+                "variables, or put the product in the formula."
+            )
+            found = [[_without_inference(panel) for panel in panels] for panels in found]
         return [_within_reach(panels, plan, fit) for plan, panels in zip(plans, found, strict=True)]
 
     def _crossed(self, terms: Terms, grouping: Grouping, fitted: list[Point]) -> Model | None:
@@ -229,6 +236,14 @@ def _counted(panels: list[Panel], plan: Plan, tally: Floats) -> list[Panel]:
         lines = (line._replace(counts=Counts(*cell)) for line, cell in zip(panel.lines, cells, strict=True))
         counted.append(replace(panel, lines=tuple(lines)))
     return counted
+
+
+def _without_inference(panel: Panel) -> Panel:
+    lines = (
+        line._replace(interval=Interval(line.interval.estimate, nan, nan), p_value=nan)
+        for line in panel.lines
+    )
+    return replace(panel, lines=tuple(lines), p_term=nan, trend=None)
 
 
 def _within_reach(panels: list[Panel], plan: Plan, fit: Model) -> list[Panel]:

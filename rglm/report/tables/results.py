@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.design.census import Census
+from rglm.fitting.matched import set_counts
 from rglm.inference.contrasts import Method
 from rglm.inference.trend import Trend
 from rglm.protocols import Model
@@ -64,6 +65,9 @@ def _is_sparse(fit: Model) -> bool:
     events = (
         min(outcome.total, outcome.weight - outcome.total) if family.models_proportions else outcome.total
     )
+    if fit.design.formula.strata:
+        # A case with a control is as one row of a logistic model, in which half are events.
+        events = float(np.minimum(*set_counts(fit.rows.frame, outcome)).sum()) / 2
     slopes = fit.estimates.basis.rank - fit.design.intercept
     return (family.models_proportions or family.models_counts) and events < _EVENTS_PER_SLOPE * slopes
 
