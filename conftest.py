@@ -9,8 +9,8 @@ import rglm
 
 matplotlib.use("Agg")
 
-collect_ignore = [] if find_spec("dask") else ["rglm/partitioned", "vignettes/larger_than_memory.md"]
-collect_ignore += [] if find_spec("pyreadstat") else ["rglm/datasets/labelled.py"]
+collect_ignore = [] if find_spec("dask") else ["rglm/backends", "vignettes/larger_than_memory.md"]
+collect_ignore += [] if find_spec("pyreadstat") else ["rglm/data/files/labelled.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,15 @@
 """R's glm for epidemiologists who work in Python."""
 
-from rglm.datasets.examples import load_data
-from rglm.datasets.labelled import read_labelled
-from rglm.diagnostics.classification import classification
+from rglm.data.examples.load import load_data
+from rglm.data.files.labelled import read_labelled
+from rglm.diagnostics.classifier.classification import classification
 from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
-from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
+from rglm.effects.additive_interaction import reri
+from rglm.effects.standardised.standardize import standardize
+from rglm.effects.trend import trend_test
+from rglm.engine.optimise.control import glm_control
 from rglm.errors import RglmError, RglmWarning
 from rglm.families.family import (
     Gamma,
@@ -19,34 +22,30 @@ from rglm.families.family import (
     quasibinomial,
     quasipoisson,
 )
-from rglm.fitting.control import glm_control
+from rglm.fit.pool import pool
+from rglm.fit.update import update
 from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
-from rglm.inference.additive_interaction import reri
-from rglm.inference.anova import anova
-from rglm.inference.combinations import lincom
-from rglm.inference.confint import confint, confint_default
+from rglm.inference.comparison.anova import anova
+from rglm.inference.comparison.partial_tests import Anova
+from rglm.inference.comparison.selection import add1, drop1, step
+from rglm.inference.intervals.confint import confint, confint_default
+from rglm.inference.intervals.lincom import lincom
 from rglm.inference.model_matrix import model_frame, model_matrix
-from rglm.inference.partial_tests import Anova
-from rglm.inference.sandwich import vcovCL, vcovHC
-from rglm.inference.selection import add1, drop1, step
-from rglm.inference.standardise import standardize
-from rglm.inference.trend import trend_test
-from rglm.models.clogit import clogit
-from rglm.models.geeglm import geeglm
-from rglm.models.glm import glm
-from rglm.models.negative_binomial import glm_nb
-from rglm.models.pool import pool
-from rglm.models.survey_design import svydesign
-from rglm.models.svyglm import svyglm
-from rglm.models.update import update
+from rglm.inference.robust_covariance import vcovCL, vcovHC
+from rglm.models.clogit.clogit import clogit
+from rglm.models.gee.geeglm import geeglm
+from rglm.models.glm.glm import glm
+from rglm.models.negative_binomial.glm_nb import glm_nb
+from rglm.models.survey.svyglm import svyglm
+from rglm.prediction.predict import fitted, predict
 from rglm.report.arithmetic import cbind, exp
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
-from rglm.report.decision_boundary import decision_boundary
 from rglm.report.dose_response import dose_response
-from rglm.report.forest import forest
 from rglm.report.hosmer_lemeshow import hosmer_lemeshow
-from rglm.report.plot import plot
+from rglm.report.plots.decision_boundary import decision_boundary
+from rglm.report.plots.forest import forest
+from rglm.report.plots.plot import plot
 from rglm.report.roc import roc
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import (
@@ -56,8 +55,9 @@ from rglm.report.tables.estimates import (
     risk_differences,
     risk_ratios,
 )
-from rglm.report.tables.style import Style
 from rglm.report.tables.table_one import table_one
+from rglm.text.style import Style
+from rglm.variance.survey.design import svydesign
 
 __all__ = [
     "AIC",

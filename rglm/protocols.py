@@ -9,16 +9,16 @@ from numpy import ndarray
 from pandas import Series
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.design.census import Census
-from rglm.design.sample import Sample, Where
-from rglm.design.specification import Design
+from rglm.design.design import Design
+from rglm.design.exclusions import Exclusions
+from rglm.design.model_frame.in_memory import MemoryModelFrame, Where
+from rglm.engine.optimise.likelihood import Likelihood
+from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError
 from rglm.families.family import Family
-from rglm.fitting.estimates import Estimates
-from rglm.fitting.glm_objective import Predictor
-from rglm.fitting.likelihood import Likelihood
-from rglm.fitting.rows import Rows
 from rglm.formula.syntax import Formula
+from rglm.models.glm.objective import Predictor
+from rglm.variance.estimates import Estimates
 
 # "deviance": a deviance, log-likelihood and AIC. "rows": a fitted mean for each row, and so predictions
 # and risks. "influence": leverages and what rests on them. "own rows": one set of rows to give
@@ -48,14 +48,14 @@ class Call:
         }
 
 
-class AnySample(Protocol):
-    """What became of the user's table in a fit: a `Sample`, or its counterpart for a Dask table."""
+class ModelFrame(Protocol):
+    """What became of the user's table in a fit: a `MemoryModelFrame`, or its counterpart for a Dask table."""
 
     @property
     def design(self) -> Design: ...
 
     @property
-    def census(self) -> Census: ...
+    def exclusions(self) -> Exclusions: ...
 
     @property
     def labels(self) -> Mapping[str, str]: ...
@@ -67,7 +67,7 @@ class AnySample(Protocol):
 
     def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> Self: ...
 
-    def in_memory(self) -> Sample:
+    def in_memory(self) -> MemoryModelFrame:
         """The way to anything that concerns single rows. It is refused for a Dask table."""
 
 
@@ -75,7 +75,7 @@ class Model(Protocol):
     """Every kind of fit."""
 
     @property
-    def sample(self) -> AnySample: ...
+    def sample(self) -> ModelFrame: ...
 
     @property
     def design(self) -> Design: ...
@@ -128,7 +128,7 @@ class Model(Protocol):
         """The lines of its summary that follow the coefficients."""
 
     def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> Self:
-        """The same kind of fit of another formula, without warnings; see `Sample.derive`."""
+        """The same kind of fit of another formula, without warnings; see `MemoryModelFrame.derive`."""
 
     def update(self, formula: Formula, **changes: Any) -> Self:
         """The call again with another formula, on all the rows of the table that it can use."""

@@ -13,7 +13,7 @@ import pandas as pd
 import rglm
 from benchmarks.coverage.studies import Study
 from rglm.protocols import Model
-from rglm.report.tables.table import Table
+from rglm.report.tables.table import JournalTable
 
 Verdicts: TypeAlias = Iterator[tuple[str, float]]
 
@@ -45,7 +45,7 @@ def _rejects(p_value: float) -> float:
     return np.nan if np.isnan(p_value) else float(p_value < 0.05)
 
 
-def _last_line(table: Table, term: str) -> pd.Series:
+def _last_line(table: JournalTable, term: str) -> pd.Series:
     frame = table.to_frame()
     return frame[frame.term == term].iloc[-1]
 
@@ -62,7 +62,7 @@ def anova(fitted: Fitted) -> Verdicts:
     yield "anova", _rejects(rglm.anova(fitted.model).iloc[-1, -1])
 
 
-def table(make: Callable[..., Table]) -> tuple[Call, Call]:
+def table(make: Callable[..., JournalTable]) -> tuple[Call, Call]:
     """For the table that shows the fit's own coefficients: as a whole, and in subgroups."""
 
     def whole(fitted: Fitted) -> Verdicts:

@@ -1,1 +1,1 @@
-"""From a table and a formula to blocks of the model matrix."""
+"""From a formula and a table to the rows of a fit, and the rule that codes them as columns."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.design.values import Selection, Value, missing_rows, surely_complete
+from rglm.data.values import Selection, Value, missing_rows, surely_complete
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,1 +1,1 @@
-"""Predictions, residuals, influence and classification."""
+"""Residuals, influence, collinearity and classification."""

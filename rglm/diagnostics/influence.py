@@ -10,9 +10,9 @@ from scipy import linalg
 
 from rglm.arrays import Floats
 from rglm.diagnostics.residuals import Misfit
+from rglm.engine.rows.rows import Block
 from rglm.errors import require_choice
-from rglm.fitting.rows import Block
-from rglm.inference.sandwich import LikelihoodFit
+from rglm.inference.robust_covariance import LikelihoodFit
 from rglm.protocols import Fitted, require
 
 # A leverage this near to 1 is 1: the row has a coefficient to itself, and its residual says nothing.
@@ -103,7 +103,7 @@ class Influence:
             changes[:, rows] = (
                 reach @ block.x.dense() * (np.sqrt(self._weights(block, block.prior)) * pull[rows])
             )
-        table: pd.DataFrame = model.sample.in_memory().per_row(changes.T, estimates.index[kept])
+        table: pd.DataFrame = model.frame.in_memory().per_row(changes.T, estimates.index[kept])
         return table
 
     @cached_property
@@ -136,7 +136,7 @@ def _finite(values: Floats) -> Floats:
 
 
 def _labelled(model: Fitted, values: Floats) -> "pd.Series[float]":
-    series: pd.Series[float] = model.sample.in_memory().per_row(values)
+    series: pd.Series[float] = model.frame.in_memory().per_row(values)
     return series
 
 

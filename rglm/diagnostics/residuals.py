@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.diagnostics.term_effects import TermEffects
+from rglm.engine.rows.rows import Block
 from rglm.errors import require_choice
 from rglm.families.family import Family
-from rglm.fitting.rows import Block
-from rglm.fitting.totals import valid_predictor
+from rglm.models.glm.totals import valid_predictor
+from rglm.prediction.terms import TermEffects
 from rglm.protocols import Model, Surveyed, require
 
 
@@ -86,6 +86,6 @@ def residuals(model: Model, type: str | None = None) -> Any:
         weights = np.asarray(model.rows.frame.weights)
         values /= np.sqrt(weights.mean() if type == "deviance" else weights)
     if type != "partial":
-        return model.sample.in_memory().per_row(values)
+        return model.frame.in_memory().per_row(values)
     effects = TermEffects.of(model)
-    return model.sample.in_memory().per_row((effects.of_fit(model) + values).T, effects.columns)
+    return model.frame.in_memory().per_row((effects.of_fit(model) + values).T, effects.columns)

@@ -10,7 +10,7 @@ from rglm.arrays import Floats
 from rglm.errors import RglmError, require_choice
 from rglm.families import densities
 from rglm.families.links import LINKS, Link, find_link
-from rglm.families.variances import VARIANCES, NegativeBinomialVariance, Variance
+from rglm.families.variances import VARIANCES, NegativeBinomialVariance, VarianceFunction
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +23,7 @@ class Family:
 
     name: str
     link: Link
-    variance: Variance
+    variance: VarianceFunction
     fixed_dispersion: bool = False
     density: Callable[[densities.Observed], Floats] | None = field(default=None, compare=False)
     extra_parameters: int = 0

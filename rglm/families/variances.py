@@ -1,4 +1,4 @@
-"""Variance functions, each with the deviance that it implies.
+"""VarianceFunction functions, each with the deviance that it implies.
 
 `rest` is 1 − μ, computed by the link without cancellation; only the binomial variance reads it.
 """
@@ -17,7 +17,7 @@ def x_log_ratio(x: Floats, denominator: Floats) -> Floats:
     return np.asarray(x * np.log((x + 1e-300) / denominator + 1e-300))
 
 
-class Variance(Protocol):
+class VarianceFunction(Protocol):
     @property
     def means(self) -> tuple[float, float]:
         """The range of the mean."""
@@ -119,7 +119,7 @@ class NegativeBinomialVariance:
         return 2 * (x_log_ratio(y, mean) - (y + self.theta) * shortfall)
 
 
-VARIANCES: dict[str, Variance] = {
+VARIANCES: dict[str, VarianceFunction] = {
     "constant": PowerVariance(0),
     "mu(1-mu)": BinomialVariance(),
     "mu": PowerVariance(1),

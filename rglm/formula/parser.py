@@ -10,7 +10,6 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rglm.errors import RglmError
 from rglm.formula.printing import is_name_character
-from rglm.formula.slips import syntax_error, unexpected
 from rglm.formula.spellings import CONSTANTS, ESCAPES, NUMPY_FUNCTIONS, PACKAGES
 from rglm.formula.syntax import (
     COMPARISONS,
@@ -25,6 +24,7 @@ from rglm.formula.syntax import (
     Text,
     Unary,
 )
+from rglm.formula.syntax_errors import syntax_error, unexpected
 
 MAX_DEPTH = 200
 MAX_CHARACTERS = 1_000_000

@@ -2,7 +2,6 @@
 
 import unicodedata
 
-from rglm.console import format_numbers
 from rglm.formula.spellings import CONSTANTS, ESCAPES
 from rglm.formula.syntax import (
     COMPARISONS,
@@ -17,6 +16,7 @@ from rglm.formula.syntax import (
     Text,
     Unary,
 )
+from rglm.text.console import format_numbers
 
 _BINDING = {
     **dict.fromkeys(["|", "||"], 1),

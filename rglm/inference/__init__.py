@@ -1,1 +1,1 @@
-"""Intervals and tests, written once against the protocols."""
+"""Intervals and tests, for any fit."""

@@ -8,9 +8,9 @@ from typing import Any, Self, cast
 
 import pandas as pd
 
-from rglm.console import format_number
 from rglm.errors import RglmError, listing, warn
 from rglm.protocols import Fitted, Model, require
+from rglm.text.console import format_number
 
 
 class LogLikelihood(float):

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from rglm.design.prepare import prepare
-from rglm.design.sample import Sample
-from rglm.design.tables import index_of
+from rglm.data.tables import index_of
+from rglm.design.model_frame.in_memory import MemoryModelFrame
+from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError
 from rglm.formula.syntax import Formula
 from rglm.protocols import Model, require
@@ -74,6 +74,6 @@ def model_frame(
     return _sample_of(model, "model_frame").model_frame()
 
 
-def _sample_of(model: Model, function: str) -> Sample:
+def _sample_of(model: Model, function: str) -> MemoryModelFrame:
     require(model, "own rows", function)
-    return model.sample.in_memory()
+    return model.frame.in_memory()

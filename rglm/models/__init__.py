@@ -1,1 +1,1 @@
-"""The kinds of model. Each is assembled from the layers before it."""
+"""The kinds of model, a folder each."""

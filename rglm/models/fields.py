@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from rglm.fitting.glm_objective import Predictor
-from rglm.fitting.maximum import Maximum
-from rglm.fitting.rows import Rows
+from rglm.engine.optimise.maximum import Maximum
+from rglm.engine.rows.rows import Rows
+from rglm.models.glm.objective import Predictor
 
 
 class Fit(Protocol):

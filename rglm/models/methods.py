@@ -4,33 +4,32 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from rglm.console import html_text
-from rglm.design.specification import Design
-from rglm.diagnostics.classification import classification
+from rglm.design.design import Design
+from rglm.diagnostics.classifier.classification import classification
 from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
-from rglm.diagnostics.predict import fitted, predict
 from rglm.diagnostics.residuals import residuals
+from rglm.effects.additive_interaction import reri
+from rglm.effects.standardised.standardize import standardize
+from rglm.effects.trend import trend_test
 from rglm.errors import FieldError, RglmError
+from rglm.fit.update import update
 from rglm.inference.accessors import AIC, BIC, coef, deviance, logLik, nobs, vcov
-from rglm.inference.additive_interaction import reri
-from rglm.inference.anova import anova
-from rglm.inference.combinations import lincom
-from rglm.inference.confint import confint, confint_default
+from rglm.inference.comparison.anova import anova
+from rglm.inference.comparison.partial_tests import Anova
+from rglm.inference.comparison.selection import add1, drop1, step
+from rglm.inference.intervals.confint import confint, confint_default
+from rglm.inference.intervals.lincom import lincom
 from rglm.inference.model_matrix import model_frame, model_matrix
-from rglm.inference.partial_tests import Anova
-from rglm.inference.sandwich import vcovCL, vcovHC
-from rglm.inference.selection import add1, drop1, step
-from rglm.inference.standardise import standardize
-from rglm.inference.trend import trend_test
-from rglm.models.update import update
+from rglm.inference.robust_covariance import vcovCL, vcovHC
+from rglm.prediction.predict import fitted, predict
 from rglm.protocols import Model, require
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
-from rglm.report.decision_boundary import decision_boundary
 from rglm.report.dose_response import dose_response
 from rglm.report.hosmer_lemeshow import hosmer_lemeshow
-from rglm.report.plot import plot
+from rglm.report.plots.decision_boundary import decision_boundary
+from rglm.report.plots.plot import plot
 from rglm.report.roc import roc
 from rglm.report.summary import printed_fit, summary
 from rglm.report.tables.estimates import (
@@ -40,6 +39,7 @@ from rglm.report.tables.estimates import (
     risk_differences,
     risk_ratios,
 )
+from rglm.text.console import html_text
 
 
 def _field(function: Callable[[Any], object]) -> property:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rglm.errors import RglmError, listing
-from rglm.inference.nesting import check_kind
+from rglm.inference.comparison.nesting import check_kind
 from rglm.protocols import Model
 
 _ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "id", "corstr", "vcov")
@@ -20,16 +20,16 @@ def check_same_model(first: Model, other: Model, number: int) -> None:
                 f"{both} have different {what} ({mine[what] or 'none'}; {theirs[what] or 'none'}). "
                 "Rubin's rules combine one model fitted to each imputed data set."
             )
-    censuses = [fit.sample.census.people or fit.sample.census for fit in (first, other)]
-    if censuses[0].total != censuses[1].total:
+    each_exclusions = [fit.frame.exclusions.people or fit.frame.exclusions for fit in (first, other)]
+    if each_exclusions[0].total != each_exclusions[1].total:
         raise RglmError(
-            f"{both} come from tables of different sizes ({censuses[0].total:,} and {censuses[1].total:,}), "
+            f"{both} come from tables of different sizes ({each_exclusions[0].total:,} and {each_exclusions[1].total:,}), "
             "so these are not imputations of one data set. Pass whole imputed tables, and choose rows with "
             "subset=."
         )
     # The long formats of mice and Stata can carry the incomplete original as imputation 0.
-    for place, census, complete in zip((1, number), censuses, censuses[::-1], strict=True):
-        if lacking := [name for name in census.missing if name not in complete.missing]:
+    for place, exclusions, complete in zip((1, number), each_exclusions, each_exclusions[::-1], strict=True):
+        if lacking := [name for name in exclusions.missing if name not in complete.missing]:
             raise RglmError(
                 f"Fit {place} lost rows to missing values of {listing(lacking)}, and another fit did not. "
                 "If it is the fit to the original data (imputation 0), leave it out."
@@ -52,8 +52,8 @@ def _settings(fit: Model) -> dict[str, object]:
 
 def stacked(first: Model, other: Model) -> bool:
     """Whether the fits took equal and separate parts of one table, as subset="imp == 2" does."""
-    mine, theirs = first.sample, other.sample
-    equal = mine.census.outside_subset == theirs.census.outside_subset
+    mine, theirs = first.frame, other.frame
+    equal = mine.exclusions.outside_subset == theirs.exclusions.outside_subset
     return equal and not np.isin(mine.in_memory().positions, theirs.in_memory().positions).any()
 
 

@@ -1,1 +1,1 @@
-"""What people read: summaries, tables and plots."""
+"""What people read: summaries, tables and plots. It words and draws, and never fits."""

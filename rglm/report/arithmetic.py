@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import RglmError
-from rglm.inference.unabridged import Unabridged
+from rglm.text.printed_frames import UncutFrame
 
 
 def exp(values: Any) -> Any:
@@ -53,4 +53,4 @@ def cbind(*unnamed: Any, **named: Any) -> pd.DataFrame:
             raise RglmError(f"cbind: {name} has {len(piece)} rows, and the other columns have {len(index)}.")
         else:
             tables.append(pd.DataFrame(piece if np.ndim(piece) == 2 else {name: piece}, index=index))
-    return Unabridged(pd.concat(tables, axis=1) if tables else None)
+    return UncutFrame(pd.concat(tables, axis=1) if tables else None)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.design.revisit import UsedRows
-from rglm.design.sample import Sample
-from rglm.design.tables import in_memory_table, index_of
+from rglm.data.tables import in_memory_table, index_of
+from rglm.design.model_frame.in_memory import MemoryModelFrame
+from rglm.design.model_frame.used_table import UsedTable
 from rglm.diagnostics.influence import RESIDUAL_TYPES, Influence
-from rglm.diagnostics.predict import predict
 from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, require_choice
+from rglm.prediction.predict import predict
 from rglm.protocols import Model, require
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def augment(
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:
         return _beside(_as_pandas(newdata), added)
-    sample = model.sample.in_memory()
+    sample = model.frame.in_memory()
     table = _model_rows(sample) if data is None else _data_rows(sample, data)
     if "influence" in model.refusals:
         return _beside(table, added | {"_resid": residuals(model, type_residuals)})
@@ -85,7 +85,7 @@ def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> p
     return table.assign(**{name: column.to_numpy() for name, column in columns.items()})
 
 
-def _model_rows(sample: Sample) -> pd.DataFrame:
+def _model_rows(sample: MemoryModelFrame) -> pd.DataFrame:
     """The model frame, with empty rows for those that na_action="exclude" reports."""
     frame = sample.model_frame()
     if sample.reported is sample.used:
@@ -94,9 +94,9 @@ def _model_rows(sample: Sample) -> pd.DataFrame:
     return frame.reset_index(drop=True).reindex(places.fillna(-1).astype(int)).set_axis(places.index)
 
 
-def _data_rows(sample: Sample, data: Any) -> pd.DataFrame:
+def _data_rows(sample: MemoryModelFrame, data: Any) -> pd.DataFrame:
     witnesses = sample.frame.columns
-    rows = UsedRows({}, witnesses, sample.table_index, sample.used, data, given=False)
+    rows = UsedTable({}, witnesses, sample.table_index, sample.used, data, given=False)
     try:
         # Reading a column checks the rows' labels and values against the fit's.
         same = all(rows.read(name) is not None for name in witnesses)

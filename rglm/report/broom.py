@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rglm.inference.accessors import AIC, BIC, nobs
-from rglm.inference.confint import confint
-from rglm.inference.contrasts import check_level
-from rglm.inference.overdispersion import warn_of_overdispersion
-from rglm.inference.unabridged import Unabridged
+from rglm.inference.intervals.confint import confint
+from rglm.inference.intervals.contrasts import check_level
+from rglm.models.glm.overdispersion import warn_of_overdispersion
 from rglm.protocols import Fitted, Model, require
 from rglm.report.summary import coefficient_table
+from rglm.text.printed_frames import UncutFrame
 
 
 def tidy(
@@ -47,7 +47,7 @@ def tidy(
         with np.errstate(over="ignore"):
             columns |= {key: np.exp(columns[key]) for key in columns.keys() - names[1:]}
         columns["std_error_scale"] = "log"
-    return Unabridged({"term": list(model.estimates.names), **columns})
+    return UncutFrame({"term": list(model.estimates.names), **columns})
 
 
 def glance(model: Model) -> pd.DataFrame:
@@ -65,4 +65,4 @@ def glance(model: Model) -> pd.DataFrame:
         fit = cast(Fitted, model)
         row |= {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
         row |= {"logLik": fit.log_likelihood, "AIC": AIC(fit), "BIC": BIC(fit), "deviance": fit.deviance}
-    return Unabridged([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])
+    return UncutFrame([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])

@@ -9,22 +9,22 @@ import pandas as pd
 from scipy import linalg
 
 from rglm.arrays import Floats, Ints
-from rglm.console import format_numbers, grid, html_grid, html_text, printable
-from rglm.design.dates import Dates, Days, as_dates, on_calendar
+from rglm.data.dates import Dates, Days, as_dates, on_calendar
+from rglm.data.values import Factor, Value
 from rglm.design.frame import Frame
-from rglm.design.values import Factor, Value
+from rglm.effects.distribution import quantiles
+from rglm.effects.variables import Variable, find_variable, read_numbers, repeated_row
+from rglm.engine.rows.rows import Block
 from rglm.errors import RglmError, listing, warn
-from rglm.fitting.estimates import Test
-from rglm.fitting.rows import Block
-from rglm.inference.constraint_tests import constraint_test, default_method, described
-from rglm.inference.contrasts import check_level
-from rglm.inference.effect_table import exponentiated, wald_table
-from rglm.inference.overdispersion import refuse_overdispersion
+from rglm.inference.comparison.constraint_tests import constraint_test, default_method, described
+from rglm.inference.intervals.contrasts import check_level
+from rglm.inference.intervals.effect_table import exponentiated, wald_table
 from rglm.inference.ratios import ratio_of
-from rglm.inference.variables import Variable, find_variable, read_numbers, repeated_row
+from rglm.models.glm.overdispersion import refuse_overdispersion
 from rglm.protocols import Model, require
-from rglm.report.tables.distribution import quantiles
-from rglm.report.tables.labels import split_unit
+from rglm.text.console import format_numbers, grid, html_grid, html_text, printable
+from rglm.text.units import split_unit
+from rglm.variance.variance import Test
 from rglm.variance.wording import describe_errors
 
 if TYPE_CHECKING:
@@ -147,11 +147,11 @@ class DoseResponse:
 
     def plot(self) -> "Figure":
         """The curve and its band, above a histogram of the exposure."""
-        from rglm.report.dose_response_drawing import draw_curve
+        from rglm.report.plots.curve import draw_curve
 
         low, high = self._span(self.reference, *(self.at or ()))
         values = np.union1d(np.linspace(low, high, 3 * _CURVE_POINTS), self.reference)
-        title = self.model.sample.labels.get(self.exposure.name, self.exposure.name)
+        title = self.model.frame.labels.get(self.exposure.name, self.exposure.name)
         if isinstance(self._example, Days) and not isinstance(self._example, Dates):
             title = f"{split_unit(title)[0]}, days"
         shares, edges = self._histogram(low, high)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import format_number, html_text, p_value_clause, printable
-from rglm.diagnostics.calibration import chi_squared, risk_groups
-from rglm.diagnostics.scored import score
+from rglm.diagnostics.classifier.calibration import pearson_statistic, risk_groups
+from rglm.diagnostics.classifier.scored import score
 from rglm.errors import RglmError
-from rglm.fitting.estimates import Test
-from rglm.inference.contrasts import critical_values
+from rglm.inference.intervals.contrasts import critical_values
 from rglm.protocols import Model
+from rglm.text.console import format_number, html_text, p_value_clause, printable
+from rglm.variance.variance import Test
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +42,7 @@ class HosmerLemeshow:
 
     def plot(self, level: float = 0.95) -> "Figure":
         """Each group's observed risk, with Wilson's interval, against its mean predicted risk."""
-        from rglm.report.panels import unit_square
+        from rglm.report.plots.axes import unit_square
 
         size = self._table["n"].to_numpy()
         observed, predicted = (self._table[name].to_numpy() / size for name in ("observed", "expected"))
@@ -105,6 +105,6 @@ def hosmer_lemeshow(model: Model, groups: int = 10, *, newdata: Any = None) -> H
         "The test does not hold with sampling weights or clusters. Judge by .plot().": not independent,
     }
     outcome = model.rows.outcome
-    statistic = chi_squared(table) if independent else np.nan
+    statistic = pearson_statistic(table) if independent else np.nan
     shown = (*scored.notes, *(note for note, applies in notes.items() if applies))
     return HosmerLemeshow(outcome.event or outcome.name, statistic, df, independent, table, shown)

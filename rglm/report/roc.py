@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text, printable
-from rglm.diagnostics.discrimination import Area, area_under_curve
-from rglm.diagnostics.scored import Ranked, score
+from rglm.diagnostics.classifier.discrimination import Area, area_under_curve
+from rglm.diagnostics.classifier.scored import Ranked, score
 from rglm.errors import RglmError
-from rglm.inference.contrasts import check_level
+from rglm.inference.intervals.contrasts import check_level
 from rglm.protocols import Model
+from rglm.text.console import html_text, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,7 +54,7 @@ class Roc:
 
     def plot(self) -> "Figure":
         """The curve, with the area and its interval."""
-        from rglm.report.panels import unit_square
+        from rglm.report.plots.axes import unit_square
 
         curve = self.to_frame()
         x, y = 1 - curve["specificity"].to_numpy(), curve["sensitivity"].to_numpy()

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.console import (
+from rglm.families.family import Family
+from rglm.inference.accessors import vcov, with_dispersion
+from rglm.inference.intervals.contrasts import likelihood_roots, two_sided_p, wald_statistics
+from rglm.models.glm.overdispersion import overdispersion_remark
+from rglm.protocols import Model, require, weights_are_people
+from rglm.text.console import (
     format_numbers,
     format_p_values,
     grid,
@@ -18,13 +23,8 @@ from rglm.console import (
     printable,
     text_width,
 )
-from rglm.families.family import Family
-from rglm.fitting.estimates import text_index
-from rglm.inference.accessors import vcov, with_dispersion
-from rglm.inference.contrasts import likelihood_roots, two_sided_p, wald_statistics
-from rglm.inference.overdispersion import overdispersion_remark
-from rglm.inference.unabridged import Unabridged
-from rglm.protocols import Model, require, weights_are_people
+from rglm.text.printed_frames import UncutFrame
+from rglm.variance.estimates import text_index
 from rglm.variance.wording import describe_errors
 
 _WIDTH = 80
@@ -141,7 +141,7 @@ def coefficient_table(model: Model) -> pd.DataFrame:
         statistics = likelihood_roots(model, contrasts)
     p = two_sided_p(statistics, contrasts.df)
     values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
-    return Unabridged(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
+    return UncutFrame(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
 
 
 def printed_fit(model: Model, last_lines: list[str]) -> str:
@@ -162,7 +162,7 @@ def printed_fit(model: Model, last_lines: list[str]) -> str:
 
 
 def missingness_lines(model: Model) -> list[str]:
-    dropped = model.sample.census.incomplete
+    dropped = model.frame.exclusions.incomplete
     return [f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"] if dropped else []
 
 

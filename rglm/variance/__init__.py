@@ -1,1 +1,1 @@
-"""The covariance of the estimates and its degrees of freedom: robust, from a survey, or pooled."""
+"""Estimates, their covariance and its degrees of freedom: model-based, robust, from a survey, or pooled."""

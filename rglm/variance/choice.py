@@ -1,15 +1,15 @@
 """Which standard errors a fit gets. They are chosen once, and every refit inherits the choice."""
 
 from rglm.design.frame import Frame
+from rglm.engine.rows.outcome import Outcome
+from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError, require_choice, warn
 from rglm.families.family import Family
-from rglm.fitting.outcome import Outcome
-from rglm.fitting.rows import Rows
-from rglm.fitting.variance import Errors, Variance
-from rglm.variance.clusters import is_clustered
-from rglm.variance.robust import robust_variance
-from rglm.variance.sandwich import TYPES, sandwich_variance
+from rglm.variance.robust.clusters import is_clustered
+from rglm.variance.robust.hc2 import robust_variance
+from rglm.variance.robust.sandwich import TYPES, sandwich_variance
 from rglm.variance.scores import Scores
+from rglm.variance.variance import Errors, Variance
 
 
 def check_vcov(vcov: object) -> None:

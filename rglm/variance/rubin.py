@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from rglm.arrays import Bools, Floats
-from rglm.design.basis import Basis
-from rglm.fitting.estimates import Estimates
-from rglm.fitting.variance import Test, Variance, variances
+from rglm.engine.matrix.column_map import ColumnMap
+from rglm.variance.estimates import Estimates
+from rglm.variance.variance import Test, Variance, variances
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,7 +105,7 @@ def pool_variances(values: Floats, parts: Sequence[Variance], residual_df: float
 class _PooledLimits:
     """A contrast is finite only if it is so in every fit, and infinite only if all agree on its sign."""
 
-    basis: Basis
+    basis: ColumnMap
     fits: Sequence[Estimates]
 
     def limits(self, contrasts: Floats) -> Floats:

@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.matrix import Encoder, Matrix
+from rglm.engine.matrix.matrix import Encoder, Matrix
+from rglm.engine.rows.rows import Block
 from rglm.errors import RglmError
 from rglm.families.derivatives import derivatives
 from rglm.families.family import Family
-from rglm.fitting.glm_fit import GlmFit
-from rglm.fitting.glm_objective import Predictor
-from rglm.fitting.rows import Block
-from rglm.fitting.totals import valid_predictor
+from rglm.models.glm.objective import Predictor
+from rglm.models.glm.search import GlmFit
+from rglm.models.glm.totals import valid_predictor
 
 _ON_BOUNDARY = 1e-9
 

@@ -1,6 +1,6 @@
 """A variance in words."""
 
-from rglm.fitting.variance import Errors, Variance
+from rglm.variance.variance import Errors, Variance
 
 
 def describe_errors(variance: Variance, *, counts: bool = True) -> str:

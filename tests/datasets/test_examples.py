@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rglm import RglmError
-from rglm.datasets.examples import load_data
+from rglm.data.examples.load import load_data
 
 
 @pytest.mark.parametrize("name", ["birthwt", "esoph", "infert"])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from rglm import RglmError
-from rglm.datasets.labelled import read_labelled
+from rglm.data.files.labelled import read_labelled
 
 pyreadstat = pytest.importorskip("pyreadstat")
 

@@ -6,7 +6,7 @@ import pytest
 
 import rglm
 from rglm import RglmError, RglmWarning
-from rglm.design.coding import code_terms
+from rglm.design.coding.columns import code_terms
 from rglm.formula.parser import parse_formula
 from rglm.formula.terms import expand
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rglm import RglmError, binomial, coef, glm, model_matrix, odds_ratios, predict
-from rglm.design.prepare import prepare
+from rglm.design.model_frame.prepare import prepare
 
 DAYS = ["2019-12-30", "2019-12-31", "2020-01-01", "2020-01-02"]
 VISITS = pd.Series(pd.to_datetime(DAYS * 10))

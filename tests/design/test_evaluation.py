@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rglm import RglmError, RglmWarning
-from rglm.design.prepare import prepare
+from rglm.design.model_frame.prepare import prepare
 
 DATA = pd.DataFrame({"x": [-1.0, 2, 3, 5, 8, 13], "z": [np.nan, 1, 0, 1, 4, 2], "g": list("abcabc")})
 

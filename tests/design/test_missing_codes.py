@@ -17,8 +17,8 @@ from rglm import (
     table_one,
     update,
 )
-from rglm.design.missing_codes import Tails
-from rglm.design.values import complete_range
+from rglm.data.checks.missing_codes import Tails
+from rglm.data.values import complete_range
 
 BIRTHS = load_data("birthwt")
 CODED = BIRTHS.assign(age=BIRTHS.age.mask(BIRTHS.index % 20 == 0, 999))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rglm import RglmError
 from rglm.design.frame import incomplete
-from rglm.design.prepare import prepare
+from rglm.design.model_frame.prepare import prepare
 from rglm.formula.parser import parse_formula
 
 
@@ -26,8 +26,16 @@ def data():
 
 def test_rows_are_counted_and_padded(data):
     sample = prepare("y ~ x + g", data, freq="n", subset="g != 'c'", na_action="exclude")
-    for census, expected in ((sample.census, (8, 2, 1, 1)), (sample.census.people, (15, 7, 3, 0))):
-        assert (census.total, census.outside_subset, census.incomplete, census.weightless) == expected
+    for exclusions, expected in (
+        (sample.exclusions, (8, 2, 1, 1)),
+        (sample.exclusions.people, (15, 7, 3, 0)),
+    ):
+        assert (
+            exclusions.total,
+            exclusions.outside_subset,
+            exclusions.incomplete,
+            exclusions.weightless,
+        ) == expected
     assert sample.design.levels == {"g": ("a", "b")}
     padded = sample.per_row(np.arange(4.0))
     assert list(padded.index) == list("pqrstu")
@@ -72,7 +80,7 @@ def test_derive_keeps_the_rows_and_checks_the_table(data):
     assert list(smaller.index) == list("pqstuvw")
     assert_array_equal(smaller.frame.offset, sample.frame.offset)
     wider = parse_formula("y ~ extra")
-    assert sample.derive(wider).census.missing == {"x": 1, "extra": 1}
+    assert sample.derive(wider).exclusions.missing == {"x": 1, "extra": 1}
     assert_array_equal(sample.derive(wider, data=data[::-1]).frame.columns["extra"], [1, 2, 2, 3, 3, 4])
     subgroup = sample.derive(parse_formula("y ~ x"), where=("g", "c"))
     assert (list(subgroup.index), subgroup.frame.groups["cluster"].tolist()) == (["v", "w"], [0, 0])

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rglm import RglmError
-from rglm.design.prepare import prepare
+from rglm.design.model_frame.prepare import prepare
 
 MIXED = pd.DataFrame(
     {
@@ -51,7 +51,7 @@ def test_every_kind_of_table_reads_alike(form):
     assert_allclose(
         sample.design.dense(sample.frame), [[1, 1, 1, 1, 0, 0], [1, 4, 0, 0, 1, 3], [1, 7, 0, 1, 1, 6]]
     )
-    assert sample.census.missing == {"n": 1, "text": 1, "flag": 1, "level": 1}
+    assert sample.exclusions.missing == {"n": 1, "text": 1, "flag": 1, "level": 1}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from rglm import RglmError, RglmWarning, model_matrix
-from rglm.design.prepare import prepare
+from rglm.design.model_frame.prepare import prepare
 
 
 def repeated(labels):

@@ -19,8 +19,8 @@ from rglm import (
     table_one,
     vcov,
 )
-from rglm.diagnostics.forecast import Forecast
-from rglm.diagnostics.predict import on_table
+from rglm.prediction.forecast import Forecast
+from rglm.prediction.predict import on_table
 
 
 def test_any_table_gives_the_fitted_rows_back(people, as_table):

@@ -25,11 +25,14 @@ from rglm import (
     inverse_gaussian,
     poisson,
     predict,
+    progress,
     quasipoisson,
     vcov,
 )
-from rglm.design import layout
-from rglm.fitting import flags, glm_fit, patterns, progress, rows
+from rglm.engine.matrix import layout
+from rglm.engine.rows import flags, rows
+from rglm.models.glm import patterns
+from rglm.models.glm import search as glm_fit
 
 MODELS = [
     ("event", binomial),

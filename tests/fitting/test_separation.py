@@ -81,7 +81,7 @@ def test_separation_is_reported_exactly_where_a_linear_programme_finds_it(seeds)
         if "aliased" in said:
             continue
         expected = limits_by_linear_programme(
-            model.design.dense(model.sample.frame), data.y.to_numpy(), family
+            model.design.dense(model.frame.frame), data.y.to_numpy(), family
         )
         found = coef(model).to_numpy()
         assert ("Separation" in said) == bool(expected.any()), seed

@@ -4,7 +4,7 @@ import pytest
 from scipy import optimize
 
 from rglm import Gamma, binomial, gaussian, glm, inverse_gaussian, negative_binomial, poisson
-from rglm.fitting import glm_fit
+from rglm.models.glm import search as glm_fit
 
 
 def least_deviance(family, x, y):

@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from rglm import binomial, glm, load_data
-from rglm.fitting.threads import serial_blas
+from rglm.threads import serial_blas
 
 
 def blas_threads():

@@ -8,7 +8,7 @@ import pytest
 
 import rglm
 from rglm.design.frame import Frame
-from rglm.fitting.source import add
+from rglm.design.source import add
 
 
 @pytest.fixture

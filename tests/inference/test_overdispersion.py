@@ -4,7 +4,7 @@ import pytest
 
 import rglm
 from rglm import RglmError, RglmWarning, binomial, glm, poisson
-from rglm.inference.overdispersion import overdispersion_remark
+from rglm.models.glm.overdispersion import overdispersion_remark
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ from rglm import (
     tidy,
     update,
 )
-from rglm.inference.neighbours import criterion
+from rglm.inference.comparison.drop_add import criterion
 
 FAMILIES = {
     "binomial()": binomial,

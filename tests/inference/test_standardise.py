@@ -17,7 +17,7 @@ from rglm import (
     svydesign,
     svyglm,
 )
-from rglm.inference.standardise import standardised_means
+from rglm.effects.standardised.means import standardised_means
 
 
 @pytest.mark.filterwarnings("ignore::rglm.RglmWarning")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from rglm import RglmError, RglmWarning, anova, binomial, clogit, coef, confint, glm, logLik, summary, vcov
-from rglm.fitting import matched, rows
+from rglm.engine.rows import matched, rows
 
 
 @pytest.mark.parametrize("number", range(8))

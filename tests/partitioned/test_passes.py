@@ -166,14 +166,14 @@ def test_a_saved_fit_holds_no_table(people, dd):
         ),
         lambda m: rglm.predict(m, type="terms"),
         lambda m: rglm.pool([m, m]),
-        lambda m: rglm.augment(m, newdata=m.sample.data),
+        lambda m: rglm.augment(m, newdata=m.frame.data),
         lambda m: rglm.update(m, weights=np.ones(1500)),
-        lambda m: rglm.update(m, subset=m.sample.data.age > 50),
-        lambda m: rglm.anova(m, rglm.update(m, data=m.sample.data.compute())),
-        lambda m: rglm.clogit("y ~ age + strata(clinic)", m.sample.data),
-        lambda m: rglm.geeglm("y ~ age", binomial, m.sample.data, id="clinic"),
-        lambda m: rglm.svydesign("~clinic", data=m.sample.data),
-        lambda m: rglm.table_one("y ~ age", m.sample.data),
+        lambda m: rglm.update(m, subset=m.frame.data.age > 50),
+        lambda m: rglm.anova(m, rglm.update(m, data=m.frame.data.compute())),
+        lambda m: rglm.clogit("y ~ age + strata(clinic)", m.frame.data),
+        lambda m: rglm.geeglm("y ~ age", binomial, m.frame.data, id="clinic"),
+        lambda m: rglm.svydesign("~clinic", data=m.frame.data),
+        lambda m: rglm.table_one("y ~ age", m.frame.data),
     ],
 )
 def test_the_rest_is_refused(people, split, call):
@@ -182,8 +182,8 @@ def test_the_rest_is_refused(people, split, call):
 
 
 def test_a_long_pass_shows_progress(people, split, monkeypatch, capsys):
-    monkeypatch.setattr("rglm.fitting.progress._DELAY_SECONDS", 0)
-    monkeypatch.setattr("rglm.fitting.progress._watched", lambda: True)
+    monkeypatch.setattr("rglm.progress._DELAY_SECONDS", 0)
+    monkeypatch.setattr("rglm.progress._watched", lambda: True)
     glm("y ~ sex", binomial, split(people))
     assert "Reading partitions" in capsys.readouterr().err
 

@@ -15,7 +15,7 @@ FACTORS = "y ~ sex + region + factor(dose) + smoker"
 
 def assert_same_fit(found, expected):
     assert found.design.names == expected.design.names
-    assert found.sample.census == expected.sample.census
+    assert found.sample.exclusions == expected.sample.exclusions
     assert_series_equal(found.coefficients, expected.coefficients, **CLOSE)
     assert_frame_equal(found.vcov(), expected.vcov(), **CLOSE)
     for field in ("deviance", "null_deviance", "aic", "df_residual"):
@@ -83,7 +83,7 @@ def test_a_partition_whose_text_is_all_missing(people, split):
 
 def test_missing_values_are_listed_in_the_order_of_the_formula(people, split):
     table = people.sort_values("region", na_position="first").assign(bmi=np.r_[np.arange(1499), np.nan])
-    assert list(glm(MIXED, binomial, split(table)).sample.census.missing) == ["bmi", "region"]
+    assert list(glm(MIXED, binomial, split(table)).sample.exclusions.missing) == ["bmi", "region"]
 
 
 def test_codes_that_look_like_numbers_in_some_partitions(people, split):

@@ -1,1 +1,1 @@
-"""Journal tables: their builders, the one model that they share, its styles and its writers."""
+"""Journal tables: their layouts, the one grid that they share, and its writers."""

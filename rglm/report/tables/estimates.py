@@ -5,26 +5,26 @@ import inspect
 from collections.abc import Callable
 from typing import ParamSpec
 
-from rglm.report.tables import measures
-from rglm.report.tables.estimates_layout import Layout
-from rglm.report.tables.measures import Measure
-from rglm.report.tables.request import Request, read_request
-from rglm.report.tables.results import as_frame
-from rglm.report.tables.series import find_series
-from rglm.report.tables.table import Axis, Table
+from rglm.effects.comparisons import measures
+from rglm.effects.comparisons.measures import Measure
+from rglm.effects.comparisons.results import as_frame
+from rglm.effects.comparisons.series import find_series
+from rglm.effects.exposures.request import Request, read_request
+from rglm.report.tables.estimates_layout import EstimatesLayout
+from rglm.report.tables.table import Axis, JournalTable
 
 Arguments = ParamSpec("Arguments")
 
 
 def _taking(
     read: Callable[Arguments, Request],
-) -> Callable[[Callable[[Request], Table]], Callable[Arguments, Table]]:
+) -> Callable[[Callable[[Request], JournalTable]], Callable[Arguments, JournalTable]]:
     """Give a function of a request the arguments of `read`, for help(), editors and type checkers alike."""
-    signature = inspect.signature(read).replace(return_annotation=Table)
+    signature = inspect.signature(read).replace(return_annotation=JournalTable)
 
-    def decorate(build: Callable[[Request], Table]) -> Callable[Arguments, Table]:
+    def decorate(build: Callable[[Request], JournalTable]) -> Callable[Arguments, JournalTable]:
         @functools.wraps(build)
-        def function(*models: Arguments.args, **options: Arguments.kwargs) -> Table:
+        def function(*models: Arguments.args, **options: Arguments.kwargs) -> JournalTable:
             try:
                 signature.bind(*models, **options)
             except TypeError as error:
@@ -37,16 +37,16 @@ def _taking(
     return decorate
 
 
-def _table(measure: Measure, request: Request) -> Table:
+def _table(measure: Measure, request: Request) -> JournalTable:
     analyses = [measure.analysis(model, request.ci) for model in request.models]
     series = find_series(analyses, request, measure.null)
-    layout, title = Layout(series, measure, request), measure.heading(request.level, in_full=True)
+    layout, title = EstimatesLayout(series, measure, request), measure.heading(request.level, in_full=True)
     axis = Axis(f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null)
-    return Table(layout.grid(), as_frame(series), request.style, axis)
+    return JournalTable(layout.grid(), as_frame(series), request.style, axis)
 
 
 @_taking(read_request)
-def odds_ratios(request: Request) -> Table:
+def odds_ratios(request: Request) -> JournalTable:
     """A journal table of odds ratios from one or more logistic models.
 
     Each level is compared with its reference, whatever contrasts the fit used. A variable in an
@@ -99,7 +99,7 @@ def odds_ratios(request: Request) -> Table:
 
     Returns
     -------
-    Table
+    JournalTable
         It prints, renders in a notebook, and has `.save(path)` and `.to_frame()`.
 
     Examples
@@ -116,7 +116,7 @@ def odds_ratios(request: Request) -> Table:
 
 
 @_taking(read_request)
-def risk_ratios(request: Request) -> Table:
+def risk_ratios(request: Request) -> JournalTable:
     """A journal table of risk ratios; the arguments are those of `odds_ratios`.
 
     They come from a log-binomial model, from a Poisson model of a 0/1 outcome with robust errors, or
@@ -132,7 +132,7 @@ def risk_ratios(request: Request) -> Table:
 
 
 @_taking(read_request)
-def rate_ratios(request: Request) -> Table:
+def rate_ratios(request: Request) -> JournalTable:
     """A journal table of rate ratios from count models; the arguments are those of `odds_ratios`.
 
     The offset is the logarithm of person-time. One that seems to lack its log() is refused.
@@ -148,7 +148,7 @@ def rate_ratios(request: Request) -> Table:
 
 
 @_taking(read_request)
-def risk_differences(request: Request) -> Table:
+def risk_differences(request: Request) -> JournalTable:
     """A journal table of risk differences; the arguments are those of `odds_ratios`.
 
     They come from a binomial model with the identity link, or from a logistic model by standardisation.
@@ -164,7 +164,7 @@ def risk_differences(request: Request) -> Table:
 
 
 @_taking(read_request)
-def mean_differences(request: Request) -> Table:
+def mean_differences(request: Request) -> JournalTable:
     """A journal table of mean differences from linear models; the arguments are those of `odds_ratios`.
 
     Examples

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from rglm.report.tables import footnotes, numbers
+from rglm.effects.comparisons.measures import Measure
+from rglm.effects.comparisons.results import Counts, Line, Panel, Series
+from rglm.effects.exposures.request import Request
+from rglm.report.tables import footnotes
 from rglm.report.tables.grid import Cell, Column, Grid, Interval, Row
-from rglm.report.tables.measures import Measure
-from rglm.report.tables.request import Request
-from rglm.report.tables.results import Counts, Line, Panel, Series
+from rglm.text import numbers
 
 _Source = tuple[Column, Callable[["_Slot"], Cell]]
 
@@ -37,7 +38,7 @@ class _Slot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class EstimatesLayout:
     series: list[Series]
     measure: Measure
     request: Request

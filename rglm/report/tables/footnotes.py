@@ -4,18 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rglm.effects.comparisons.results import Analysis, Line, Panel, Refit, Series
+from rglm.effects.exposures.exposure import Exposure
+from rglm.effects.exposures.request import Request
+from rglm.effects.exposures.subgroups import needs_robust_test
+from rglm.effects.trend import Trend
 from rglm.errors import listing
-from rglm.fitting.variance import Errors
 from rglm.formula.syntax import Call, Name
-from rglm.inference.trend import Trend
 from rglm.protocols import single_fits
-from rglm.report.tables import numbers
-from rglm.report.tables.exposure import Exposure
-from rglm.report.tables.request import Request
-from rglm.report.tables.results import Analysis, Line, Panel, Refit, Series
-from rglm.report.tables.style import Style
-from rglm.report.tables.subgroups import needs_robust_test
-from rglm.report.tables.wording import is_comparison
+from rglm.text import numbers
+from rglm.text.style import Style
+from rglm.text.wording import is_comparison
+from rglm.variance.variance import Errors
 from rglm.variance.wording import describe_errors
 
 _MOST_NAMED = 3
@@ -61,7 +61,7 @@ def _outcome(series: Series, request: Request) -> str:
     if described.grouped and isinstance(response, Call):
         response = response.arguments[0].value
     wording = request.wording
-    heading = str(wording.labels.get(described.name) or wording.heading(response, model.sample.labels))
+    heading = str(wording.labels.get(described.name) or wording.heading(response, model.frame.labels))
     level = described.event_level or ("1" if described.binary and described.event else None)
     if level is None:
         return f"Outcome: {heading}"
@@ -107,19 +107,19 @@ def person_time(time: float, style: Style) -> str:
 
 
 def _excluded(series: Series, request: Request) -> str:
-    unit = "" if series.census.people else " rows"
-    census = series.census.people or series.census
-    labels = {name: label for model in request.models for name, label in model.sample.labels.items()}
+    unit = "" if series.exclusions.people else " rows"
+    exclusions = series.exclusions.people or series.exclusions
+    labels = {name: label for model in request.models for name, label in model.frame.labels.items()}
 
     def rows(number: int) -> str:
         return numbers.count(number, request.style) + (unit if number != 1 else unit[:-1])
 
-    lacking = [request.wording.heading(Name(name), labels) for name in census.missing]
+    lacking = [request.wording.heading(Name(name), labels) for name in exclusions.missing]
     which = f" of {_listed(lacking)}" if len(lacking) <= _MOST_NAMED else ""
     reasons = [
-        (census.outside_subset, "outside the subset"),
-        (census.incomplete, f"excluded for missing values{which}"),
-        (census.weightless, "of zero weight excluded"),
+        (exclusions.outside_subset, "outside the subset"),
+        (exclusions.incomplete, f"excluded for missing values{which}"),
+        (exclusions.weightless, "of zero weight excluded"),
     ]
     found = [f"{rows(number)} {reason}" for number, reason in reasons if number]
     if series.unmatched:
@@ -136,11 +136,16 @@ def _crude(series: Series, fitted: list[Series], request: Request) -> list[str]:
         sentences.append("Each variable alone, with the weights, so not the estimate that the counts give.")
     if any(len(panel.by) > bool(request.by) for panel in series.panels):
         sentences.append("A variable in an interaction is fitted with its modifiers.")
-    is_incomplete = any(each.census.incomplete for each in fitted)
+    is_incomplete = any(each.exclusions.incomplete for each in fitted)
     if request.rows == "own" and is_incomplete:
         sentences.append("Each variable is fitted on all the rows in which it is known.")
     if (
-        len({each.census.outside_subset if request.rows == "own" else each.census.used for each in fitted})
+        len(
+            {
+                each.exclusions.outside_subset if request.rows == "own" else each.exclusions.used
+                for each in fitted
+            }
+        )
         > 1
     ):
         what = "subset" if request.rows == "own" else "rows"

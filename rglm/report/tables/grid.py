@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from rglm.console import one_line
+from rglm.text.console import one_line
 
 
 class Interval(NamedTuple):

@@ -9,9 +9,9 @@ import pandas as pd
 
 from rglm.errors import RglmError
 from rglm.report.tables.grid import Grid
-from rglm.report.tables.style import Style
 from rglm.report.tables.writers import html, terminal
 from rglm.report.tables.writers.file import write_whole
+from rglm.text.style import Style
 
 _WRITERS = {
     ".docx": "word",
@@ -33,7 +33,7 @@ class Axis:
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Table:
+class JournalTable:
     """A table for a paper, from `odds_ratios`, `table_one` and their like."""
 
     grid: Grid

@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.design.census import check_new_rows
-from rglm.design.dates import Days
-from rglm.design.evaluation import Scope
-from rglm.design.factors import without_unused
-from rglm.design.memory import Memory
-from rglm.design.missing_codes import check_codes
-from rglm.design.operands import Operand
-from rglm.design.sample import expand_on
-from rglm.design.tables import open_table
-from rglm.design.text import check_text
-from rglm.design.values import Factor
+from rglm.data.checks.missing_codes import check_codes
+from rglm.data.checks.text import check_text
+from rglm.data.dates import Days
+from rglm.data.factors import without_unused
+from rglm.data.tables import open_table
+from rglm.data.values import Factor
+from rglm.design.exclusions import check_new_rows
+from rglm.design.model_frame.in_memory import expand_on
+from rglm.effects.descriptive.characteristics import Groups, summarise_levels, summarise_numbers
 from rglm.errors import RglmError, listing, suggestion
+from rglm.expressions.evaluation import Scope
+from rglm.expressions.memory import Memory
+from rglm.expressions.operands import Operand
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Name, Node
 from rglm.protocols import Survey
-from rglm.report.tables import numbers
-from rglm.report.tables.characteristics import Groups, summarise_levels, summarise_numbers
 from rglm.report.tables.grid import Grid
-from rglm.report.tables.style import Style, chosen_style
-from rglm.report.tables.table import Table
-from rglm.report.tables.table_one_layout import Characteristic, Layout
-from rglm.report.tables.wording import Wording, keys_of, names_argument, plain_name
+from rglm.report.tables.table import JournalTable
+from rglm.report.tables.table_one_layout import Characteristic, TableOneLayout
+from rglm.text import numbers
+from rglm.text.style import Style, chosen_style
+from rglm.text.wording import Wording, keys_of, names_argument, plain_name
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 1000
@@ -46,7 +46,7 @@ def table_one(
     levels: Mapping[str, Mapping[Any, str]] | None = None,
     title: str | None = None,
     style: str | Style | None = None,
-) -> Table:
+) -> JournalTable:
     """Describe the people studied, overall and by group.
 
     Numbers are shown as mean (SD). Categories, 0/1 columns and codes that `levels` names are shown as
@@ -103,7 +103,7 @@ def table_one(
     ]
     sizes = [int(rows.sum()) for rows in groups.members(np.ones(table.size, dtype=bool))]
     grouping = "" if terms.response is None else wording.heading(terms.response, table.labels)
-    layout = Layout(characteristics, chosen, smd and groups.count > 1)
+    layout = TableOneLayout(characteristics, chosen, smd and groups.count > 1)
     words = {} if terms.response is None else wording.words(terms.response, names[1:], chosen)
     columns = layout.columns(grouping, [words.get(name, name) for name in names], sizes)
     remarks = layout.remarks()
@@ -114,7 +114,7 @@ def table_one(
         verb = "is" if left_out == 1 else "are"
         remarks.append(f"{numbers.count(left_out, chosen)} with {' or '.join(reasons)} {verb} excluded.")
     grid = Grid("" if title is None else str(title), columns, layout.rows(), tuple(remarks), chosen.marks)
-    return Table(grid, _frame(characteristics, names), chosen)
+    return JournalTable(grid, _frame(characteristics, names), chosen)
 
 
 def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:

@@ -9,12 +9,13 @@ from statistics import mode
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.design.dates import Dates, as_dates, on_calendar
-from rglm.report.tables import footnotes, numbers
-from rglm.report.tables.characteristics import Summary
+from rglm.data.dates import Dates, as_dates, on_calendar
+from rglm.effects.descriptive.characteristics import Description
+from rglm.report.tables import footnotes
 from rglm.report.tables.grid import Cell, Column, Row
-from rglm.report.tables.labels import split_unit
-from rglm.report.tables.style import Style
+from rglm.text import numbers
+from rglm.text.style import Style
+from rglm.text.units import split_unit
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Characteristic:
 
     name: str
     heading: str
-    summary: Summary
+    summary: Description
     median: bool = False
     levels: list[str] | None = None
     words: Mapping[str, str] = field(default_factory=dict)
@@ -44,7 +45,7 @@ class Characteristic:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableOneLayout:
     characteristics: list[Characteristic]
     style: Style
     smd: bool

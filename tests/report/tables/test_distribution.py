@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from rglm import binomial, glm
-from rglm.report.tables.distribution import quantiles
+from rglm.effects.distribution import quantiles
 
 
 def test_quantiles_from_sums_are_those_of_the_expanded_rows():

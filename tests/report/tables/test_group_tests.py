@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rglm import svydesign, table_one
-from rglm.report.tables import group_tests, survey_tests
+from rglm.effects.descriptive import group_tests, survey_tests
 
 
 def p_value(formula, design, **options):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from rglm import RglmError
-from rglm.report.tables import numbers
 from rglm.report.tables.grid import Interval
-from rglm.report.tables.style import Style
+from rglm.text import numbers
+from rglm.text.style import Style
 
 JAMA, NEJM, LANCET = Style("jama"), Style("nejm"), Style("lancet")
 

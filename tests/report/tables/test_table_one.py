@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rglm import RglmError, load_data, svydesign, table_one
-from rglm.report.tables import group_tests
+from rglm.effects.descriptive import group_tests
 
 BIRTHS = load_data("birthwt")
 

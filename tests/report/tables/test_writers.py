@@ -12,9 +12,9 @@ from wcwidth import wcswidth
 
 from rglm import RglmError
 from rglm.report.tables.grid import Cell, Column, Grid, Row
-from rglm.report.tables.style import Style
-from rglm.report.tables.table import Table
+from rglm.report.tables.table import JournalTable
 from rglm.report.tables.writers.page import PADDING, fit
+from rglm.text.style import Style
 
 LABELS = ["<5 & >2", "50%_a", "=1+1", "a|b", "喫煙", "[1,2)", r"\input{x} $y$", "<b>*c*</b>", "α ≥ 1"]
 
@@ -24,8 +24,8 @@ def table_of(labels):
     columns = (Column(Cell("Name")), Column(Cell("Events"), model), Column(Cell("P", ("Wald test.",)), model))
     rows = [Row((Cell("Group\nof\x00labels"), Cell(), Cell(".02")))]
     rows += [Row((Cell(label), Cell("11/26"), Cell()), indent=1) for label in labels]
-    grid = Grid("Table <2>", columns, tuple(rows), ("=Outcome: y.",), Style().marks)
-    return Table(grid, pd.DataFrame(), Style())
+    grid = Grid("JournalTable <2>", columns, tuple(rows), ("=Outcome: y.",), Style().marks)
+    return JournalTable(grid, pd.DataFrame(), Style())
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_excel_holds_only_text(saved):
 def test_html_labels_stay_text(saved):
     table = ElementTree.fromstring(table_of(LABELS)._repr_html_())
     assert [cell.text for cell in table.findall("tbody/tr/th")][1:] == LABELS
-    assert "<title>Table &lt;2&gt;</title>" in saved("t.html").read_text("utf-8")
+    assert "<title>JournalTable &lt;2&gt;</title>" in saved("t.html").read_text("utf-8")
 
 
 def test_markdown_labels_stay_in_their_cells(saved):

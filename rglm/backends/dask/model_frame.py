@@ -1,0 +1,203 @@
+"""The rows of a fit to a Dask table: where they are, and the design that was made from them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from dask import is_dask_collection
+
+from rglm.backends.dask.lazy import on_rows_used
+from rglm.backends.dask.partition import Partition
+from rglm.backends.dask.reading import Framing, Reading
+from rglm.backends.dask.scan import Scan, scan
+from rglm.backends.dask.source import DaskSource
+from rglm.backends.dask.table import Partitions
+from rglm.data.columns import is_partitioned, level_label
+from rglm.data.tables import open_table
+from rglm.data.values import Factor
+from rglm.design.coding.contrasts import Contrast
+from rglm.design.design import Design
+from rglm.design.exclusions import Exclusions
+from rglm.design.model_frame.assembly import (
+    Keeper,
+    check_labels,
+    contrasts_by_label,
+    keep_rows,
+    specify,
+    with_fitted_levels,
+)
+from rglm.design.model_frame.in_memory import Where, expand_on
+from rglm.design.model_frame.prepare import NA_ACTIONS
+from rglm.engine.rows.rows import refuse_partitioned
+from rglm.errors import RglmError, require_choice
+from rglm.expressions.evaluation import Scope
+from rglm.expressions.memory import Memory
+from rglm.formula.parser import parse_formula
+from rglm.formula.syntax import Argument, Binary, Call, Formula, Name, Node, Text, walk
+from rglm.progress import Progress
+
+# A sample this large spares a fit one pass. Derived models, of which many are held at once, take less.
+_SAMPLE_NUMBERS = 3 * 2**23
+
+
+def prepare_partitioned(
+    formula: str | Formula,
+    data: Any,
+    *,
+    na_action: str,
+    contrasts: Mapping[str, Contrast] | None,
+    env: Mapping[str, Any] | None,
+    **given: Any,
+) -> "DaskModelFrame":
+    """`prepare` for a Dask table. `given` holds weights, freq, offset, subset and cluster."""
+    require_choice("na_action", na_action, NA_ACTIONS)
+    partitions = Partitions.of(data)
+    scope = Scope(open_table(partitions.schema), Memory(), {} if env is None else env)
+    terms = expand_on(formula if isinstance(formula, Formula) else parse_formula(formula), scope.table)
+    arguments = {role: _expression(scope, role, value) for role, value in given.items() if value is not None}
+    reading = _with_env(Reading(terms, arguments, Memory(), na_action == "fail"), partitions, env)
+    with Progress("Reading"):
+        found = scan(partitions, reading, _SAMPLE_NUMBERS)
+    source, design = _specified(found, contrasts_by_label(found.witnesses, contrasts), None)
+    return DaskModelFrame(design, found.exclusions, source, found.outcomes, na_action == "exclude", env)
+
+
+def _expression(scope: Scope, role: str, given: Any) -> Node:
+    if not isinstance(given, str):
+        raise RglmError(
+            f"With a Dask table, {role} must be a column or an expression in a string, not a "
+            f'{type(given).__name__}. Add it with data.assign(name=...), and write {role}="name".'
+        )
+    return scope.expression(given)
+
+
+def _with_env(reading: Reading, partitions: Partitions, env: Mapping[str, Any] | None) -> Reading:
+    """With those of the user's constants and functions that it names; the rest is never sent anywhere."""
+    offered, known = env or {}, dict(reading.memory.env)
+    columns = open_table(partitions.schema).names
+    for node in (part for whole in reading.nodes for part in walk(whole)):
+        if isinstance(node, Call) and callable(offered.get(node.function)):
+            known.setdefault(node.function, offered[node.function])
+        elif isinstance(node, Name) and node.name in offered and node.name not in (*columns, *known):
+            if is_dask_collection(given := offered[node.name]) or isinstance(given, pd.Series):
+                raise RglmError(
+                    f"With a Dask table, env takes constants and functions, and {node.name} is a "
+                    f"{type(given).__name__}. Make it a column with data.assign(), or pass numbers or a list."
+                )
+            known[node.name] = Scope(open_table({}), Memory(), offered).constant(node.name)
+    return replace(reading, memory=replace(reading.memory, env=known))
+
+
+def _specified(
+    found: Scan, contrasts: Mapping[str, Contrast], parent: "DaskModelFrame | None"
+) -> tuple[DaskSource, Design]:
+    evaluated, exclusions, reading = found.witnesses, found.exclusions, found.reading
+    frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
+    inherited = {} if parent is None else parent.design.levels
+    check_labels(evaluated, frame, inherited, (exclusions.people or exclusions).used)
+    # As in `MemoryModelFrame.derive`, a factor that is left with a single level is aliased rather than refused.
+    restored = {
+        label: inherited[label]
+        for label, value in frame.variables.items()
+        if label in inherited
+        and isinstance(value, Factor)
+        and (len(value.levels) < 2 or exclusions.used == exclusions.total)
+    }
+    frame = with_fitted_levels(frame, restored)
+    numeric = {k: node for k, node in reading.arguments.items() if k in ("weights", "freq", "offset")}
+    framing = Framing(reading, frame[np.arange(0)], found.clusters)
+    sample = framing(Partition(found.sample, found.partitions.schema))
+    source = DaskSource(found.partitions, framing, exclusions.used, sample)
+    return source, specify(evaluated, frame, contrasts, numeric)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DaskModelFrame:
+    """What `MemoryModelFrame` is to rows in memory. With `padded`, predictions cover incomplete rows too.
+
+    `outcomes` are the distinct values of the outcome and its weights, if those are few.
+    """
+
+    design: Design
+    exclusions: Exclusions
+    source: DaskSource
+    outcomes: Partition | None
+    padded: bool
+    env: Mapping[str, Any] | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "env": None}
+
+    @property
+    def data(self) -> Any:
+        return self.source.partitions.data
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        labels = open_table(self.source.partitions.schema).labels
+        return {name: labels[name] for name in self.source.empty.columns if labels.get(name)}
+
+    def column_names(self, data: Any = None) -> Sequence[str]:
+        return open_table(self._with_table(data).schema).names
+
+    def in_memory(self) -> NoReturn:
+        refuse_partitioned()
+
+    def derive(
+        self,
+        formula: Formula,
+        *,
+        data: Any = None,
+        where: Where | None = None,
+    ) -> "DaskModelFrame":
+        """As `MemoryModelFrame.derive`. Only the columns that choose the rows are read beside the formula's own."""
+        partitions, earlier = self._used_rows(data), self.source.framing.reading
+        scope = Scope(open_table(partitions.schema), Memory())
+        arguments = {role: node for role, node in earlier.arguments.items() if role != "subset"}
+        if isinstance(where, np.ndarray):
+            refuse_partitioned()
+        if where is not None:
+            groups = Call("factor", (Argument(None, scope.expression(where[0])),))
+            arguments["subset"] = Binary("%in%", groups, Text(level_label(where[1])))
+        reading = Reading(expand_on(formula, scope.table), arguments, earlier.memory)
+        found = scan(partitions, _with_env(reading, partitions, self.env))
+        source, design = _specified(found, self.design.contrasts, self)
+        exclusions = self.exclusions.then(found.exclusions)
+        return replace(self, design=design, exclusions=exclusions, source=source, outcomes=found.outcomes)
+
+    def clustered(self, cluster: Any, data: Any) -> DaskSource:
+        """The same rows with other clusters, less those that have none."""
+        partitions, earlier = self._used_rows(data), self.source.framing.reading
+        node = _expression(Scope(open_table(partitions.schema), Memory()), "cluster", cluster)
+        reading = replace(earlier, arguments={**earlier.arguments, "cluster": node}, fail=False)
+        found = scan(partitions, _with_env(reading, partitions, self.env))
+        empty = replace(self.source.empty, groups={"cluster": np.arange(0)})
+        framing = Framing(found.reading, empty, found.clusters)
+        return DaskSource(found.partitions, framing, found.exclusions.used, self.source.sample)
+
+    def outcome_source(self) -> DaskSource:
+        """The same rows without the predictors, which takes a lighter pass or none."""
+        framing = Framing(self.source.framing.reading.of_outcome(), self.source.empty, None)
+        partitions = replace(self._used_rows(None), patterns=self.outcomes)
+        return replace(self.source, partitions=partitions, framing=framing)
+
+    def lazily(self, of_table: Callable[[Partition], Any], columns: Any) -> Any:
+        """A result for each row used, as a Dask Series or DataFrame that has not been computed."""
+        return on_rows_used(
+            self.source.partitions, self.source.framing.reading, of_table, columns, self.padded
+        )
+
+    def _with_table(self, data: Any) -> Partitions:
+        if data is None:
+            return self.source.partitions
+        if not is_partitioned(data):
+            raise RglmError("The model was fitted to a Dask table, so data= must be that table.")
+        return replace(self.source.partitions, data=data, schema=Partitions.of(data).schema)
+
+    def _used_rows(self, data: Any) -> Partitions:
+        partitions = self._with_table(data)
+        if self.exclusions.used == self.exclusions.total:
+            return partitions
+        return partitions.narrowed(self.source.framing.reading.as_gate(self.exclusions))

@@ -1,0 +1,1 @@
+"""Values that would be misread in silence."""

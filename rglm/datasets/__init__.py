@@ -1,1 +1,0 @@
-"""Example data, and files with labels."""

@@ -1,0 +1,1 @@
+"""How terms become columns."""

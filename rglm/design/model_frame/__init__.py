@@ -1,0 +1,1 @@
+"""Choosing a fit's rows and keeping its variables."""

@@ -1,0 +1,278 @@
+"""The rows of a fit: its own copy of the columns that it uses, and where they came from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Bools, Floats, Ints
+from rglm.data.columns import level_label, to_pandas
+from rglm.data.factors import logical
+from rglm.data.tables import Table
+from rglm.data.values import Columns, Factor, Value
+from rglm.design.design import Design
+from rglm.design.exclusions import Exclusions, check_new_rows, refuse_empty
+from rglm.design.frame import Frame
+from rglm.design.model_frame.assembly import (
+    Keeper,
+    check_values,
+    evaluate,
+    keep_rows,
+    specify,
+    with_fitted_levels,
+)
+from rglm.design.model_frame.used_table import UsedTable
+from rglm.errors import RglmError, listing, warn
+from rglm.expressions.evaluation import Scope
+from rglm.expressions.operands import Operand
+from rglm.formula.printing import deparse
+from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
+from rglm.formula.terms import Terms, expand, has_dot
+
+# Some of a fit's rows: those in which an expression has one level, or a mask over the rows of its table.
+Where: TypeAlias = tuple[str, str] | Bools
+
+
+def expand_on(formula: Formula, table: Table) -> Terms:
+    """The formula's terms, with the table's columns for the dot."""
+    terms = expand(formula, table.names if has_dot(formula) else ())
+    for caution in terms.cautions:
+        warn(caution)
+    return terms
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MemoryModelFrame:
+    """A design with the rows that it was made from.
+
+    `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
+    the frame's rows, and those that per-row results cover; None means all. `data` and `env` are the
+    user's own objects, and are not pickled. A pooled fit's sample stands for several imputed `tables`.
+    """
+
+    design: Design
+    frame: Frame
+    exclusions: Exclusions
+    labels: Mapping[str, str]
+    table_index: "pd.Index[Any]"
+    used: Ints | None
+    reported: Ints | None
+    offset_argument: Floats | None
+    data: Any = None
+    env: Mapping[str, Any] | None = None
+    tables: int = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"data": None, "env": None}
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        """The labels of the rows used."""
+        return self.table_index if self.used is None else self.table_index[self.used]
+
+    @property
+    def positions(self) -> Ints:
+        """Where the rows used are in the user's table."""
+        return np.arange(self.frame.size) if self.used is None else self.used
+
+    def per_row(self, values: Any, name: Any = None) -> Any:
+        """Label a result for each row used; with na_action="exclude", NaN stands for the rows dropped.
+
+        One dimension gives a Series called `name`. Rows by columns give a DataFrame, with `name` as its
+        columns; so does a dict of columns.
+        """
+        result: pd.Series[Any] | pd.DataFrame
+        if isinstance(values, Mapping) or np.ndim(values) == 2:
+            result = pd.DataFrame(values, columns=name, copy=True)
+        else:
+            result = pd.Series(values, name=name, copy=True)
+        if self.reported is self.used:
+            return result.set_axis(self.index)
+        covered = np.arange(len(self.table_index)) if self.reported is None else self.reported
+        return result.set_axis(self.positions).reindex(covered).set_axis(self.table_index[covered])
+
+    def model_frame(self) -> pd.DataFrame:
+        """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
+        frame, formula = self.frame, self.design.formula
+        scope = Scope(self._rows(None), self.design.memory)
+        values = {} if formula.response is None else {_heading(formula.response): frame.response}
+        values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
+        for function, nodes in (("strata", formula.strata), ("offset", formula.offsets)):
+            values |= {f"{function}({deparse(node)})": scope.argument(function, node).value for node in nodes}
+        values |= {"(weights)": frame.weights, "(freq)": frame.freq, "(offset)": self.offset_argument}
+        columns = {}
+        for heading, value in values.items():
+            if isinstance(value, Columns):
+                for place, (suffix, column) in enumerate(zip(value.suffixes, value.values, strict=True), 1):
+                    columns[f"{heading}{suffix or place}"] = column
+            elif value is not None:
+                columns[heading] = to_pandas(value)
+        return pd.DataFrame(columns, index=self.index)
+
+    def column(self, source: Any, data: Any = None) -> Value:
+        """A column, an expression, an array or a Series, on the rows used. It may hold missing values.
+
+        Whole numbers too long for a float come as a factor, so that identifiers stay apart.
+        """
+        scope = Scope(self._rows(data), self.design.memory, self.env)
+        operand = scope.argument("The grouping", source, identifiers=True)
+        if operand.faults:
+            check_new_rows(scope, [operand])
+        return Keeper(None, self.frame.size)(operand.value)
+
+    def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "MemoryModelFrame":
+        """Another formula on the same rows, with the same weights, offset argument, groups and state.
+
+        Rows that lack a new column are dropped and counted, and so are those outside `where`. A factor that
+        is left with a single level keeps the others too, so that it is aliased rather than refused.
+        """
+        design, table = self.design, self._rows(data)
+        scope = Scope(table, design.memory, self.env)
+        scope.state.counts = self.frame.freq
+        known = self._operands()
+        terms, arguments = expand_on(formula, table), self._arguments()
+        new = [node for label, node in terms.variables.items() if label not in self.frame.variables]
+        if isinstance(where, tuple):
+            # "age > median(age)" must cut where the same expression does in a formula.
+            self._learn_from_all_rows(scope, table, [*new, scope.expression(where[0])])
+            arguments["subset"] = _subgroup(scope, *where)
+        else:
+            self._learn_from_all_rows(scope, table, new)
+            if where is not None:
+                arguments["subset"] = Operand(logical(where[self.positions]), Name("subset"), True)
+        evaluated = evaluate(terms, scope, arguments, known)
+        sets = design.formula.strata
+        if terms.strata == sets:
+            evaluated.groups.clear()  # Their codes are inherited.
+        elif sets and terms.strata[: len(sets)] == sets:
+            # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
+            codes = self._operand(sets[0], self.frame.groups["strata"].astype(float))
+            evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
+        choice = evaluated.choose()
+        refuse_empty(choice.exclusions, arguments.get("subset"))
+        keep = Keeper(choice.used, table.size)
+        frame = keep_rows(evaluated, keep, self.frame.columns)
+        groups = {role: _compact(codes, choice.used) for role, codes in self.frame.groups.items()}
+        frame = replace(frame, groups={**groups, **frame.groups})
+        inherited = [label for label, node in terms.variables.items() if node in known]
+        check_values(evaluated, frame, keep, inherited)
+        frame = with_fitted_levels(frame, self._levels_to_restore(evaluated.variables, frame, choice.used))
+        used = self.used if choice.used is None else self.positions[choice.used]
+        reported = used if self.reported is self.used else self.reported
+        if where is not None and reported is not used:
+            reported = self.positions[choice.inside] if choice.inside is not None else self.used
+        labels = {**table.labels, **self.labels}
+        return replace(
+            self,
+            design=specify(evaluated, frame, design.contrasts, design.arguments),
+            frame=frame,
+            exclusions=self.exclusions.then(choice.exclusions),
+            labels={name: labels[name] for name in frame.columns if labels.get(name)},
+            used=used,
+            reported=reported,
+            offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
+            data=table.data,
+        )
+
+    def in_memory(self) -> "MemoryModelFrame":
+        return self
+
+    def column_names(self, data: Any = None) -> Sequence[str]:
+        """Those of the fit's own columns and of its table, or of `data` in that table's place."""
+        return self._rows(data).names
+
+    def each_table(self, data: Any) -> list[Any]:
+        """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
+        if self.tables == 1 or data is None:
+            return [data] * self.tables
+        if not isinstance(data, list | tuple) or len(data) != self.tables:
+            raise RglmError(
+                f"This fit pools {self.tables} imputations, and each has its own values. Give data= a list "
+                f"of the {self.tables} imputed tables, in the order of the fits."
+            )
+        return list(data)
+
+    def as_table(self) -> UsedTable:
+        """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
+        return self._rows(None)
+
+    def _learn_from_all_rows(self, scope: Scope, table: UsedTable, nodes: Iterable[Node]) -> None:
+        """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
+        new = [node for node in nodes if not isinstance(node, Name)]
+        freq = self.design.arguments.get("freq")
+        if not new or (freq is None and self.frame.freq is not None) or (whole := table.whole()) is None:
+            return
+        wide = Scope(whole, self.design.memory, self.env)
+        wide.state.counts = None if freq is None else wide.argument("freq", freq).numbers("freq")
+        for node in new:
+            if set(names_in(node)) & self.frame.columns.keys() <= set(whole.names):
+                wide.variable(node)
+        scope.state.learned |= {
+            key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
+        }
+
+    def _rows(self, data: Any) -> UsedTable:
+        return UsedTable(
+            self.frame.columns,
+            self.frame.columns,
+            self.table_index,
+            self.used,
+            self.data if data is None else self.each_table(data)[0],
+            given=data is not None,
+        )
+
+    def _operand(self, node: Node, value: Value) -> Operand:
+        return Operand(
+            value, node, True, tuple(name for name in names_in(node) if name in self.frame.columns)
+        )
+
+    def _operands(self) -> dict[Node, Operand]:
+        """The outcome and the variables, as evaluated already."""
+        formula, frame = self.design.formula, self.frame
+        operands = {
+            node: Operand(frame.variables[label], node, True, self.design.sources[label])
+            for label, node in formula.variables.items()
+        }
+        if formula.response is not None and frame.response is not None:
+            operands[formula.response] = self._operand(formula.response, frame.response)
+        return operands
+
+    def _arguments(self) -> dict[str, Operand]:
+        values = {"weights": self.frame.weights, "freq": self.frame.freq, "offset": self.offset_argument}
+        return {
+            role: Operand(value, Name(role), True) if node is None else self._operand(node, value)
+            for role, node in self.design.arguments.items()
+            if (value := values[role]) is not None
+        }
+
+    def _levels_to_restore(
+        self, variables: Mapping[str, Operand], frame: Frame, chosen: Ints | None
+    ) -> dict[str, tuple[str, ...]]:
+        """The levels of this sample's factors, where the rows are the same or hold just one of them."""
+        return {
+            label: levels
+            for label, levels in self.design.levels.items()
+            if label in variables
+            and variables[label].value is self.frame.variables[label]
+            and isinstance(factor := frame.variables[label], Factor)
+            and (chosen is None or len(factor.levels) < 2)
+        }
+
+
+def _heading(node: Node) -> str:
+    return node.name if isinstance(node, Name) else deparse(node)
+
+
+def _subgroup(scope: Scope, column: str, level: str) -> Operand:
+    node = scope.expression(column)
+    factor, label = scope.argument("by", node).factor(), level_label(level)
+    if label not in factor.levels:
+        raise RglmError(f"{label!r} is not a level of {column}, which has {listing(factor.levels, 12)}.")
+    return Operand(logical(factor.codes == factor.levels.index(label)), Binary("==", node, Text(label)), True)
+
+
+def _compact(codes: Ints, rows: Ints | None) -> Ints:
+    return codes if rows is None else pd.factorize(codes[rows], sort=True)[0]

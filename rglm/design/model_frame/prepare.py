@@ -1,0 +1,110 @@
+"""From a formula, a table and the arguments that choose and weigh its rows, to a sample."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rglm.data.tables import open_table
+from rglm.design.coding.contrasts import Contrast
+from rglm.design.design import Design
+from rglm.design.exclusions import refuse_empty
+from rglm.design.model_frame.assembly import (
+    Evaluated,
+    Keeper,
+    as_numeric,
+    check_values,
+    contrasts_by_label,
+    evaluate,
+    keep_rows,
+    specify,
+    with_fitted_levels,
+)
+from rglm.design.model_frame.in_memory import MemoryModelFrame, expand_on
+from rglm.errors import require_choice
+from rglm.expressions.evaluation import Scope
+from rglm.expressions.memory import Memory
+from rglm.formula.parser import parse_formula
+from rglm.formula.syntax import Formula
+from rglm.formula.terms import Terms
+
+NA_ACTIONS = ("omit", "exclude", "fail")
+ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
+
+
+def prepare(
+    formula: str | Formula,
+    data: Any,
+    *,
+    weights: Any = None,
+    freq: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, Any] | None = None,
+    frozen: Design | None = None,
+) -> MemoryModelFrame:
+    """Evaluate a formula on a table, and keep the rows that a model can use.
+
+    As in R, knots, centres and breaks are learned from all the rows, before any is left out. With
+    `frozen`, they and the levels are those of that design instead.
+    """
+    require_choice("na_action", na_action, NA_ACTIONS)
+    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    table = open_table(data)
+    terms = expand_on(parsed, table)
+    scope = Scope(table, Memory() if frozen is None else frozen.memory, {} if env is None else env)
+    numeric = {"freq": freq, "weights": weights, "offset": offset}
+    evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, **numeric)
+    arguments = evaluated.arguments
+    expressions = {
+        role: arguments[role].node if isinstance(given, str) else None
+        for role, given in numeric.items()
+        if given is not None
+    }
+    choice = evaluated.choose(fail=na_action == "fail")
+    refuse_empty(choice.exclusions, arguments.get("subset"))
+    keep = Keeper(choice.used, table.size)
+    frame = keep_rows(evaluated, keep, {})
+    check_values(evaluated, frame, keep)
+    if frozen is not None:
+        frame = with_fitted_levels(frame, frozen.levels)
+    labels = table.labels
+    return MemoryModelFrame(
+        design=specify(evaluated, frame, contrasts_by_label(evaluated, contrasts), expressions),
+        frame=frame,
+        exclusions=choice.exclusions,
+        labels={name: labels[name] for name in frame.columns if labels.get(name)},
+        table_index=table.index,
+        used=choice.used,
+        reported=choice.inside if na_action == "exclude" else choice.used,
+        offset_argument=keep(arguments["offset"].numbers("offset")) if "offset" in arguments else None,
+        data=data,
+        env=env,
+    )
+
+
+def evaluate_call(
+    terms: Terms,
+    scope: Scope,
+    *,
+    freq: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+) -> Evaluated:
+    """The formula and the arguments that choose and weigh its rows, on all the rows of a table."""
+    arguments = {}
+    for role, given in {"freq": freq, "weights": weights, "offset": offset}.items():
+        if given is not None:
+            arguments[role] = as_numeric(scope.argument(role, given), role)
+            if role == "freq":  # From here on, summaries are those of the expanded rows.
+                scope.state.counts = arguments[role].numbers(role)
+    if subset is not None:
+        arguments["subset"] = scope.argument("subset", subset)
+    evaluated = evaluate(terms, scope, arguments, {})
+    evaluated.removed = [scope.variable(node) for node in terms.removed.values()]
+    if cluster is not None:
+        evaluated.groups["cluster"] = [scope.argument("cluster", cluster, identifiers=True)]
+    return evaluated

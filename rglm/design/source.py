@@ -1,0 +1,96 @@
+"""Where rows live, and the engine's one operation on them: the sum of a function over all of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from rglm.design.frame import Frame
+from rglm.engine.matrix.matrix import CellSums
+from rglm.progress import Progress
+from rglm.threads import serial_blas
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add two terms of a sum: anything with +, or tuples, lists and dicts of them. None is nothing."""
+    if a is None or b is None:
+        return b if a is None else a
+    if isinstance(a, tuple | list):
+        return tuple(map(add, a, b))
+    if isinstance(a, dict):
+        return {key: add(a.get(key), b.get(key)) for key in a | b}
+    return a + b
+
+
+def finish(total: Any) -> Any:
+    """Turn the sums by cell in a total into vectors and matrices."""
+    if isinstance(total, tuple | list):
+        return tuple(map(finish, total))
+    if isinstance(total, dict):
+        return {key: finish(value) for key, value in total.items()}
+    return total.finish() if isinstance(total, CellSums) else total
+
+
+class Source(Protocol):
+    """Complete rows, in one or more partitions."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def resident(self) -> Frame | None:
+        """All the rows, if they are in memory."""
+
+    @property
+    def empty(self) -> Frame:
+        """No rows, but every variable with its kind and levels."""
+
+    def total(self, term: Callable[[Frame], Any]) -> Any:
+        """The sum, by `add`, of `term` over the partitions."""
+
+    def total_beside(self, other: "Source", term: Callable[[Frame, Frame], Any]) -> Any:
+        """The same over pairs of partitions, for two models of the same rows."""
+
+    def thinned(self, step: int) -> Frame:
+        """About one row in `step` or fewer, spread over the data, for starting values."""
+
+    def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+        """Run independent jobs that make passes over these rows. A source may let them share passes."""
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    resident: Frame
+
+    @property
+    def size(self) -> int:
+        return self.resident.size
+
+    @property
+    def empty(self) -> Frame:
+        return self.resident[:0]
+
+    def total(self, term: Callable[[Frame], Any]) -> Any:
+        return term(self.resident)
+
+    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Any]) -> Any:
+        return other.total(lambda frame: term(self.resident, frame))
+
+    def thinned(self, step: int) -> Frame:
+        if step == 1:
+            return self.resident
+        # Eight numbers in a row cost no more to fetch than one.
+        rows = (np.arange(0, self.size, 8 * step)[:, None] + np.arange(8)).ravel()
+        return self.resident[rows[rows < self.size]]
+
+    def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+        results = []
+        with serial_blas(), Progress(title, len(items)) as progress:
+            for item in items:
+                results.append(job(item))
+                progress.advance()
+        return results

@@ -1,0 +1,1 @@
+"""How well a model tells cases from controls."""

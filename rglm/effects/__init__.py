@@ -1,0 +1,1 @@
+"""What an exposure does: the statistics behind tables and curves."""

@@ -1,0 +1,158 @@
+"""The numbers of a table of estimates, before they are laid out."""
+
+from dataclasses import dataclass, field
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.exclusions import Exclusions
+from rglm.effects.comparisons.counts import Counting
+from rglm.effects.exposures.exposure import Exposure
+from rglm.effects.trend import Trend
+from rglm.engine.rows.matched import set_counts
+from rglm.inference.intervals.contrasts import Method
+from rglm.protocols import Model
+from rglm.report.tables.grid import Interval
+
+# With fewer, a likelihood-ratio test at 5% rejects a true hypothesis in 12% of studies or more.
+_EVENTS_PER_SLOPE = 2
+
+
+class Counts(NamedTuple):
+    n: float = nan
+    events: float = nan
+    person_time: float = nan
+
+
+class Comparison(NamedTuple):
+    """An exposure's other points against its reference, on the scale of differences or of log ratios."""
+
+    intervals: list[Interval]
+    p_values: list[float]
+    p_term: float
+
+
+class Interaction(NamedTuple):
+    """The test that an exposure's effect is the same in all strata but those `left_out`."""
+
+    p_value: float = nan
+    left_out: tuple[str, ...] = ()
+
+
+class Refit(NamedTuple):
+    """How a crude or subgroup fit ended, where that is not as the column's footnote says.
+
+    It is `sparse` if it has too few events for a likelihood-ratio test to keep its size.
+    """
+
+    failed: bool = False
+    on_boundary: bool = False
+    became_poisson: bool = False
+    sparse: bool = False
+
+    @classmethod
+    def of(cls, fit: Model) -> "Refit":
+        on_boundary = fit.likelihood is not None and fit.likelihood.maximum.on_boundary
+        return cls(False, on_boundary, fit.family.estimated_theta == inf, _is_sparse(fit))
+
+
+def _is_sparse(fit: Model) -> bool:
+    outcome, family = fit.rows.outcome, fit.family
+    if fit.likelihood is None or fit.likelihood.penalised:
+        return False
+    events = (
+        min(outcome.total, outcome.weight - outcome.total) if family.models_proportions else outcome.total
+    )
+    if fit.design.formula.strata:
+        # A case with a control is as one row of a logistic model, in which half are events.
+        events = float(np.minimum(*set_counts(fit.rows.frame, outcome)).sum()) / 2
+    slopes = fit.estimates.basis.rank - fit.design.intercept
+    return (family.models_proportions or family.models_counts) and events < _EVENTS_PER_SLOPE * slopes
+
+
+class Line(NamedTuple):
+    """A line is `unreached` if it compares values beyond those of its subgroup."""
+
+    level: str
+    reference: bool
+    interval: Interval
+    p_value: float
+    counts: Counts = Counts()
+    unreached: bool = False
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One exposure in one model, where each of `by` is at its `stratum`."""
+
+    exposure: Exposure
+    by: tuple[Exposure, ...]
+    stratum: tuple[str, ...]
+    lines: tuple[Line, ...]
+    p_term: float
+    trend: Trend | None = None
+    interaction: Interaction = field(default_factory=Interaction)
+    refit: Refit = field(default_factory=Refit)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A model, and how its estimates are to be found. `route` names the method where it is not obvious."""
+
+    model: Model
+    counting: Counting
+    method: Method
+    standardised: bool
+    route: str
+
+
+@dataclass(frozen=True)
+class Series:
+    """One column of estimates. `exposures` are all the model's variables, shown or not.
+
+    `ungrouped` counts those who lack a value of each column that forms subgroups, and `unmatched` those in
+    sets that lack a case or a control. A model that is `narrowed` was refitted on the rows that it shares
+    with others, and its `exclusions` counts the rest as incomplete.
+    """
+
+    name: str
+    analysis: Analysis
+    exposures: list[Exposure]
+    total: Counts
+    exclusions: Exclusions
+    narrowed: bool
+    unmatched: float
+    ungrouped: dict[str, int]
+    panels: list[Panel]
+    crude: bool = False
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the estimates have weights that the counts beside them lack."""
+        weights, counting = self.analysis.model.rows.outcome.weights, self.analysis.counting
+        return weights != "none" and not (counting.weighted or counting.weights_are_time)
+
+
+def as_frame(all_series: list[Series]) -> pd.DataFrame:
+    records = [
+        {
+            "model": series.name,
+            "term": panel.exposure.name,
+            "level": line.level,
+            "by": ", ".join(modifier.name for modifier in panel.by) or None,
+            "stratum": ", ".join(panel.stratum) or None,
+            "reference": line.reference,
+            **line.counts._asdict(),
+            **dict(zip(("estimate", "conf_low", "conf_high"), line.interval, strict=True)),
+            "p_value": line.p_value,
+            "p_term": panel.p_term,
+            "p_interaction": panel.interaction.p_value,
+            "p_trend": panel.trend.p_value if panel.trend else np.nan,
+        }
+        for series in all_series
+        for panel in series.panels
+        for line in panel.lines
+    ]
+    return pd.DataFrame(records)

@@ -1,0 +1,1 @@
+"""Which comparisons a table is asked for."""

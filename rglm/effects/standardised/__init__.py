@@ -1,0 +1,1 @@
+"""Means and risks if everyone had one exposure."""

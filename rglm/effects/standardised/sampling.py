@@ -1,0 +1,63 @@
+"""How a mean over a model's rows would vary if the study drew its people again."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.engine.rows.rows import Block, Rows
+from rglm.protocols import Model, Surveyed, weights_are_people
+from rglm.variance.robust.clusters import cluster_sums, is_clustered
+from rglm.variance.survey.linearised import with_clusters
+
+# Gives a row of numbers for each quantity, one for each row of a block. It is sent to the rows.
+Quantities = Callable[[Block], Floats]
+
+
+def covariance_of_means(model: Model, quantities: Quantities) -> Floats:
+    """The first quantity is 1 for the rows to average over. The others are deviations from their means."""
+    if (rows := _clustered_rows(model)) is None:
+        total, products = _products_by_row(model, quantities)
+        return np.asarray(products[1:, 1:] / total**2)
+    sums = cluster_sums(rows, lambda block: list(block.weighted(quantities(block))))
+    shares, pulls = sums[0] / sums[0].sum(), sums[1:].T / sums[0].sum()
+    if isinstance(model, Surveyed):
+        unseen = len(model.survey.strata) - len(pulls)
+        return model.survey.covariance_of_units(np.pad(pulls, ((0, unseen), (0, 0))))
+    # As in HC2: a cluster lies too near a mean that it is part of.
+    return np.asarray(pulls.T / (1 - shares).clip(1e-6) @ pulls)
+
+
+def effective_sizes(model: Model, quantities: Quantities) -> Floats:
+    """The number of independent people behind each weighted sum of outcomes whose weights add up to 1.
+
+    A cluster counts as one person, which is the least that it can be worth.
+    """
+    if (rows := _clustered_rows(model)) is None:
+        return np.asarray(1 / _products_by_row(model, quantities)[1].diagonal())
+    return np.asarray(
+        1 / (cluster_sums(rows, lambda block: list(block.weighted(quantities(block)))) ** 2).sum(1)
+    )
+
+
+def _clustered_rows(model: Model) -> Rows | None:
+    if isinstance(model, Surveyed):
+        return with_clusters(model.rows, model.survey.units[model.frame.in_memory().positions])
+    return model.rows if is_clustered(model.rows) and not model.estimates.variance.is_model_based else None
+
+
+def _products_by_row(model: Model, quantities: Quantities) -> tuple[float, Floats]:
+    """The first quantity's weighted sum, and the sums of products over independent rows or people."""
+    each_is_a_person = model.estimates.variance.is_model_based and (
+        model.rows.source.empty.weights is None or weights_are_people(model)
+    )
+
+    def term(block: Block) -> tuple[float, Floats]:
+        values = quantities(block)
+        weighted = block.weighted(values)
+        return weighted[0].sum(), weighted @ (
+            values if each_is_a_person or block.prior is None else values * block.prior
+        ).T
+
+    total, products = model.rows.total(term)
+    return total, products

@@ -1,0 +1,1 @@
+"""Blocks of the model matrix, in working coordinates."""

@@ -1,0 +1,265 @@
+"""A block of the model matrix in working coordinates, and the products that a fit needs of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rglm.arrays import Floats, Ints
+from rglm.data.values import Factor
+from rglm.design.coding.term import CodedTerm, as_columns
+from rglm.design.frame import Frame
+from rglm.engine.matrix.column_map import ColumnMap
+from rglm.engine.matrix.layout import CellTable, Layout, Part
+
+# From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
+_WIDE = 12
+
+
+@dataclass(slots=True)
+class CellSums:
+    """Sums by cell that add over blocks, and become a vector or matrix once, by `finish`."""
+
+    arrays: list[Floats]
+    assemble: Callable[[list[Floats]], Floats]
+
+    def __add__(self, other: "CellSums") -> "CellSums":
+        return CellSums([a + b for a, b in zip(self.arrays, other.arrays, strict=True)], self.assemble)
+
+    def finish(self) -> Floats:
+        return self.assemble(self.arrays)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns complete rows into a Matrix. It holds no rows. A basis with a rotation needs a dense layout."""
+
+    layout: Layout
+    basis: ColumnMap
+
+    @classmethod
+    def plain(cls, width: int) -> "Encoder":
+        """For a Matrix whose `values` are its working columns as they stand."""
+        return cls(Layout(width, False, (), np.arange(width)), ColumnMap.full(np.zeros(width)))
+
+    def cells(self, frame: Frame) -> list[Ints]:
+        """Each row's cell in each group."""
+        return [cells.codes(frame) for cells in self.layout.groups]
+
+    def matrix(self, frame: Frame, cells: list[Ints] | None = None) -> "Matrix":
+        """Pass the frame's `cells` if they are at hand."""
+        layout, basis, variables = self.layout, self.basis, frame.variables
+        values = np.empty((len(layout.dense_columns), frame.size))
+        values[: layout.dense_intercept] = 1
+        for term, place, shift in self._dense_places:
+            np.subtract(term.expand(variables), shift, values[place])
+        if basis.rotation is not None:
+            values = basis.rotation.T @ values[basis.kept]
+        codes = [group.astype(np.intp) for group in cells or self.cells(frame)]
+        return Matrix(self, values, codes, [_multiplier(part, frame) for part in layout.parts])
+
+    @cached_property
+    def _dense_places(self) -> list[tuple[CodedTerm, slice, Floats]]:
+        """Each dense term's rows in `values`, and its centres."""
+        places, start = [], int(self.layout.dense_intercept)
+        for term in self.layout.dense_terms:
+            shift = self.basis.shift[term.columns.start : term.columns.stop]
+            places.append((term, slice(start, start + len(shift)), shift[:, None]))
+            start += len(shift)
+        return places
+
+    @cached_property
+    def _kept(self) -> Ints | None:
+        """The working columns among the stored ones, or None if that is all of them."""
+        basis = self.basis
+        return basis.kept if basis.rotation is None and basis.rank < self.layout.width else None
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations_with_replacement(range(len(self.layout.parts)), 2))
+
+    def stored(self, theta: Floats) -> Floats:
+        """θ with zeros for the aliased columns, along the first axis."""
+        if self._kept is None:
+            return theta
+        padded = np.zeros((self.layout.width, *theta.shape[1:]))
+        padded[self._kept] = theta
+        return padded
+
+    def working(self, stored: Floats) -> Floats:
+        """Without the aliased columns, along the first axis."""
+        return stored if self._kept is None else stored[self._kept]
+
+    def assemble_cross(self, sums: list[Floats]) -> Floats:
+        layout = self.layout
+        if not layout.parts:
+            return self.working(sums[0])
+        cross = np.empty(layout.width)
+        cross[layout.dense_columns] = sums[0]
+        for part, by_cell in zip(layout.parts, sums[1:], strict=True):
+            cross[part.columns] = by_cell @ part.table
+        return self.working(cross)
+
+    def assemble_gram(self, sums: list[Floats]) -> Floats:
+        parts, dense = self.layout.parts, self.layout.dense_columns
+        gram = sums[0]
+        if parts:
+            gram = np.empty((self.layout.width, self.layout.width))
+            pieces = [(dense, dense, sums[0])]
+            pieces += [
+                (dense, part.columns, s @ part.table) for part, s in zip(parts, sums[1:], strict=False)
+            ]
+            for (a, b), by_cell in zip(self.pairs, sums[1 + len(parts) :], strict=True):
+                pieces.append((parts[a].columns, parts[b].columns, _between(parts[a], by_cell, parts[b])))
+            for rows, columns, piece in pieces:
+                gram[rows[:, None], columns] = piece
+                gram[columns[:, None], rows] = piece.T
+        return self.working(self.working(gram).T)
+
+    def quadratic_form(self, form: Floats) -> Callable[["Matrix"], Floats]:
+        """The function that gives x' form x for each row x of a block: leverages and variances."""
+        parts, dense = self.layout.parts, self.layout.dense_columns
+        form = self.stored(self.stored(form).T)
+        among_dense = form[np.ix_(dense, dense)] if parts else form
+        with_dense = [2 * (form[np.ix_(dense, part.columns)] @ part.table.T) for part in parts]
+        by_pair = []
+        for a, b in self.pairs:
+            left = parts[a].table @ form[np.ix_(parts[a].columns, parts[b].columns)] * (1 if a == b else 2)
+            same = parts[a].group == parts[b].group
+            by_pair.append((parts[b].table * left).sum(axis=1) if same else (left @ parts[b].table.T).ravel())
+
+        def of_rows(x: Matrix) -> Floats:
+            products = among_dense @ x.values
+            for by_cell, (codes, multiplier) in zip(with_dense, x.folded(), strict=True):
+                products += _scaled(by_cell.take(codes, axis=1), multiplier)
+            total: Floats = np.einsum("ji,ji->i", products, x.values)
+            for by_cell, (codes, _, multiplier) in zip(by_pair, x.folded_pairs(), strict=True):
+                total += _scaled(by_cell.take(codes), multiplier)
+            return total
+
+        return of_rows
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    """`values` holds the dense columns (columns by rows), and `codes` each group's cells."""
+
+    encoder: Encoder
+    values: Floats
+    codes: list[Ints]
+    multipliers: list[Floats | None]
+
+    def __getitem__(self, rows: slice | Ints) -> "Matrix":
+        return Matrix(
+            self.encoder,
+            self.values[:, rows],
+            [codes[rows] for codes in self.codes],
+            [None if multiplier is None else multiplier[rows] for multiplier in self.multipliers],
+        )
+
+    def times(self, theta: Floats) -> Floats:
+        """Xθ; for a matrix, a row of products for each of its columns."""
+        layout, theta = self.encoder.layout, self.encoder.stored(theta)
+        if not layout.parts:
+            return theta.T @ self.values
+        eta = theta[layout.dense_columns].T @ self.values
+        for part, (codes, multiplier) in zip(layout.parts, self.folded(), strict=True):
+            eta += _scaled((part.table @ theta[part.columns]).T.take(codes, -1, mode="wrap"), multiplier)
+        return eta
+
+    def cross(self, u: Floats) -> CellSums:
+        """X'u."""
+        sums = [self.values @ u]
+        for part, (codes, multiplier) in zip(self.encoder.layout.parts, self.folded(), strict=True):
+            sums.append(_by_cell(codes, _scaled(u, multiplier), part.table.shape[0]))
+        return CellSums(sums, self.encoder.assemble_cross)
+
+    def gram(self, w: Floats) -> CellSums:
+        """X'WX."""
+        parts, values = self.encoder.layout.parts, self.values
+        if not parts and len(values) >= _WIDE and w.min(initial=0) >= 0:
+            rooted = values * np.sqrt(w)
+            return CellSums([rooted @ rooted.T], self.encoder.assemble_gram)
+        weighted = values * w
+        sums = [_narrow_product(weighted, values)]
+        for part, (codes, multiplier) in zip(parts, self.folded(), strict=True):
+            by_cell = np.empty((len(values), part.table.shape[0]))
+            for row, column in zip(by_cell, weighted, strict=True):
+                row[:] = _by_cell(codes, _scaled(column, multiplier), len(row))
+            sums.append(by_cell)
+        sums += [_by_cell(codes, _scaled(w, z), cells) for codes, cells, z in self.folded_pairs()]
+        return CellSums(sums, self.encoder.assemble_gram)
+
+    def dense(self) -> Floats:
+        """The block itself, as working columns by rows. Do not write to it."""
+        layout = self.encoder.layout
+        if not layout.parts:
+            return self.encoder.working(self.values)
+        columns = np.empty((layout.width, self.values.shape[1]))
+        columns[layout.dense_columns] = self.values
+        for part, (codes, multiplier) in zip(layout.parts, self.folded(), strict=True):
+            columns[part.columns] = _scaled(_array(part.table[codes]).T, multiplier)
+        return self.encoder.working(columns)
+
+    def folded(self) -> Iterator[tuple[Ints, Floats | None]]:
+        """Each part's cells and multiplier."""
+        for part, multiplier in zip(self.encoder.layout.parts, self.multipliers, strict=True):
+            yield self.codes[part.group], multiplier
+
+    def folded_pairs(self) -> Iterator[tuple[Ints, int, Floats | None]]:
+        """Each pair of parts' joint cells, their number, and the product of the multipliers."""
+        parts = self.encoder.layout.parts
+        for a, b in self.encoder.pairs:
+            codes, cells = self.codes[parts[a].group], parts[a].table.shape[0]
+            if parts[a].group != parts[b].group:
+                inner = parts[b].table.shape[0]
+                codes, cells = codes * inner + self.codes[parts[b].group], cells * inner
+            first, second = self.multipliers[a], self.multipliers[b]
+            yield codes, cells, second if first is None else _scaled(first, second)
+
+
+def _multiplier(part: Part, frame: Frame) -> Floats | None:
+    multiplier = None
+    for label, column in part.multiplier:
+        value = frame.variables[label]
+        assert not isinstance(value, Factor)
+        multiplier = _scaled(as_columns(value)[column], multiplier)
+    return multiplier
+
+
+def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
+    return values if multiplier is None else values * multiplier
+
+
+def _narrow_product(left: Floats, right: Floats) -> Floats:
+    """left right', in pieces small enough for OpenBLAS's kernel for small matrices, its fastest."""
+    step = max(4096, 1_000_000 // max(len(left), 1) ** 2)
+    product = left[:, :step] @ right[:, :step].T
+    for start in range(step, left.shape[1], step):
+        product += left[:, start : start + step] @ right[:, start : start + step].T
+    return product
+
+
+def _by_cell(codes: Ints, values: Floats, cells: int) -> Floats:
+    # Quicker than bincount, which first looks for the largest code.
+    sums = np.zeros(cells)
+    np.add.at(sums, codes, values)
+    return sums
+
+
+def _array(table: CellTable) -> Floats:
+    return table if isinstance(table, np.ndarray) else table.toarray()
+
+
+def _between(a: Part, by_cell: Floats, b: Part) -> Floats:
+    """The block of X'WX between two parts, from the sums over their joint cells."""
+    if a.group != b.group:
+        return np.asarray(a.table.T @ by_cell.reshape(a.table.shape[0], -1) @ b.table)
+    if isinstance(b.table, np.ndarray):
+        return np.asarray(a.table.T @ (by_cell[:, None] * b.table))
+    product: Any = a.table.T @ (sparse.diags_array(by_cell) @ b.table)
+    return _array(product)

@@ -1,0 +1,1 @@
+"""Maximising an objective: inside its range, on a boundary or at infinity."""

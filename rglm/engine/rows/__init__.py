@@ -1,0 +1,1 @@
+"""A fit's rows as blocks, and the sum over them."""

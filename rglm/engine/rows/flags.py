@@ -1,0 +1,56 @@
+"""Columns of 0 and 1, recoded as factors for the search.
+
+The model matrix is the same, but factors fold into cell codes and collapse to patterns. The fit's own
+design keeps them as numbers, since new rows may hold other values.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rglm.data.values import Factor, Value
+from rglm.design.coding.term import Coding
+from rglm.design.design import Design
+from rglm.design.source import MemorySource, Source
+from rglm.engine.matrix.layout import dense_layout, plan_layout
+from rglm.engine.matrix.matrix import Encoder
+
+_FEWEST_ROWS = 10_000
+_LEVELS = ("0", "1")
+_CODING = Coding(2, np.array([1]))
+
+
+def flags_as_factors(design: Design, source: Source) -> tuple[Design, Source]:
+    """The same design and rows, unless they are in memory, many, and have such columns."""
+    frame = source.resident
+    if frame is None or frame.size < _FEWEST_ROWS:
+        return design, source
+    flags = {label: flag for label, value in frame.variables.items() if (flag := _as_flag(value))}
+    if not flags:
+        return design, source
+    terms = tuple(
+        replace(
+            term, codings={**term.codings, **{label: _CODING for label in term.variables if label in flags}}
+        )
+        for term in design.terms
+    )
+    return (
+        replace(design, terms=terms, levels={**design.levels, **dict.fromkeys(flags, _LEVELS)}),
+        MemorySource(replace(frame, variables={**frame.variables, **flags}, columns={})),
+    )
+
+
+def encoder_of_numbers(design: Design, rows: int, recoded: Encoder) -> Encoder:
+    """An encoder of the original design that gives the same working columns as the recoded one."""
+    layout, basis = plan_layout(design, rows), recoded.basis
+    # Only dense columns can be centred or rotated.
+    if basis.rotation is not None or np.delete(basis.shift, layout.dense_columns).any():
+        layout = dense_layout(design)
+    return Encoder(layout, basis)
+
+
+def _as_flag(value: Value) -> Factor | None:
+    if not isinstance(value, np.ndarray) or not set(value[:20].tolist()) <= {0, 1}:
+        return None
+    ones = value == 1
+    return Factor(ones.view(np.int8), _LEVELS) if np.array_equal(ones, value != 0) else None

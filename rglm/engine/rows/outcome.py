@@ -1,0 +1,64 @@
+"""What a model's left-hand side means, as numbers."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.data.values import Columns, Factor
+from rglm.design.frame import Frame
+
+# What the `weights` argument looks like. Weights that are all 0 or 1 are "none", and "denominators" turn a
+# fractional outcome into whole numbers, as trials do a proportion and person-time a rate.
+Weights: TypeAlias = Literal["none", "denominators", "whole", "fractional"]
+
+
+def multiply(a: Floats | None, b: Floats | None) -> Floats | None:
+    """The product of weights, where None stands for 1."""
+    if a is None or b is None:
+        return b if a is None else a
+    return a * b
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The outcome and its totals over the rows used.
+
+    `event` says in words what is modelled ("low = 1"), where the outcome is an event; `event_level` is
+    that level of a factor. `binary` means that every row is 0 or 1, and `grouped` that some row of a
+    `cbind` outcome has several trials. `count` is R's nobs: rows with any weight, each `freq` times.
+    `weight` and `total` are the sums of w and of w·y, so N and the events of a binomial outcome.
+    `fractions` lists any values that should be counts and are not whole.
+    """
+
+    name: str
+    event: str | None = None
+    event_level: str | None = None
+    binary: bool = False
+    grouped: bool = False
+    weights: Weights = "none"
+    fractions: str = ""
+    count: int = 0
+    weight: float = 0.0
+    total: float = 0.0
+    total_of_squares: float = 0.0
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight
+
+    def values(self, frame: Frame) -> tuple[Floats, Floats | None]:
+        """Each row's outcome, and its number of trials if the outcome is `cbind(events, others)`."""
+        response = frame.response
+        assert response is not None
+        if isinstance(response, Factor):
+            event = response.levels.index(self.event_level) if self.event_level in response.levels else -2
+            return np.asarray(response.codes == event, dtype=float), None
+        if not isinstance(response, Columns):
+            return response, None
+        if len(response.values) == 1:
+            return response.values[0], None
+        events, others = response.values
+        trials = events + others
+        return events / np.where(trials > 0, trials, 1), trials

@@ -1,0 +1,1 @@
+"""R's expressions, evaluated on a table."""

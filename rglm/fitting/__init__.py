@@ -1,1 +1,0 @@
-"""Sums over blocks of rows, and the search for the maximum."""

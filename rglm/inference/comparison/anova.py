@@ -1,0 +1,185 @@
+"""Analysis of deviance: a model's terms in order, or a sequence of nested models."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+
+from rglm.engine.optimise.likelihood import Likelihood
+from rglm.errors import RglmError, require_choice, warn
+from rglm.inference.accessors import with_dispersion
+from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
+from rglm.inference.comparison.nesting import Nested, check_complete, nest
+from rglm.models.glm.overdispersion import warn_of_overdispersion
+from rglm.protocols import Fitted, Model, require
+from rglm.variance.variance import Test
+from rglm.variance.wording import describe_errors
+
+_TESTS = ("Chisq", "LRT", "F", "Rao", "Wald")
+
+
+def anova(*models: Model, test: str | bool | None = None, dispersion: float | None = None) -> AnovaTable:
+    """Tests of one model's terms, added in order, or of each of several nested models against the last.
+
+    Parameters
+    ----------
+    test
+        "Chisq" or "LRT" (likelihood ratio), "F", "Rao" (score), "Wald", or False for none. The default is
+        "F" where the dispersion is estimated and "Chisq" elsewhere. A model with robust errors, or without
+        a likelihood, always gets Wald tests.
+    dispersion
+        A dispersion to take as known, in place of the model's.
+
+    Examples
+    --------
+    >>> df = load_data("ihd")
+    >>> m0 = glm("y ~ smoking", binomial, df)
+    >>> anova(m0, glm("y ~ smoking + hyperlipidemia", binomial, df))
+    Analysis of Deviance Table
+    <BLANKLINE>
+    Model 1: y ~ smoking
+    Model 2: y ~ smoking + hyperlipidemia
+      Resid. Df Resid. Dev Df Deviance  Pr(>Chi)
+    1       427     537.88
+    2       426     515.94  1   21.946 2.804e-06 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    """
+    if not models:
+        raise RglmError("anova() needs at least one fitted model.")
+    models = tuple(with_dispersion(require(model, None, "anova"), dispersion) for model in models)
+    largest = max(models, key=lambda model: model.estimates.basis.rank)
+    chosen = choose_test(largest, test)
+    if chosen:
+        warn_of_overdispersion(largest)
+    return _of_terms(largest, chosen) if len(models) == 1 else _of_models(models, largest, chosen)
+
+
+def choose_test(model: Model, test: str | bool | None) -> str | None:
+    """The test to run: "LRT", "F", "Rao", "Wald" or None."""
+    if isinstance(test, str):  # R completes a name, and its textbooks write test = "Chi".
+        test = next((name for name in _TESTS if test and name.startswith(test)), test)
+    require_choice("test", test, (None, *_TESTS, False))
+    if model.likelihood is None:
+        return "Wald"
+    known_dispersion = model.likelihood.df == np.inf
+    if test is None:
+        return "LRT" if known_dispersion else "F"
+    if test == "F" and known_dispersion:
+        warn(f'An F test assumes an estimated dispersion, which {model.family.name} has not. Use test="LRT".')
+    return "LRT" if test == "Chisq" else cast(str, test) or None
+
+
+def method_line(model: Model, test: str | None, *, held_theta: bool = True) -> str:
+    """How the tests were made, where that is not the usual way."""
+    if test == "Wald":
+        errors = describe_errors(model.estimates.variance)
+        return f"Wald tests with {errors}\n" if errors else "Wald tests\n"
+    if held_theta and (theta := model.family.estimated_theta) is not None:
+        return f"With theta held at {theta:.5g}\n"
+    return "Penalised likelihood (Firth)\n" if model.likelihood and model.likelihood.penalised else ""
+
+
+def _of_terms(model: Model, test: str | None) -> AnovaTable:
+    design, basis, likelihood = model.design, model.estimates.basis, model.likelihood
+    labels = [term.label for term in design.terms]
+    heading = (
+        f"Analysis of Deviance Table\n\nModel: {model.family.name}, link: {model.family.link.name}\n\n"
+        f"Response: {model.rows.outcome.event or model.rows.outcome.name}\n\n"
+        f"Terms added sequentially (first to last)\n{method_line(model, test)}"
+    )
+    if likelihood is None or test == "Wald":
+        terms = design.formula
+        fits = [model.refit(terms.with_terms(terms.terms[:count])) for count in range(1, len(labels))] + [
+            model
+        ]
+        tests = [
+            fit.estimates.wald_test(fit.estimates.basis.omitting(np.array(fit.design.terms[-1].columns)))
+            for fit in fits[: len(labels)]
+        ]
+        return anova_table(heading, ["NULL", *labels], wald_columns([None, *tests]))
+
+    width = len(design.names)
+    starts = [term.columns.start for term in design.terms] + [width]
+    hypotheses = [basis.omitting(np.arange(start, width)) for start in starts]
+    found = model.rows.source.each(likelihood.under, hypotheses, "Fitting sub-models")
+    dfs = [model.df_residual + len(constraints) for constraints in hypotheses]
+    rises = np.array([submodel.rise for submodel in found])
+    scores = [
+        likelihood.score_statistic(submodel, within)
+        for submodel, within in zip(found, hypotheses[1:] if test == "Rao" else [], strict=False)
+    ]
+    steps = _steps(dfs, list(rises), likelihood, test, scores)
+    residual = {"Resid. Df": dfs}
+    if not likelihood.penalised:  # A penalised rise is no difference of two deviances.
+        residual["Resid. Dev"] = list(cast(Fitted, model).deviance + rises)
+    return anova_table(
+        heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps
+    )
+
+
+def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> AnovaTable:
+    check_complete(models)
+    pairs: list[tuple[Model, Nested]] = []
+    for (i, first), (j, second) in pairwise(enumerate(models, 1)):
+        if first.estimates.basis.rank > second.estimates.basis.rank:
+            (i, first), (j, second) = (j, second), (i, first)
+        pairs.append((second, nest(first, second, (i, j))))
+    if any(larger.likelihood is None for larger, _ in pairs):
+        test = "Wald"
+    formulas = "\n".join(f"Model {k}: {model.design.formula.formula}" for k, model in enumerate(models, 1))
+    heading = f"Analysis of Deviance Table\n{method_line(largest, test, held_theta=False)}\n{formulas}"
+    labels, likelihood = range(1, len(models) + 1), largest.likelihood
+    dfs = [model.df_residual for model in models]
+    if likelihood is None or test == "Wald":
+        tests = [larger.estimates.wald_test(nested.constraints()) for larger, nested in pairs]
+        return anova_table(heading, labels, {"Resid. Df": dfs} | wald_columns([None, *tests]))
+
+    fits = cast(Sequence[Fitted], models)
+    columns: dict[str, list[float]] = {"Resid. Df": dfs, "Resid. Dev": [fit.deviance for fit in fits]}
+    deviances = columns["Resid. Dev"]
+    if largest.family.estimated_theta is not None:
+        # Deviances at different θ are on different scales.
+        deviances = [-2 * fit.log_likelihood for fit in fits]
+        thetas = [fit.family.estimated_theta or np.nan for fit in fits]
+        columns = {"theta": thetas, "Resid. Df": dfs, "2 x log-lik.": [-value for value in deviances]}
+    signs, scores = np.sign(-np.diff(dfs)), []
+    if test == "Rao" or likelihood.penalised:
+        # The penalty depends on the columns, so the smaller model must be fitted under the larger's.
+        parents = [cast(Likelihood, larger.likelihood) for larger, _ in pairs]
+        found = [
+            parent.under(nested.constraints()) for parent, (_, nested) in zip(parents, pairs, strict=True)
+        ]
+        scores = [
+            sign * parent.score_statistic(sub)
+            for sign, parent, sub in zip(signs, parents, found, strict=True)
+        ]
+        if likelihood.penalised:
+            deviances = [0, *-np.cumsum(signs * [submodel.rise for submodel in found])]
+    return anova_table(heading, labels, columns | _steps(dfs, deviances, likelihood, test, scores))
+
+
+def _steps(
+    dfs: Sequence[float],
+    deviances: Sequence[float],
+    likelihood: Likelihood,
+    test: str | None,
+    scores: list[float],
+) -> dict[str, list[float]]:
+    """The columns that compare each row with the one before."""
+    gained = [int(before - after) for before, after in pairwise(dfs)]
+    drops = [before - after for before, after in pairwise(deviances)]
+    columns: dict[str, Sequence[float]] = {"Df": gained, "Deviance": drops}
+    if test == "Rao":
+        columns["Rao"] = drops = scores
+    scaled = likelihood.scaled(np.maximum(np.sign(gained) * drops, 0))
+    tests = [
+        Test.of_chi_squared("", value, abs(df), likelihood.df if test == "F" else np.inf)
+        for df, value in zip(gained, scaled, strict=True)
+    ]
+    if test == "F":
+        columns["F"] = [result.statistic if result.df else np.nan for result in tests]
+    if test:
+        columns["Pr(>F)" if test == "F" else "Pr(>Chi)"] = [result.p_value for result in tests]
+    return {name: [np.nan, *values] for name, values in columns.items()}

@@ -1,0 +1,87 @@
+"""Confidence intervals for the coefficients."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Ints
+from rglm.errors import RglmError, listing, suggestion
+from rglm.inference.intervals.coefficient_names import places_named
+from rglm.inference.intervals.contrasts import Intervals, intervals
+from rglm.models.glm.overdispersion import warn_of_overdispersion
+from rglm.protocols import Model, require
+from rglm.text.printed_frames import UncutFrame
+
+Parameters: TypeAlias = str | int | Iterable[str | int] | None
+
+
+def confint(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
+    """Profile-likelihood intervals; Wald intervals for a model with robust errors or without a likelihood.
+
+    Parameters
+    ----------
+    parm
+        Coefficients, by name or by position from 0, or whole terms by name. The default is all.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking + hyperlipidemia + hypertension", binomial, load_data("ihd"))
+    >>> exp(confint(m, "smoking")).round(2)
+             2.5 %  97.5 %
+    smoking   1.44    3.39
+    """
+    columns = find_columns(require(model, None, "confint"), parm)
+    warn_of_overdispersion(model)
+    contrasts = model.estimates.of_coefficients(columns)
+    found = intervals(model, contrasts, level, "wald" if model.likelihood is None else "profile")
+    return _labelled(model, columns, found, level)
+
+
+def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
+    """Wald intervals. As in R they use the normal quantile, unless robust errors call for t.
+
+    Examples
+    --------
+    >>> m = glm("y ~ smoking + hyperlipidemia + hypertension", binomial, load_data("ihd"))
+    >>> exp(confint_default(m, "smoking")).round(2)
+             2.5 %  97.5 %
+    smoking   1.43    3.37
+    """
+    columns = find_columns(require(model, None, "confint_default"), parm)
+    warn_of_overdispersion(model)
+    contrasts = model.estimates.of_coefficients(columns)
+    if model.likelihood is not None:
+        contrasts = replace(contrasts, variance=replace(contrasts.variance, df=np.inf))
+    return _labelled(model, columns, intervals(model, contrasts, level, "wald"), level)
+
+
+def find_columns(model: Model, parm: Parameters) -> Ints:
+    """The places of the coefficients that `parm` names."""
+    names = model.estimates.names
+    if parm is None:
+        return np.arange(len(names))
+    known: dict[object, Iterable[int]] = {term.label: term.columns for term in model.design.terms}
+    known |= {key: [place] for place, name in enumerate(names) for key in (name, place)}
+    wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
+    labels = [key for key in known if isinstance(key, str)]
+    for key in wanted:
+        if isinstance(key, str) and len(same := places_named(key, labels)) == 1:
+            known[key] = known[labels[same[0]]]
+    for key in wanted:
+        if not isinstance(key, str | Integral) or isinstance(key, bool) or key not in known:
+            hint = " For the confidence level, write level=." if isinstance(key, float) else ""
+            raise RglmError(
+                f"The model has no coefficient {key!r}.{hint or suggestion(str(key), names)} "
+                f"Its coefficients are {listing(names, 12)}."
+            )
+    return np.array([place for key in wanted for place in known[key]], dtype=np.intp)
+
+
+def _labelled(model: Model, columns: Ints, found: Intervals, level: float) -> pd.DataFrame:
+    headings = [f"{round(50 * (1 + side * level), 8):.10g} %" for side in (-1, 1)]
+    names = [model.estimates.names[column] for column in columns]
+    return UncutFrame(np.column_stack([found.low, found.high]), index=names, columns=headings)

@@ -1,0 +1,128 @@
+"""Intervals and tests for linear combinations of the coefficients, by likelihood or by Wald's method."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import linalg, special
+
+from rglm.arrays import Floats
+from rglm.engine.optimise.likelihood import Likelihood
+from rglm.errors import RglmError
+from rglm.inference.intervals.profile import profile_limit
+from rglm.protocols import Model
+from rglm.variance.estimates import Contrasts
+from rglm.variance.variance import Test
+from rglm.variance.wording import describe_errors
+
+Method: TypeAlias = Literal["profile", "wald"]
+
+
+@dataclass(frozen=True)
+class Intervals:
+    low: Floats
+    high: Floats
+
+
+def check_level(level: object) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise RglmError(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
+
+
+def critical_values(level: float, df: Floats | float) -> Floats:
+    """The two-sided quantile of t, which is the normal's where `df` is infinite."""
+    tail = (1 - check_level(level)) / 2
+    of_t = special.stdtrit(np.where(np.isinf(df), 1, df), tail)
+    return np.asarray(-np.where(np.isinf(df), special.ndtri(tail), of_t))
+
+
+def two_sided_p(statistics: Floats, df: Floats | float) -> Floats:
+    lower = -np.abs(statistics)
+    one_sided: Floats = np.where(
+        np.isinf(df), special.ndtr(lower), special.stdtr(np.where(np.isinf(df), 1, df), lower)
+    )
+    return 2 * one_sided
+
+
+def wald_statistics(contrasts: Contrasts) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return contrasts.estimate / contrasts.std_error
+
+
+def intervals(model: Model, contrasts: Contrasts, level: float, method: Method) -> Intervals:
+    """NaN for what is not estimable and, by Wald's method, for what is infinite."""
+    if method == "wald":
+        reach = critical_values(level, contrasts.df) * contrasts.std_error
+        return Intervals(contrasts.estimate - reach, contrasts.estimate + reach)
+    likelihood = _likelihood_of(model)
+    # R takes the normal's quantile where it estimates a dispersion.
+    df = likelihood.df if model.family.fixed_dispersion else np.inf
+    rise = likelihood.dispersion * float(critical_values(level, df)) ** 2
+
+    def limit(job: tuple[int, int]) -> float:
+        row, side = job
+        return profile_limit(likelihood, contrasts.working[row], contrasts.estimate[row], side, rise)
+
+    jobs = [(int(row), side) for row in np.flatnonzero(contrasts.estimable) for side in (-1, 1)]
+    limits = np.full((len(contrasts.estimate), 2), np.nan)
+    limits[contrasts.estimable] = np.reshape(model.rows.source.each(limit, jobs, "Profiling"), (-1, 2))
+    return Intervals(limits[:, 0], limits[:, 1])
+
+
+def p_values(model: Model, contrasts: Contrasts, method: Method) -> Floats:
+    """That each contrast is zero, by the test that agrees with `intervals`."""
+    if method == "wald":
+        return two_sided_p(wald_statistics(contrasts), contrasts.df)
+    return two_sided_p(likelihood_roots(model, contrasts), np.inf)
+
+
+def likelihood_roots(model: Model, contrasts: Contrasts) -> Floats:
+    """The signed root of each contrast's likelihood-ratio statistic."""
+    likelihood = _likelihood_of(model)
+
+    def rise(row: int) -> float:
+        # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
+        found = likelihood.held(contrasts.working[row, None], np.zeros(1))
+        return max(found.rise, 0) if found.converged else np.nan
+
+    rows = np.flatnonzero(contrasts.estimable & contrasts.working.any(axis=1))
+    rises = np.full(len(contrasts.estimate), np.nan)
+    rises[rows] = model.rows.source.each(rise, rows.tolist(), "Testing")
+    return np.asarray(np.copysign(np.sqrt(likelihood.scaled(rises)), contrasts.estimate))
+
+
+def joint_tests(model: Model, hypotheses: list[Floats], method: Method) -> list[Test]:
+    """For each set of independent constraints on θ, the test that they are all zero.
+
+    `estimates.basis.omitting` gives the constraints for some columns, and `independent` for any contrasts.
+    """
+    if method == "wald":
+        return [model.estimates.wald_test(constraints) for constraints in hypotheses]
+    likelihood = _likelihood_of(model)
+    name = "Penalised likelihood-ratio" if likelihood.penalised else "Likelihood-ratio"
+    found = model.rows.source.each(likelihood.under, hypotheses, "Testing")
+    return [
+        Test(name, float(likelihood.scaled(submodel.rise)), len(constraints))
+        for submodel, constraints in zip(found, hypotheses, strict=True)
+    ]
+
+
+def independent(contrasts: Contrasts) -> Floats:
+    """As many of the estimable contrasts as are linearly independent, as constraints on θ."""
+    rows = contrasts.working[contrasts.estimable & contrasts.working.any(axis=1)]
+    if not len(rows):
+        return rows
+    scaled = rows / np.abs(rows).max(axis=0).clip(1e-300)
+    triangle, order = linalg.qr((scaled / np.linalg.norm(scaled, axis=1)[:, None]).T, mode="r", pivoting=True)
+    return rows.take(np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-8)]), axis=0)
+
+
+def _likelihood_of(model: Model) -> Likelihood:
+    if model.likelihood is None:
+        raise RglmError(
+            f"This model has {describe_errors(model.estimates.variance)}, so it has no profile intervals or "
+            'likelihood-ratio tests. Use ci="wald".'
+        )
+    return model.likelihood

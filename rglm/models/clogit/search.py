@@ -1,0 +1,116 @@
+"""Maximising the conditional likelihood, at infinity if cases and controls are separated within sets."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Bools, Floats
+from rglm.design.design import Design
+from rglm.design.frame import Frame
+from rglm.design.source import MemorySource
+from rglm.engine.matrix.column_map import ColumnMap
+from rglm.engine.matrix.layout import dense_layout
+from rglm.engine.matrix.matrix import Encoder
+from rglm.engine.optimise.control import Control
+from rglm.engine.optimise.maximum import Maximum, conclude
+from rglm.engine.optimise.newton import ascend
+from rglm.engine.optimise.objective import Objective, Terrain
+from rglm.engine.optimise.separation import Rays, Separation, find_separation
+from rglm.engine.rows.matched import MatchedRows, Sets
+from rglm.engine.rows.outcome import Outcome
+from rglm.engine.rows.rank import with_full_rank
+from rglm.engine.rows.rows import Block, Rows
+from rglm.models.clogit.objective import ConditionalObjective, condition
+
+_NEARLY_PERFECT = 1e-3
+# Of a set's distinct cases and controls, this many of each that are least separated are paired.
+_MOST_PAIRED = 140
+
+
+@dataclass(frozen=True)
+class ConditionalFit:
+    """`rows` are all the rows, as they were given; `matched` are those that the likelihood reads."""
+
+    rows: Rows
+    matched: Rows
+    maximum: Maximum
+
+
+def fit_conditional(design: Design, frame: Frame, outcome: Outcome, control: Control) -> ConditionalFit:
+    """The frame must hold a set with both a case and a control."""
+    encoder = Encoder(dense_layout(design), ColumnMap.full(np.zeros(len(design.names))))
+    matched, gram = with_full_rank(design, MatchedRows.of(frame, outcome, encoder))
+    share = outcome.mean
+    objective = ConditionalObjective(matched, Terrain(gram * (share * (1 - share) / 2), separable=True))
+    neutral, iterations = np.zeros(len(gram)), count(1)
+
+    def report(theta: Floats) -> None:
+        print(f"Deviance = {objective.evaluate(theta, None).deviance:.7g} Iterations - {next(iterations)}")
+
+    ascent = ascend(objective, neutral, control, None, report if control.trace else None)
+    stopped_early = not ascent.converged and ascent.iterations == control.maxit
+    maximum = conclude(
+        objective, neutral, ascent, None if stopped_early else partial(_separate, objective, gram)
+    )
+    return ConditionalFit(Rows(MemorySource(frame), outcome, matched.encoder), matched, maximum)
+
+
+def _separate(
+    objective: ConditionalObjective, gram: Floats, theta: Floats
+) -> tuple[Separation, Objective] | None:
+    rows = objective.rows
+
+    def split(block: Block) -> tuple[Sets, Bools, Floats]:
+        """The rows that are not fitted almost perfectly, and the columns less those of one of them."""
+        sets, people = Sets.of(block.frame), block.weighted(np.ones(block.frame.size))
+        share = sets.sum(people * block.y) / sets.sum(people)
+        residuals = np.abs(condition(block, theta, False).expected / people - block.y)
+        ordinary = (residuals > _NEARLY_PERFECT * sets.spread(share * (1 - share))) | (block.y % 1 > 0)
+        x = block.x.dense()
+        # Measured from an ordinary row, a column that is the same in all of them is exactly zero.
+        anchors = sets.max(np.where(ordinary, np.arange(len(ordinary)), 0.0)).astype(np.intp)
+        return sets, ordinary, x - sets.spread(x[:, anchors])
+
+    def others(block: Block) -> Floats:
+        _, ordinary, x = split(block)
+        return np.asarray(block.weighted(x * ordinary) @ x.T)
+
+    def candidates(null: Floats, heading: Floats) -> Rays:
+        def rays(block: Block) -> Rays:
+            _, ordinary, x = split(block)
+            moves = x.T @ null * ~ordinary[:, None]
+            margins, codes = moves @ heading, block.frame.groups["strata"]
+            table = pd.DataFrame(moves).assign(set=codes, margin=margins)
+            # An ordinary row is tied with a case and with a control, so it can stand for either.
+            cases, controls = (
+                table[ordinary | (block.y == y)]
+                .drop_duplicates()
+                .sort_values("margin", ascending=bool(y))
+                .groupby("set")
+                .head(_MOST_PAIRED)["set"]
+                .reset_index()
+                for y in (1, 0)
+            )
+            pairs = cases.merge(controls, on="set")
+            return Rays(moves[pairs["index_x"]] - moves[pairs["index_y"]], heading).thinned()
+
+        found: Rays = rows.total(rays)
+        return found
+
+    separation = find_separation(theta, gram, rows.total(others), candidates)
+    if separation is None:
+        return None
+    undecided = np.flatnonzero(rows.per_row(partial(_tied, separation.direction)))
+    return separation, replace(
+        objective, rows=MatchedRows.of(rows.frame[undecided], rows.outcome, rows.encoder)
+    )
+
+
+def _tied(direction: Floats, block: Block) -> Floats:
+    """1 for the rows that, infinitely far along `direction`, could still be either a case or a control."""
+    sets, moved = Sets.of(block.frame), block.x.times(direction)
+    lowest_case = -sets.max(np.where(block.y > 0, -moved, -np.inf))
+    return np.asarray(np.abs(moved - sets.spread(lowest_case)) < 0.5, dtype=float)

@@ -1,0 +1,56 @@
+"""Collapsing rows to covariate patterns.
+
+Rows with the same factor levels have the same mean, so their total weight and weighted mean outcome give
+the same score and information, and the same deviance up to a constant.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.data.values import Factor
+from rglm.design.design import Design
+from rglm.design.frame import Frame
+from rglm.design.source import MemorySource, Source
+from rglm.engine.matrix.layout import Cells
+from rglm.engine.rows.outcome import Outcome, multiply
+from rglm.engine.rows.rows import BLOCK_ROWS, total_over_frames
+from rglm.families.family import Family
+
+_FEWEST_ROWS = 2000
+_MOST_CELLS = 2**20
+
+
+def collapse(design: Design, source: Source, outcome: Outcome, family: Family) -> Source | None:
+    """The patterns of a model of factors alone, or None where that would not hold or not pay."""
+    if source.size < _FEWEST_ROWS and source.resident is not None:
+        return None
+    if any(len(term.codings) < len(term.variables) for term in design.terms):
+        return None
+    # In a log-linear model of counts, exp(offset) is just more weight on a rate.
+    if source.empty.offset is not None and not (family.models_counts and family.canonical):
+        return None
+    cells = Cells({label: coding.levels for term in design.terms for label, coding in term.codings.items()})
+    if cells.count > min(_MOST_CELLS, max(source.size, _FEWEST_ROWS)):
+        return None
+    size = max(BLOCK_ROWS, 4 * cells.count)
+    weights, totals = total_over_frames(source, partial(_sums, cells, outcome), size)
+    seen = np.flatnonzero(weights)
+    variables = {
+        label: Factor(codes, design.levels[label]) for label, codes in cells.factor_codes(seen).items()
+    }
+    return MemorySource(
+        Frame(len(seen), variables, response=totals[seen] / weights[seen], weights=weights[seen])
+    )
+
+
+def _sums(cells: Cells, outcome: Outcome, frame: Frame) -> tuple[Floats, Floats]:
+    codes = cells.codes(frame).astype(np.intp)
+    y, trials = outcome.values(frame)
+    weights = multiply(multiply(frame.weights, trials), frame.freq)
+    exposure = multiply(weights, None if frame.offset is None else np.exp(frame.offset))
+    return (
+        np.bincount(codes, exposure, cells.count).astype(float),
+        np.bincount(codes, multiply(y, weights), cells.count).astype(float),
+    )

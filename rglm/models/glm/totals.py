@@ -1,0 +1,106 @@
+"""Totals over the rows of a finished fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.engine.rows.rows import Block, Rows
+from rglm.families.densities import Observed
+from rglm.families.derivatives import weighted_sum
+from rglm.families.family import Family
+from rglm.models.glm.objective import Predictor
+
+# A mean on a boundary is moved this far inside, where its variance is not zero.
+_INSIDE = 1e-15
+# A count with less variance than this is fitted at a limit of its range.
+_NO_VARIANCE = 1e-9
+
+
+class Scatter(NamedTuple):
+    """How counts scatter about their means. Each array has two sums: in the first, a row is divided by its
+    variance where that exceeds 1, and in the second by nothing.
+
+    `expected` sums the variances, and `expected_squares` their squares. `excess` sums the squared residuals
+    less the variances, less the part that is linear in the residual (Farrington, 1996), which is only noise
+    and in sparse data is most of it. `rows` leaves out those that are fitted at a limit of the range.
+    """
+
+    rows: float
+    rows_with_several: int
+    expected: Floats
+    expected_squares: Floats
+    excess: Floats
+
+
+class ResidualTotals(NamedTuple):
+    """`scatter` is there for counts whose family fixes their variance."""
+
+    deviance: float
+    pearson: float
+    scatter: Scatter | None
+
+
+def valid_predictor(family: Family, eta: Floats) -> Floats:
+    """η for fitted rows, which a maximum on the boundary may have left a rounding error outside it."""
+    low, high = family.predictors
+    if not any(np.isfinite(edge) for _, edge in family.edges):
+        return eta
+    return eta.clip(low + _INSIDE, high - _INSIDE)
+
+
+def residual_totals(rows: Rows, family: Family, predictor: Predictor) -> ResidualTotals:
+    counted = family.fixes_variance and not rows.outcome.binary
+
+    def term(block: Block) -> tuple[float, float, Scatter | None]:
+        mean, rest = family.mean_and_rest(valid_predictor(family, predictor(block)))
+        residual, variance = block.y - mean, family.variance.value(mean, rest)
+        deviances = family.variance.deviance(block.y, mean, rest)
+        return (
+            weighted_sum(deviances, block.weights),
+            weighted_sum(residual**2 / variance, block.weights),
+            _scatter(block, residual, variance, rest - mean if family.models_proportions else 1)
+            if counted
+            else None,
+        )
+
+    deviance, pearson, scatter = rows.total(term)
+    # Only rounding makes a deviance negative, unless zeros leave the family without a saturated model.
+    saturable = family.variance.closed or not family.allows_zero
+    return ResidualTotals(
+        max(deviance, 0.0) if saturable else deviance, pearson, Scatter(*scatter) if counted else None
+    )
+
+
+def _scatter(block: Block, residual: Floats, variance: Floats, slope: Floats | float) -> Scatter:
+    """`slope` is the variance's derivative in the mean."""
+    counts, freq = block.y, block.frame.freq
+    if block.prior is not None:
+        # A prior weight is the denominator of a proportion or a rate.
+        counts, residual, variance = counts * block.prior, residual * block.prior, variance * block.prior
+    excess, divisor = residual * (residual - slope) - variance, np.maximum(variance, 1)
+    variances = (variance / divisor, variance)
+    return Scatter(
+        weighted_sum(np.asarray(variance > _NO_VARIANCE, dtype=float), freq),
+        int(np.count_nonzero(counts > 1.5)),
+        np.array([weighted_sum(each, freq) for each in variances]),
+        np.array([weighted_sum(each * each, freq) for each in variances]),
+        np.array([weighted_sum(each, freq) for each in (excess / divisor, excess)]),
+    )
+
+
+def log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:
+    """NaN for a quasi family."""
+    outcome, density = rows.outcome, family.density
+    if density is None:
+        return np.nan
+    per_row, per_weight = deviance / outcome.count, deviance / outcome.weight
+
+    def term(block: Block) -> float:
+        mean, rest = family.mean_and_rest(valid_predictor(family, predictor(block)))
+        prior = np.ones(len(mean)) if block.prior is None else block.prior
+        trials = block.trials if outcome.grouped else None
+        observed = Observed(block.y, mean, rest, prior, trials, per_row, per_weight)
+        return weighted_sum(density(observed), block.frame.freq)
+
+    return float(rows.total(term))

@@ -1,0 +1,154 @@
+"""Predictions for any rows, from a record that holds none of the fit's, so that it can be sent to them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Bools, Floats
+from rglm.design.design import Design
+from rglm.design.frame import Frame, incomplete
+from rglm.engine.matrix.matrix import Encoder, Matrix
+from rglm.engine.rows.rows import BLOCK_ROWS, Block, slices
+from rglm.families.links import Link
+from rglm.inference.intervals.contrasts import critical_values
+from rglm.models.glm.objective import FAR
+from rglm.models.glm.totals import valid_predictor
+from rglm.protocols import Model
+from rglm.variance.estimates import Estimates
+
+_BLOCK_NUMBERS = 2**19
+# A risk of exactly one half is fitted a rounding error to either side of it.
+_TIE = 1e-10
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Linear predictors, or means if `response`, or classes at a `threshold`.
+
+    With a confidence `level`, also standard errors and limits. Results are arrays of `columns` by rows.
+    """
+
+    design: Design
+    encoder: Encoder
+    estimates: Estimates
+    link: Link
+    response: bool = False
+    level: float | None = None
+    threshold: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        *,
+        response: bool = False,
+        level: float | None = None,
+        threshold: float | None = None,
+    ) -> "Forecast":
+        estimates = model.estimates.without_rows()
+        return cls(model.design, model.rows.encoder, estimates, model.family.link, response, level, threshold)
+
+    @property
+    def columns(self) -> list[str] | None:
+        """None for a single column, which has no name."""
+        return None if self.level is None else ["fit", "se_fit", "lwr", "upr"]
+
+    def __call__(self, frame: Frame) -> Floats:
+        """For new rows. NaN where a row is incomplete or the data do not determine its mean."""
+        estimates = self.estimates
+        needs_rows = self.level is not None and not estimates.variance.shared_df
+        folded = not needs_rows and estimates.separation is None and not estimates.basis.null.size
+        width = len(self.encoder.layout.dense_columns if folded else self.design.names)
+        return over_complete_rows(frame, self._of_new_rows, len(self.columns or [None]), width)
+
+    def of_fit(self, model: Model) -> Floats:
+        """For the rows of the fit, which are all estimable."""
+        return model.rows.per_row(lambda block: self._report(_fitted_predictor(model, block), block.x))
+
+    def _of_new_rows(self, frame: Frame) -> Floats:
+        x, separation = self.encoder.matrix(frame), self.estimates.separation
+        eta = x.times(self.estimates.theta)
+        if frame.offset is not None:
+            eta += frame.offset
+        if separation is not None:
+            eta += separation.limits(x.dense().T)
+        if self.estimates.basis.null.size:
+            eta[~self.estimates.basis.estimable(self.design.dense(frame))] = np.nan
+        return self._report(eta, x)
+
+    def _report(self, eta: Floats, x: Matrix) -> Floats:
+        if self.threshold is not None:
+            risk = self.link.limiting_mean(eta)
+            return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
+        if self.level is None:
+            return (self.link.limiting_mean(eta) if self.response else eta)[None]
+        error, low, high = error_and_limits(
+            eta, self._variances(x), lambda: x.dense().T, self.estimates, self.level
+        )
+        if not self.response:
+            return np.stack([eta, error, low, high])
+        link, slope = self.link, self.link.inverse(eta)[1]
+        if not link.additive and 0 in (link.at(0), link.at(inf)):
+            # The square root and inverse links turn back at zero, so a limit stops there.
+            low, high = (np.where(limit * eta < 0, np.copysign(0, eta), limit) for limit in (low, high))
+        if link.at(0.25) > link.at(0.75):
+            low, high = high, low
+        mean, low, high = (link.limiting_mean(values) for values in (eta, low, high))
+        return np.stack([mean, error * np.abs(slope), low, high])
+
+    @cached_property
+    def _variances(self) -> Callable[[Matrix], Floats]:
+        return self.encoder.quadratic_form(self.estimates.covariance)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def error_and_limits(
+    eta: Floats, variance: Floats, working: Callable[[], Floats], estimates: Estimates, level: float
+) -> tuple[Floats, Floats, Floats]:
+    """An infinite value is its own limit on that side, and has no error and no Wald limit on the other.
+
+    `working` gives each value's weights on θ, which few models need.
+    """
+    df: Floats | float = estimates.variance.df
+    if not estimates.variance.shared_df or estimates.variance.lone is not None:
+        contrasts = working()
+        df = estimates.variance.degrees_of_freedom(contrasts)
+        variance = np.where(estimates.variance.assessed(contrasts), variance, np.nan)
+    error = np.where(np.isfinite(eta), np.sqrt(np.maximum(variance, 0)), np.nan)
+    reach = critical_values(level, df) * error
+    return error, np.where(eta == -inf, eta, eta - reach), np.where(eta == inf, eta, eta + reach)
+
+
+def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns: int, width: int) -> Floats:
+    """`values` of the complete rows and NaN for the rest, in blocks that allow `width` numbers a row."""
+    result, start = np.full((columns, frame.size), np.nan), 0
+    with np.errstate(all="ignore"):
+        for piece in slices(frame, rows_at_once(width)):
+            complete = np.flatnonzero(~incomplete(Frame(piece.size, piece.variables, offset=piece.offset)))
+            if len(complete) == piece.size > 0:
+                result[:, start : start + piece.size] = values(piece)
+            elif len(complete):
+                result[:, start + complete] = values(piece[complete])
+            start += piece.size
+    return result
+
+
+def rows_at_once(width: int) -> int:
+    return min(BLOCK_ROWS, max(512, _BLOCK_NUMBERS // (width + 1)))
+
+
+def _fitted_predictor(model: Model, block: Block) -> Floats:
+    """η for rows of the fit: ±inf where they are separated."""
+    eta = valid_predictor(model.family, model.predictor(block))
+    return eta if model.estimates.separation is None else np.where(np.abs(eta) == FAR, eta * inf, eta)
+
+
+def reaches(risk: Floats, threshold: float) -> Bools:
+    """The rule that classifies a row as a case."""
+    return risk >= threshold * (1 - _TIE)

@@ -1,0 +1,129 @@
+"""What every kind of model knows: estimates, their variance, and which of them are not finite."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Bools, Floats, Ints
+from rglm.engine.matrix.column_map import ColumnMap
+from rglm.variance.variance import Test as Test
+from rglm.variance.variance import Variance
+
+
+class Limits(Protocol):
+    """What separation makes of contrasts."""
+
+    def limits(self, contrasts: Floats) -> Floats:
+        """For each row of weights on θ: 0 if it stays finite, ±inf, or NaN if the limit has no sign."""
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Combinations of the estimates; `working` has a row of weights on θ for each.
+
+    One that is not `estimable` is NaN. Under separation one may be ±inf, or NaN if its limit has no sign,
+    and then it has no standard error.
+    """
+
+    working: Floats
+    estimable: Bools
+    estimate: Floats
+    std_error: Floats
+    variance: Variance
+
+    @cached_property
+    def df(self) -> Floats:
+        return self.variance.degrees_of_freedom(self.working)
+
+
+def delta_method(variance: Variance, values: Floats, gradients: Floats) -> Contrasts:
+    """Functions of the estimates, with a row of derivatives each. A row that is not finite gives no error."""
+    known = np.isfinite(values) & np.isfinite(gradients).all(axis=1)
+    gradients = np.where(known[:, None], gradients, 0)
+    errors = np.where(known, variance.std_errors(gradients), np.nan)
+    return Contrasts(gradients, ~np.isnan(values), values, errors, variance)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """`theta` and its `variance` are in working coordinates, where they are finite."""
+
+    names: tuple[str, ...]
+    basis: ColumnMap
+    theta: Floats
+    variance: Variance
+    separation: Limits | None = None
+
+    @property
+    def index(self) -> "pd.Index[str]":
+        return text_index(self.names)
+
+    @property
+    def covariance(self) -> Floats:
+        return self.variance.covariance
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        values = self.basis.coefficients(self.theta)
+        if self.separation is not None:
+            values += self.separation.limits(self.basis.unit_contrasts(np.arange(len(values))))
+        values[self.basis.aliased] = np.nan
+        return values
+
+    @cached_property
+    def all_coefficients(self) -> Contrasts:
+        """As in R, aliased columns count as left out of the model."""
+        working = self.basis.unit_contrasts(np.arange(len(self.names)))
+        errors = np.sqrt(np.maximum(self.basis.covariance(self.covariance).diagonal(), 0))
+        errors[~(np.isfinite(self.coefficients) & self.variance.assessed(working))] = np.nan
+        return Contrasts(working, ~self.basis.aliased, self.coefficients, errors, self.variance)
+
+    def coefficient_covariance(self) -> Floats:
+        matrix = self.basis.covariance(self.covariance)
+        undefined = np.isnan(self.all_coefficients.std_error)
+        matrix[undefined] = matrix[:, undefined] = np.nan
+        return (matrix + matrix.T) / 2
+
+    def of_coefficients(self, columns: Ints | None = None) -> Contrasts:
+        """These coefficients, or all."""
+        every = self.all_coefficients
+        if columns is None or np.array_equal(columns, np.arange(len(self.names))):
+            return every
+        return Contrasts(
+            every.working[columns],
+            every.estimable[columns],
+            every.estimate[columns],
+            every.std_error[columns],
+            self.variance,
+        )
+
+    def of_contrasts(self, rows: Floats) -> Contrasts:
+        """One combination for each row of weights on the coefficients."""
+        working, estimable = self.basis.contrasts(rows), self.basis.estimable(rows, strict=False)
+        values = np.where(estimable, self._values(working), np.nan)
+        errors = np.where(np.isfinite(values), self.variance.std_errors(working), np.nan)
+        return Contrasts(working, estimable, values, errors, self.variance)
+
+    def wald_test(self, constraints: Floats) -> Test:
+        """That `constraints @ θ` is zero, for independent constraints. NaN if it is not finite."""
+        return self.variance.test(self._values(constraints), constraints)
+
+    def without_rows(self) -> "Estimates":
+        return replace(self, variance=self.variance.without_rows())
+
+    def _values(self, working: Floats) -> Floats:
+        values = working @ self.theta
+        return values if self.separation is None else values + self.separation.limits(working)
+
+
+def text_index(labels: tuple[str, ...]) -> "pd.Index[str]":
+    return _index(labels).view()
+
+
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> "pd.Index[str]":
+    # Building an index of text costs as much as several iterations of a small fit.
+    return pd.Index(names)

@@ -1,0 +1,1 @@
+"""Covariances from the spread of the scores over rows or clusters."""

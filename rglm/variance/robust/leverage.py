@@ -1,0 +1,169 @@
+"""Each unit's share of the information. A unit is a cluster or, without clusters, one person's row.
+
+Everything here is in whitened coordinates, in which the whole information is the identity. A unit's part of
+it is a matrix Q. The eigenvalues of Q are those of the unit's block of the hat matrix, and their sum is its
+leverage. An eigenvalue of 1 marks a direction that the unit determines alone.
+
+Leverages add up to the number of parameters, so only a few units can have much. Those are kept, as the
+principal axes of their Q. Nothing is kept of the others, however many they are.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Bools, Floats, Ints
+from rglm.engine.matrix.matrix import Matrix
+from rglm.engine.rows.rows import Block, Rows
+from rglm.errors import RglmError
+from rglm.variance.robust.clusters import cluster_grams, cluster_rows, cluster_sums
+from rglm.variance.scores import RowScores, Scores
+from rglm.variance.variance import LoneDirections
+
+# A share of the information this near to 1 is all of it.
+WHOLE = 1 - 1e-6
+# Units below this leverage, all together, move a limit by less than 0.1% of its interval.
+NEGLIGIBLE = 1e-3
+
+
+def whitening(bread: Floats) -> Floats:
+    """R with RR' = `bread`. A score s or a contrast c is s'R or c'R in whitened coordinates."""
+    free = np.flatnonzero(bread.diagonal() > 0)  # Separation leaves the others without a variance.
+    scale = np.sqrt(bread.diagonal()[free])
+    # On a boundary the bread is singular to rounding, which a Cholesky factor would not survive.
+    sizes, axes = np.linalg.eigh(bread[np.ix_(free, free)] / np.outer(scale, scale))
+    root = np.zeros((len(bread), len(free)))
+    root[free] = scale[:, None] * axes * np.sqrt(sizes.clip(1e-18))
+    return root
+
+
+@dataclass(frozen=True)
+class Units:
+    """Units with the same number of axes. Q is Z'Z for a unit's `axes` Z, whose rows are orthogonal.
+
+    `repeats` is how many such units each stands for, and `weights` their mean `weights` argument. `codes`
+    names those that are clusters.
+    """
+
+    axes: Floats
+    repeats: Floats
+    weights: Floats
+    codes: Ints | None = None
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The eigenvalues, by unit and axis."""
+        return np.asarray(np.einsum("urp,urp->ur", self.axes, self.axes))
+
+    @cached_property
+    def inflation(self) -> Floats:
+        """(1 − share)^(−1/2), and 0 along an axis that the unit determines alone."""
+        return np.asarray(np.where(self.shares > WHOLE, np.inf, 1 - self.shares) ** -0.5)
+
+    def applied(self, factors: Floats, vectors: Floats) -> Floats:
+        """For each unit, the sum over its axes z of factor · zz' times its vector."""
+        along = np.einsum("urp,up->ur", self.axes, vectors) * factors
+        return np.asarray(np.einsum("urp,ur->up", self.axes, along))
+
+
+def lone_directions(kept: Sequence[Units], root: Floats) -> LoneDirections | None:
+    axes = [units.axes[alone] for units in kept if (alone := units.shares > WHOLE).any()]
+    return LoneDirections(root @ np.concatenate(axes).T, root @ root.T) if axes else None
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """Rows with their numbers of people and their weights. Adding two joins them."""
+
+    pieces: list[tuple[Floats, Floats, Floats]]
+
+    def __add__(self, other: "KeptRows") -> "KeptRows":
+        return KeptRows(self.pieces + other.pieces)
+
+    def units(self, root: Floats) -> list[Units]:
+        rows, people, weights = map(np.concatenate, zip(*self.pieces, strict=True))
+        return [Units((rows @ root)[:, None], people, weights)] if len(rows) else []
+
+
+class RowLeverages(NamedTuple):
+    """A block's scores, with the number of people in each row, and the leverage and weight of one."""
+
+    scores: RowScores
+    people: Floats
+    leverages: Floats
+    weights: Floats
+
+    def kept(self, floor: float) -> KeptRows:
+        rows = np.flatnonzero(self.leverages >= floor)
+        x, people = self.scores.x[rows].dense(), self.people[rows]
+        return KeptRows(
+            [((x * np.sqrt(self.scores.information[rows] / people)).T, people, self.weights[rows])]
+        )
+
+
+def row_leverages(scores: Scores) -> Callable[[Block], RowLeverages]:
+    variances = scores.encoder.quadratic_form(scores.bread)
+
+    def of_block(block: Block) -> RowLeverages:
+        found, frame, ones = scores(block), block.frame, np.ones(block.frame.size)
+        people, weights = (ones if given is None else given for given in (frame.freq, frame.weights))
+        return RowLeverages(found, people, found.information * variances(found.x) / people, weights)
+
+    return of_block
+
+
+class Clusters(NamedTuple):
+    """By code: each cluster's number of rows, its people who have any trials, leverage and mean weight."""
+
+    sizes: Ints
+    people: Floats
+    leverages: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, scores: Scores) -> "Clusters":
+        leverages_of = row_leverages(scores)
+
+        def values(block: Block) -> list[Floats]:
+            _, people, leverages, weights = leverages_of(block)
+            counted = people if block.trials is None else people * (block.trials > 0)
+            return [np.ones(len(people)), counted, people * leverages, people * leverages * weights]
+
+        sizes, people, leverages, weighted = cluster_sums(rows, values)
+        return cls(sizes.astype(np.intp), people, leverages, weighted / leverages.clip(1e-300))
+
+    def count_of_several(self) -> int:
+        if (count := int(np.count_nonzero(self.people))) < 2:
+            raise RglmError(
+                "All the rows used are in one cluster, and clustered errors need at least two. Check the "
+                "column that names the clusters, and subset."
+            )
+        return count
+
+    def units(self, rows: Rows, scores: Scores, root: Floats, chosen: Bools) -> list[Units]:
+        """The chosen clusters' axes, from their rows if these are fewer than the parameters."""
+
+        def weighted(block: Block) -> tuple[Matrix, Floats]:
+            x, _, information = scores(block)
+            return x, information
+
+        found, small = [], chosen & (self.sizes < root.shape[1])
+        if small.any():
+            whitened, codes = cluster_rows(rows, weighted, small) @ root, np.flatnonzero(small)
+            sizes = self.sizes[codes]
+            firsts = sizes.cumsum() - sizes
+            for size in np.unique(sizes):
+                z = whitened[firsts[sizes == size, None] + np.arange(size)]
+                axes = np.linalg.eigh(z @ z.mT)[1].mT @ z
+                found.append(self._units(axes, codes[sizes == size]))
+        if (large := chosen & ~small).any():
+            shares, directions = np.linalg.eigh(root.T @ cluster_grams(rows, weighted, large) @ root)
+            axes = directions.mT * np.sqrt(shares.clip(0))[:, :, None]
+            found.append(self._units(axes, np.flatnonzero(large)))
+        return found
+
+    def _units(self, axes: Floats, codes: Ints) -> Units:
+        return Units(axes, np.ones(len(codes)), self.weights[codes], codes)

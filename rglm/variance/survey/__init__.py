@@ -1,0 +1,1 @@
+"""A survey's design, and the variance under it."""

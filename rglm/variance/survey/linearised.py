@@ -1,0 +1,120 @@
+"""The variance of a survey's estimates, by linearisation: the spread of its sampling units' scores."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Floats, Ints
+from rglm.design.source import MemorySource
+from rglm.engine.rows.rows import Block, Rows
+from rglm.threads import serial_blas
+from rglm.variance.robust.clusters import cluster_totals
+from rglm.variance.robust.leverage import Clusters, Units, lone_directions, row_leverages, whitening
+from rglm.variance.robust.sandwich import scores_of
+from rglm.variance.robust.satterthwaite import noise
+from rglm.variance.scores import Scores
+from rglm.variance.variance import TOO_MANY_MISSES, Errors, Test, Variance
+
+
+class Strata(Protocol):
+    """What the variance needs of a survey's design; see `SurveyDesign`."""
+
+    @property
+    def strata(self) -> Ints: ...
+    @property
+    def scales(self) -> Floats: ...
+    @property
+    def clustered(self) -> bool: ...
+    def covariance_of_units(self, totals: Floats) -> Floats: ...
+    def centred(self, products: Floats, sums: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SurveyVariance(Variance):
+    """`df` is the design's. `kept` are the sampling units with much leverage, of `units` in all."""
+
+    root: Floats
+    kept: list[Units]
+    units: int
+
+    shared_df = False
+
+    def degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        """The design's, unless a contrast rests on a handful of units, as for a group that only they hold.
+
+        Its variance is then both noisy and too small. Satterthwaite's degrees of freedom, less the share
+        that is missing, allow for the two.
+        """
+        directions = contrasts @ self.root
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-300)
+        found, share = noise(self.kept, directions[:, None])
+        own = np.minimum(2 / np.maximum(found + 2 * (1 - share) ** 2 / self.units, 1e-300), self.df)
+        missing = np.zeros(len(contrasts))
+        for each in self.kept:
+            weights = (each.shares * each.repeats[:, None]).ravel()
+            missing += (directions @ each.axes.reshape(len(weights), -1).T) ** 2 @ weights
+        # The design's own n / (n − 1) makes up for the least that can be missing.
+        size = np.clip((1 - missing) * (self.df + 1) / self.df, 0.5, 1)
+        misses = 2 * special.stdtr(own, special.stdtrit(self.df, 0.025) * np.sqrt(size))
+        return np.where(misses > TOO_MANY_MISSES, np.maximum(own * size, 1), self.df)
+
+    def test_with(self, values: Floats, constraints: Floats, covariance: Floats) -> Test:
+        """Rao and Scott's (1984) second-order test, which needs no inverse of the design's covariance.
+
+        The statistic is that of independent rows, over the design effects' sum. Their spread sets its
+        degrees of freedom.
+        """
+        inverse_root = np.linalg.pinv(constraints @ self.root)
+        effects = inverse_root @ covariance @ inverse_root.T
+        if not effects.trace() > 0:
+            return Test("Wald", np.nan, len(values), self.df)
+        df = float(effects.trace() ** 2 / np.vdot(effects, effects))
+        statistic = float(((inverse_root @ values) ** 2).sum() / effects.trace())
+        design_df = float(1 / np.mean(1 / self.degrees_of_freedom(constraints)))
+        if len(values) == 1:
+            return Test("Wald", statistic, 1, design_df)
+        return Test("Rao-Scott", statistic, len(values), df * design_df, df)
+
+
+@serial_blas()
+def survey_variance(rows: Rows, scores: Scores, survey: Strata, units: Ints, df: int) -> SurveyVariance:
+    """`units` is each row's sampling unit. Those without a row count as zeros, which makes this a domain."""
+    root, values = whitening(scores.bread), partial(scores_of, scores)
+    floor = min(max(len(root) / 1000, 0.1), 0.5)
+    if survey.clustered:
+        rows = with_clusters(rows, units)
+        clusters = Clusters.of(rows, scores)
+        kept, count = (
+            clusters.units(rows, scores, root, clusters.leverages >= floor),
+            clusters.count_of_several(),
+        )
+        meat = survey.covariance_of_units(
+            cluster_totals(rows, values, np.ones(len(survey.strata), dtype=bool))
+        )
+    else:  # Where each row is a unit of its own, only the strata need sums.
+        rows, leverages_of = with_clusters(rows, survey.strata[units]), row_leverages(scores)
+
+        def term(block: Block) -> tuple[object, object]:
+            found = leverages_of(block)
+            x, score, _ = found.scores
+            return x.gram(score**2 * survey.scales[block.frame.groups["cluster"]]), found.kept(floor)
+
+        products, found = rows.total(term)
+        kept, count = found.units(root), len(units)
+        meat = survey.centred(products, cluster_totals(rows, values, np.ones(len(survey.scales), dtype=bool)))
+    return SurveyVariance(
+        covariance=scores.bread @ meat @ scores.bread,
+        errors=Errors.SURVEY,
+        df=df,
+        lone=lone_directions(kept, root),
+        root=root,
+        kept=kept,
+        units=count,
+    )
+
+
+def with_clusters(rows: Rows, codes: Ints) -> Rows:
+    return replace(rows, source=MemorySource(replace(rows.frame, groups={"cluster": codes})))
