@@ -36,6 +36,7 @@ from rglm.models.clogit.clogit import clogit
 from rglm.models.gee.geeglm import geeglm
 from rglm.models.glm.glm import glm
 from rglm.models.negative_binomial.glm_nb import glm_nb
+from rglm.models.survey.svydesign import svydesign
 from rglm.models.survey.svyglm import svyglm
 from rglm.prediction.predict import fitted, predict
 from rglm.report.arithmetic import cbind, exp
@@ -57,7 +58,6 @@ from rglm.report.tables.estimates import (
 )
 from rglm.report.tables.table_one import table_one
 from rglm.text.style import Style
-from rglm.variance.survey.design import svydesign
 
 __all__ = [
     "AIC",

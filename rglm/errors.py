@@ -60,6 +60,11 @@ def listing(items: Collection[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def plural(count: int, noun: str) -> str:
+    """'1 row' or '1,200 rows'."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean ...?' for the nearest known name, or nothing."""
     folded = {candidate.casefold(): candidate for candidate in known}

@@ -10,7 +10,7 @@ import pytest
 from wcwidth import wcswidth
 
 import rglm
-from rglm.text.console import printable
+from rglm.console import printable
 
 BIRTHS = rglm.load_data("birthwt").rename(columns={"lwt": "体重", "low": "低"})
 BIRTHS["größe"] = BIRTHS.race.map({1: "<5 µg", 2: "≥5 µg", 3: "不明"})

@@ -12,7 +12,7 @@ import pandas as pd
 
 import rglm
 from benchmarks.coverage.studies import Study
-from rglm.protocols import Model
+from rglm.fit.fit import Fit
 from rglm.report.tables.table import JournalTable
 
 Verdicts: TypeAlias = Iterator[tuple[str, float]]
@@ -24,7 +24,7 @@ class Fitted:
 
     study: Study
     data: pd.DataFrame
-    model: Model
+    model: Fit
 
     def shown(self, coefficient: float) -> float:
         """On the scale of a table."""

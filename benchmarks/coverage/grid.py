@@ -12,9 +12,9 @@ from benchmarks.coverage import calls
 from benchmarks.coverage.studies import Study, costs, counts, measurements, odds, proportions, risks
 from rglm import Gamma, binomial, gaussian, poisson, quasibinomial, quasipoisson
 from rglm.families.family import Family
-from rglm.protocols import Model
+from rglm.fit.fit import Fit
 
-Fit: TypeAlias = Callable[[pd.DataFrame, np.random.Generator], Model]
+Fitter: TypeAlias = Callable[[pd.DataFrame, np.random.Generator], Fit]
 
 FORMULA = "y ~ x + v + z + factor(dose)"
 
@@ -22,39 +22,39 @@ FORMULA = "y ~ x + v + z + factor(dose)"
 class Row(NamedTuple):
     name: str
     study: Study
-    fit: Fit
+    fit: Fitter
     calls: Sequence[calls.Call]
 
 
-def glm(family: Family, **options: Any) -> Fit:
+def glm(family: Family, **options: Any) -> Fitter:
     return lambda data, _: rglm.glm(FORMULA, family, data, **options)
 
 
-def grouped(family: Family, trials: int) -> Fit:
+def grouped(family: Family, trials: int) -> Fitter:
     return lambda data, _: rglm.glm(FORMULA, family, data.assign(trials=trials), weights="trials")
 
 
-def glm_nb(data: pd.DataFrame, _: np.random.Generator) -> Model:
+def glm_nb(data: pd.DataFrame, _: np.random.Generator) -> Fit:
     return rglm.glm_nb(FORMULA, data)
 
 
-def clogit(data: pd.DataFrame, _: np.random.Generator) -> Model:
+def clogit(data: pd.DataFrame, _: np.random.Generator) -> Fit:
     return rglm.clogit(f"{FORMULA} + strata(site)", data)
 
 
-def geeglm(family: Family) -> Fit:
+def geeglm(family: Family) -> Fitter:
     return lambda data, _: rglm.geeglm(FORMULA, family, data, id="site", corstr="exchangeable")
 
 
-def svyglm(family: Family) -> Fit:
-    def fit(data: pd.DataFrame, _: np.random.Generator) -> Model:
+def svyglm(family: Family) -> Fitter:
+    def fit(data: pd.DataFrame, _: np.random.Generator) -> Fit:
         design = rglm.svydesign("~site", strata="~stratum", weights="~w", data=data)
         return rglm.svyglm(FORMULA, design, family=family)
 
     return fit
 
 
-def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Model:
+def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Fit:
     """A quarter of the outcomes are lost, and imputed five times by a model with every term tested."""
     lost, larger = rng.random(len(data)) < 0.25, "y ~ x * (v + g) + z + I(z^2) + I(z^3) + factor(dose)"
     known = rglm.glm(larger, binomial, data[~lost], method="firth")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.data.values import Factor
-from rglm.formula.printing import deparse_number
+from rglm.formula.syntax import deparse_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 # What web pages and word processors leave in text: soft hyphens, spaces of no width and marks of direction.

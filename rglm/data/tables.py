@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.data.columns import is_partitioned, read_column, refuse_lazy
 from rglm.data.factors import clean_label
 from rglm.data.headers import unknown_column

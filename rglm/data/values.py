@@ -10,6 +10,7 @@ import numpy as np
 from rglm.arrays import Bools, Floats, Ints
 
 Selection: TypeAlias = slice | Ints
+CONTRAST_NAMES = ("contr.treatment", "contr.SAS", "contr.sum", "contr.helmert", "contr.poly")
 # The least and the greatest of some numbers and zero.
 Range: TypeAlias = tuple[float, float]
 

@@ -12,8 +12,7 @@ from rglm.data.values import Factor, infinite_rows, missing_rows
 from rglm.errors import RglmError, listing
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.operands import Operand
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Name
+from rglm.formula.syntax import Name, deparse
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
+from rglm.caching import cached_property
 from rglm.design.frame import Frame
-from rglm.engine.matrix.matrix import CellSums
+from rglm.errors import RglmError
 from rglm.progress import Progress
 from rglm.threads import serial_blas
 
@@ -24,15 +25,6 @@ def add(a: Any, b: Any) -> Any:
     if isinstance(a, dict):
         return {key: add(a.get(key), b.get(key)) for key in a | b}
     return a + b
-
-
-def finish(total: Any) -> Any:
-    """Turn the sums by cell in a total into vectors and matrices."""
-    if isinstance(total, tuple | list):
-        return tuple(map(finish, total))
-    if isinstance(total, dict):
-        return {key: finish(value) for key, value in total.items()}
-    return total.finish() if isinstance(total, CellSums) else total
 
 
 class Source(Protocol):
@@ -70,7 +62,7 @@ class MemorySource:
     def size(self) -> int:
         return self.resident.size
 
-    @property
+    @cached_property
     def empty(self) -> Frame:
         return self.resident[:0]
 
@@ -94,3 +86,15 @@ class MemorySource:
                 results.append(job(item))
                 progress.advance()
         return results
+
+
+def refuse_partitioned() -> NoReturn:
+    raise RglmError(
+        "This needs every row in memory, and the model was fitted on a Dask table. "
+        "Refit on data that fit in memory, such as data.sample(frac=0.01).compute()."
+    )
+
+
+def resident(source: Source) -> Frame:
+    """All the rows, which must be in memory."""
+    return source.resident or refuse_partitioned()

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import RglmError, listing, warn
-from rglm.protocols import Model, require
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
 
 
-def vif(model: Model) -> Any:
+def vif(model: Fit) -> Any:
     """How many times collinearity inflates each term's variance, as in R's car package.
 
     Returns
@@ -25,7 +26,11 @@ def vif(model: Model) -> Any:
     age           1.033   1            1.016
     factor(race)  1.033   2            1.008
     """
-    design, estimates = require(model, None, "vif").design, model.estimates
+    design, estimates = require_fit(model, "vif").design, model.estimates
+    if estimates.parameters.equations[1:]:
+        raise RglmError(
+            "vif() needs one coefficient for each column. Use it on a binomial glm of the same terms."
+        )
     if len(design.terms) < 2:
         raise RglmError(f"vif() compares terms, so it needs two or more. {design.formula.formula} has fewer.")
     if len(undefined := estimates.index[~np.isfinite(estimates.coefficients)]):
@@ -33,23 +38,24 @@ def vif(model: Model) -> Any:
             f"vif() needs finite estimates, and there is none for {listing(undefined)}. "
             + " ".join(model.remarks)
         )
-    if not design.intercept and not design.formula.strata:
+    if not design.intercept and not model.rows.outcome.matched:
         warn(
             "The model has no intercept, so vif() counts a column's mean as collinearity. Add the intercept."
         )
-    basis, first = estimates.basis, int(design.intercept)
+    column_map, first = estimates.parameters.columns, int(design.intercept)
+    of_columns = estimates.covariance[: column_map.rank, : column_map.rank]
     # The covariance is inverted in working coordinates, where it is well conditioned.
-    working = estimates.covariance[first:, first:]
+    working = of_columns[first:, first:]
     errors = np.sqrt(working.diagonal())
-    known = estimates.variance.assessed(np.eye(basis.rank)).all() and (errors > 0).all()
+    known = estimates.variance.assessed(np.eye(len(estimates.theta))).all() and (errors > 0).all()
     if not known or np.linalg.eigvalsh(working / np.outer(errors, errors))[0] < 1e-13:
         raise RglmError(
             "vif() needs a covariance of full rank, which takes more rows or clusters than coefficients. "
             'Use fewer terms, or vcov="model".'
         )
-    columns = basis.theta(np.eye(len(design.names)))[first:]
+    columns = column_map.theta(np.eye(len(design.names)))[first:]
     covariance, precision = (
-        basis.covariance(estimates.covariance),
+        column_map.covariance(of_columns),
         columns.T @ np.linalg.solve(working, columns),
     )
     blocks = [np.ix_(term.columns, term.columns) for term in design.terms]

@@ -1,19 +1,19 @@
 """Leverage, and what leaving out one row would do. With `freq`, one person is left out."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from rglm.arrays import Floats
-from rglm.diagnostics.residuals import Misfit
+from rglm.caching import cached_property
 from rglm.engine.rows.rows import Block
 from rglm.errors import require_choice
-from rglm.inference.robust_covariance import LikelihoodFit
-from rglm.protocols import Fitted, require
+from rglm.fit.fit import Fit
+from rglm.fit.fitted_rows import FittedRows
+from rglm.fit.require import require_fit
+from rglm.fit.supply import supplied
 
 # A leverage this near to 1 is 1: the row has a coefficient to itself, and its residual says nothing.
 _ALONE = 1e-10
@@ -28,39 +28,40 @@ RESIDUAL_TYPES = ("deviance", "pearson")
 class Influence:
     """The measures for each row used, found on demand. Robust errors do not change them."""
 
-    model: Fitted
+    model: Fit
+    fitted: FittedRows
 
     @classmethod
-    def of(cls, model: Any, function: str) -> "Influence":
-        return cls(require(require(model, "influence", function), "rows", function))
+    def of(cls, model: Fit, function: str) -> "Influence":
+        return cls(model, supplied(require_fit(model, function).independent_rows, function))
 
     @cached_property
     def hat(self) -> Floats:
         rows = self.model.rows
         variances = rows.encoder.quadratic_form(self._unscaled)
-        edges = [edge for _, edge in self.model.family.edges if np.isfinite(edge)]
+        edges = [edge for _, edge in self.fitted.family.edges if np.isfinite(edge)]
 
         def of_block(block: Block) -> Floats:
             hat = self._weights(block, block.prior) * variances(block.x)
             for edge in edges:
-                hat[(hat > 1 - _PINNED) & (np.abs(self.model.predictor(block) - edge) < _PINNED**2)] = 1
+                hat[(hat > 1 - _PINNED) & (np.abs(self.fitted.predictor(block) - edge) < _PINNED**2)] = 1
             return np.where(hat > 1 - _ALONE, 1.0, np.where(hat < 1e-100, 0.0, hat))
 
         return rows.per_row(of_block)
 
     @cached_property
     def deviance(self) -> Floats:
-        return self.model.rows.per_row(lambda block: Misfit.of(self.model, block).deviance())
+        return self.model.rows.per_row(lambda block: self.fitted.misfit(block).deviance())
 
     @cached_property
     def pearson(self) -> Floats:
-        return self.model.rows.per_row(lambda block: Misfit.of(self.model, block).pearson())
+        return self.model.rows.per_row(lambda block: self.fitted.misfit(block).pearson())
 
     @cached_property
     def sigma(self) -> Floats:
         """The root mean deviance without each row."""
         with np.errstate(all="ignore"):
-            left = self.model.deviance - np.nan_to_num(self.deviance**2 / self._spare)
+            left = self.model.solution.deviance - np.nan_to_num(self.deviance**2 / self._spare)
             return _finite(np.sqrt(left / (self.model.df_residual - 1)))
 
     def residuals(self, type: str) -> Floats:
@@ -68,34 +69,36 @@ class Influence:
 
     def standardised(self, type: str) -> Floats:
         with np.errstate(all="ignore"):
-            return _finite(self.residuals(type) / np.sqrt(self.model.dispersion * self._spare))
+            return _finite(self.residuals(type) / np.sqrt(self.model.solution.dispersion * self._spare))
 
     def studentised(self) -> Floats:
         """Williams' (1987) approximation to the root of the fall in deviance without the row."""
-        family = self.model.family
         values = np.copysign(
             np.sqrt(self.deviance**2 + self.hat * self.pearson**2 / self._spare), self.deviance
         )
         with np.errstate(all="ignore"):
-            known_scale = family.fixed_dispersion and family.estimated_theta is None
+            known_scale = self.fitted.family.fixed_dispersion and not self.model.solution.nuisance
             return _finite(values if known_scale else values / self.sigma)
 
     def cooks_distance(self) -> Floats:
         with np.errstate(all="ignore"):
             return (
-                self.standardised("pearson") ** 2 * self.hat / self._spare / self.model.estimates.basis.rank
+                self.standardised("pearson") ** 2
+                * self.hat
+                / self._spare
+                / self.model.estimates.parameters.size
             )
 
     def changes(self, *, scaled: bool) -> pd.DataFrame:
         """Each coefficient less its one-step estimate without each row. As in R, none is aliased."""
         model, estimates = self.model, self.model.estimates
-        basis, kept = estimates.basis, estimates.basis.kept
-        reach = basis.coefficients(self._unscaled)[kept]
+        columns, kept = estimates.parameters.columns, estimates.parameters.columns.kept
+        reach = columns.coefficients(self._unscaled)[kept]
         reach[~np.isfinite(estimates.coefficients[kept])] = np.nan
         pull = np.nan_to_num(self.deviance / self._spare)
         if scaled:
             with np.errstate(all="ignore"):
-                reach /= np.sqrt(basis.covariance(self._unscaled).diagonal()[kept, None])
+                reach /= np.sqrt(columns.covariance(self._unscaled).diagonal()[kept, None])
                 pull = _finite(pull / self.sigma)
         changes, start = np.empty((len(kept), len(pull))), 0
         for block in model.rows.blocks():
@@ -115,7 +118,7 @@ class Influence:
     def _unscaled(self) -> Floats:
         """The inverse of X'WX; under separation, of its part that the other rows determine."""
         gram = self.model.rows.total(lambda block: block.x.gram(self._weights(block, block.weights)))
-        free = np.flatnonzero(cast("LikelihoodFit", self.model).fit.maximum.covariance.diagonal())
+        free = np.flatnonzero(self.model.solution.maximum.covariance.diagonal())
         inverse = np.zeros((len(gram), len(gram)))
         if len(free):
             part = np.ix_(free, free)
@@ -123,7 +126,7 @@ class Influence:
         return inverse
 
     def _weights(self, block: Block, prior: Floats | None) -> Floats:
-        family, eta = self.model.family, self.model.predictor(block)
+        family, eta = self.fitted.family, self.fitted.predictor(block)
         if any(np.isfinite(edge) for _, edge in family.edges):
             eta = eta.clip(family.predictors[0] + _INSIDE, family.predictors[1] - _INSIDE)
         mean, slope = family.link.inverse(eta)
@@ -135,12 +138,12 @@ def _finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _labelled(model: Fitted, values: Floats) -> "pd.Series[float]":
+def _labelled(model: Fit, values: Floats) -> "pd.Series[float]":
     series: pd.Series[float] = model.frame.in_memory().per_row(values)
     return series
 
 
-def hatvalues(model: Fitted) -> "pd.Series[float]":
+def hatvalues(model: Fit) -> "pd.Series[float]":
     """Each row's leverage. They sum to the number of coefficients; a separated row's is 0.
 
     Examples
@@ -151,7 +154,7 @@ def hatvalues(model: Fitted) -> "pd.Series[float]":
     return _labelled(model, Influence.of(model, "hatvalues").hat)
 
 
-def rstandard(model: Fitted, type: str = "deviance") -> "pd.Series[float]":
+def rstandard(model: Fit, type: str = "deviance") -> "pd.Series[float]":
     """The "deviance" or "pearson" residuals, each over its standard error. NaN where the leverage is 1.
 
     Examples
@@ -163,7 +166,7 @@ def rstandard(model: Fitted, type: str = "deviance") -> "pd.Series[float]":
     return _labelled(model, Influence.of(model, "rstandard").standardised(type))
 
 
-def rstudent(model: Fitted) -> "pd.Series[float]":
+def rstudent(model: Fit) -> "pd.Series[float]":
     """Studentised residuals: about the signed root of the fall in deviance when a row is left out.
 
     Examples
@@ -174,7 +177,7 @@ def rstudent(model: Fitted) -> "pd.Series[float]":
     return _labelled(model, Influence.of(model, "rstudent").studentised())
 
 
-def cooks_distance(model: Fitted) -> "pd.Series[float]":
+def cooks_distance(model: Fit) -> "pd.Series[float]":
     """How far each row moves all the estimates together.
 
     Examples
@@ -185,7 +188,7 @@ def cooks_distance(model: Fitted) -> "pd.Series[float]":
     return _labelled(model, Influence.of(model, "cooks_distance").cooks_distance())
 
 
-def dfbeta(model: Fitted) -> pd.DataFrame:
+def dfbeta(model: Fit) -> pd.DataFrame:
     """About how much each coefficient falls when each row is left out; from deviance residuals, as in R.
 
     Examples
@@ -199,7 +202,7 @@ def dfbeta(model: Fitted) -> pd.DataFrame:
     return Influence.of(model, "dfbeta").changes(scaled=False)
 
 
-def dfbetas(model: Fitted) -> pd.DataFrame:
+def dfbetas(model: Fit) -> pd.DataFrame:
     """`dfbeta` in standard errors, which as in R are scaled by the root mean deviance without the row.
 
     Examples

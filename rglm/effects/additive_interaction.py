@@ -10,17 +10,18 @@ from scipy import optimize
 from rglm.arrays import Floats
 from rglm.effects.variables import Variable, find_variable, repeated_row
 from rglm.errors import RglmError, listing, warn
+from rglm.fit.fit import Fit
+from rglm.fit.kind import Scale
+from rglm.fit.require import require_fit
 from rglm.inference.intervals.contrasts import critical_values, two_sided_p
 from rglm.inference.intervals.effect_table import effect_table, exponentiated, wald_table
-from rglm.inference.ratios import ratio_of
-from rglm.protocols import Model, require
 from rglm.variance.estimates import Contrasts, delta_method
 
 _RESTS_ON = {
-    "odds": "odds ratios, which stand for risk ratios only where the outcome is rare",
-    "risks": "risk ratios",
-    "rates": "rate ratios",
-    "means": "ratios of means",
+    Scale.ODDS_RATIO: "odds ratios, which stand for risk ratios only where the outcome is rare",
+    Scale.RISK_RATIO: "risk ratios",
+    Scale.RATE_RATIO: "rate ratios",
+    Scale.MEAN_RATIO: "ratios of means",
 }
 # 1 − AP is skewed like a ratio. Past this relative error, a symmetric 95% interval misses in over 7.5%.
 _MOST_RELATIVE_ERROR = 0.4
@@ -28,7 +29,7 @@ _MOST_RELATIVE_ERROR = 0.4
 _FURTHEST = 40.0
 
 
-def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
+def reri(model: Fit, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     """Interaction on the additive scale between two exposures with two levels each.
 
     With ratios R10, R01 and R11 against those with neither exposure, RERI is R11 − R10 − R01 + 1, AP is
@@ -59,11 +60,12 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
     AP       -0.01     -0.66       0.65     0.99
     S         0.99      0.45       2.18     0.99
     """
-    scale = ratio_of(require(model, None, "reri"))
-    if scale is None:
+    scale = require_fit(model, "reri").solution.scale
+    if scale is None or not scale.is_ratio:
+        hint = " Its product term measures additive interaction already." if scale else ""
         raise RglmError(
-            f"reri() needs ratios, from a logit or log link, and this model has the {model.family.link.name} "
-            "link." + " Its product term measures additive interaction already." * model.family.link.additive
+            f"reri() needs ratios, from a logit or log link, and this model has the "
+            f"{model.kind.link} link.{hint}"
         )
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
@@ -109,8 +111,9 @@ def reri(model: Model, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
         f"It rests on {_RESTS_ON[scale]}.",
         f"Against {names[0]}:",
         *(f"  {ratio:.3g} for {name}" for ratio, name in zip(ratios, names[1:], strict=True)),
-        *["S is not positive, so it has no interval."] * bool(np.isnan(values[2])),
     ]
+    if np.isnan(values[2]):
+        heading.append("S is not positive, so it has no interval.")
     return effect_table(model, table, "\n".join(heading))
 
 
@@ -171,7 +174,7 @@ def _check_product(first: Variable, second: Variable) -> None:
         )
 
 
-def _two_levels(model: Model, variable: Variable) -> Sequence[Any]:
+def _two_levels(model: Fit, variable: Variable) -> Sequence[Any]:
     levels = variable.levels(model)
     if levels is None or len(levels) != 2:
         found = "many values" if levels is None else listing([*map(_text, levels)])

@@ -10,9 +10,9 @@ import pandas as pd
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.design.source import Source
-from rglm.effects.comparisons.counts import Counting, people_in
+from rglm.engine.rows.outcome import multiply
 from rglm.expressions.summaries import at_ranks, neighbours_of, quantile_ranks
-from rglm.protocols import Model
+from rglm.fit.fit import Fit
 
 # Clearing these bits leaves three significant figures, and keeps the order of the values.
 _FINE_BITS = np.int64(2**42 - 1)
@@ -51,10 +51,15 @@ def _extent(values: Floats) -> Extent:
     return Extent(low, high, low >= 0 and high <= 1 and bool(((values == 0) | (values == 1)).all()))
 
 
-def quantiles(model: Model, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
+def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats | None:
+    """How many people each row stands for; None if one."""
+    return multiply(multiply(trials, frame.freq), frame.weights if weighted else None)
+
+
+def quantiles(model: Fit, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
     """R's default quantiles of the people. One pass finds the bins that hold them, and one the values."""
     source, outcome = model.rows.source, model.rows.outcome
-    counts_weights = Counting.of(model).weighted
+    counts_weights = model.weights_are_people
 
     def tally(bins: Floats | None) -> tuple[Floats, Floats]:
         def of_frame(frame: Frame) -> dict[Any, float]:

@@ -7,21 +7,34 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from rglm.console import html_text, printable
 from rglm.data.checks.missing_codes import stray_labels
 from rglm.data.columns import level_label
 from rglm.data.factors import label_number
 from rglm.data.tables import ValueTable
+from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor
-from rglm.effects.variables import Variable, find_variable, read_numbers, repeated_row
+from rglm.effects.variables import Variable, find_variable, repeated_row
 from rglm.errors import RglmError, listing, warn
 from rglm.expressions.evaluation import Scope
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Argument, Binary, Call, Logical, Name, Node, Number, Parenthesised, Text, join
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
+from rglm.formula.syntax import (
+    Argument,
+    Binary,
+    Call,
+    Logical,
+    Name,
+    Node,
+    Number,
+    Parenthesised,
+    Text,
+    deparse,
+    join,
+)
 from rglm.inference.comparison.constraint_tests import constraint_test, default_method, described
 from rglm.inference.intervals.contrasts import Method
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Model, require
-from rglm.text.console import html_text, printable
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.variance import Test
 
 LevelScores: TypeAlias = Mapping[Any, float] | Sequence[float]
@@ -60,7 +73,7 @@ class Trend:
         return html_text(repr(self))
 
 
-def trend_test(model: Model, variable: str, scores: LevelScores | None = None) -> Trend:
+def trend_test(model: Fit, variable: str, scores: LevelScores | None = None) -> Trend:
     """Test for a linear trend over a variable's levels, adjusted for the model's other terms.
 
     The model is refitted with the scores in the variable's place. The test is by likelihood ratio where the
@@ -86,17 +99,17 @@ def trend_test(model: Model, variable: str, scores: LevelScores | None = None) -
     >>> m = glm("cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", binomial, load_data("esoph"))
     >>> trend_test(m, "tobgp")
     Test for trend in tobgp
-    LevelScores: 0-9g/day = 1, 10-19 = 2, 20-29 = 3, 30+ = 4
+    Scores: 0-9g/day = 1, 10-19 = 2, 20-29 = 3, 30+ = 4
     Likelihood-ratio test: Chisq = 20.015, df = 1, p-value = 7.684e-06
     """
-    warn_of_overdispersion(require(model, None, "trend_test"))
+    warn_of_overdispersion(require_fit(model, "trend_test"))
     found = trend(model, variable, default_method(model), scores)
     for remark in found.remarks:
         warn(f"In the fit for a trend in {found.variable}: {remark}")
     return found
 
 
-def level_scores(model: Model, variable: Variable, scores: LevelScores | None) -> dict[str, float]:
+def level_scores(model: Fit, variable: Variable, scores: LevelScores | None) -> dict[str, float]:
     """Each level's score, by its label: those given, or the default ones."""
     value, levels = variable.read(model.rows.source.empty), variable.levels(model) or ()
     labels = [level_label(level) for level in levels]
@@ -115,7 +128,7 @@ def level_scores(model: Model, variable: Variable, scores: LevelScores | None) -
     return _given_scores(variable, labels, by_level)
 
 
-def _refuse_stray_labels(model: Model, variable: Variable, labels: list[str]) -> None:
+def _refuse_stray_labels(model: Fit, variable: Variable, labels: list[str]) -> None:
     """In the order of a file's codes, 9 = Refused would score as the highest level."""
     node = _source_of_order(_node(variable))
     column = model.design.memory.kinds.get(node.name) if isinstance(node, Name) else None
@@ -133,7 +146,7 @@ def _node(variable: Variable) -> Node:
     return variable.design.formula.variables[variable.labels[0]] if variable.direct else Name(variable.name)
 
 
-def trend(model: Model, name: str, method: Method, scores: LevelScores | None = None) -> Trend:
+def trend(model: Fit, name: str, method: Method, scores: LevelScores | None = None) -> Trend:
     variable, terms = find_variable(model, name), model.design.formula
     if variable.modifiers:
         raise RglmError(
@@ -153,7 +166,7 @@ def trend(model: Model, name: str, method: Method, scores: LevelScores | None = 
     widened = replace(terms, variables={**terms.variables, label: node}, intercept=intercept)
     refit = model.refit(widened.with_terms([*kept, (label,)]))
     slope = np.array(next(term.columns for term in refit.design.terms if term.label == label))
-    test = constraint_test(refit, refit.estimates.basis.omitting(slope), method)
+    test = constraint_test(refit, refit.estimates.parameters.omitting(slope), method)
     return Trend(
         variable.name, chosen, test, tuple(each for each in refit.remarks if each not in model.remarks)
     )
@@ -183,7 +196,7 @@ def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict
     return dict(zip(labels, numbers, strict=True))
 
 
-def _default_scores(model: Model, variable: Variable, node: Node, factor: Factor) -> dict[str, float]:
+def _default_scores(model: Fit, variable: Variable, node: Node, factor: Factor) -> dict[str, float]:
     numbers = [label_number(label) for label in factor.levels]
     if np.isfinite(numbers).all():
         return dict(zip(factor.levels, numbers, strict=True))

@@ -1,25 +1,21 @@
 """The variable that a user names: where it enters a model, its levels, and how to set it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.data.columns import level_label
-from rglm.data.dates import Dates, Days, as_dates, on_calendar, parse_dates, short_date_labels
+from rglm.data.dates import Dates, Days, as_dates, on_calendar, short_date_labels
 from rglm.data.factors import label_number, relabel
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.term import CodedTerm
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.errors import RglmError, listing, suggestion
+from rglm.fit.fit import Fit
 from rglm.formula.syntax import Call, Name, Node
-from rglm.protocols import Model
 
 # A numeric variable with more distinct values than this has no levels.
 _MOST_LEVELS = 12
@@ -70,7 +66,7 @@ class Variable:
             return replace(frame, variables={**frame.variables, self.labels[0]: value})
         return self.design.assign(frame, {self.name: value})
 
-    def levels(self, model: Model) -> Sequence[Any] | None:
+    def levels(self, model: Fit) -> Sequence[Any] | None:
         """A factor's labels, or the values of a numeric variable that has few."""
         example = self.read(model.rows.source.empty)
         if isinstance(example, Factor):
@@ -85,22 +81,22 @@ class Variable:
         values = sorted(model.rows.source.total(distinct))
         return values if len(values) <= _MOST_LEVELS else None
 
-    def is_matched_on(self, model: Model) -> bool:
+    def is_matched_on(self, model: Fit) -> bool:
         """Whether the model has matched sets, and everyone in a set has the same value."""
-        if not model.design.formula.strata:
+        if not model.rows.outcome.matched:
             return False
         value = self.read(frame := model.rows.frame)
         values = pd.Series(value.codes if isinstance(value, Factor) else np.asarray(value))
         return bool(values.groupby(frame.groups["strata"]).nunique().max() == 1)
 
-    def written(self, model: Model, values: Sequence[float]) -> list[str]:
+    def written(self, model: Fit, values: Sequence[float]) -> list[str]:
         """Values of a numeric variable, for a message or a heading."""
         example = self.read(model.rows.source.empty)
         if isinstance(example, Dates):
             return short_date_labels(values, example.zone)
         return [f"{value:g} days" if isinstance(example, Days) else f"{value:g}" for value in values]
 
-    def shown(self, model: Model, levels: Sequence[Any]) -> list[Any]:
+    def shown(self, model: Fit, levels: Sequence[Any]) -> list[Any]:
         """The levels as the user's table has them: labels, numbers, dates or booleans."""
         empty = model.rows.source.empty
         if isinstance(value := self.read(empty), Dates):
@@ -117,7 +113,7 @@ class Variable:
         return [int(number) for number in levels] if all(n % 1 == 0 for n in levels) else list(levels)
 
 
-def find_variable(model: Model, name: object, *, as_column: bool = False) -> Variable:
+def find_variable(model: Fit, name: object, *, as_column: bool = False) -> Variable:
     """A column or a variable's label. Unless `as_column`, "age" may stand for `cut(age, 3)`."""
     design = model.design
     columns = list(dict.fromkeys(column for used in design.sources.values() for column in used))
@@ -148,7 +144,7 @@ def find_variable(model: Model, name: object, *, as_column: bool = False) -> Var
     return Variable(design, label, (label,), True)
 
 
-def _recodes(model: Model, variable: Variable) -> bool:
+def _recodes(model: Fit, variable: Variable) -> bool:
     """Whether it makes categories, or a 0/1 indicator, of a column that is not used as it stands."""
     value = variable.read(model.rows.source.empty)
     if isinstance(value, Columns) or variable.labels[0].strip("`") == variable.name:
@@ -165,32 +161,7 @@ def unlabelled(node: Node) -> Node:
     return node
 
 
-def repeated_row(model: Model, times: int) -> Frame:
+def repeated_row(model: Fit, times: int) -> Frame:
     """Copies of any one of the model's rows, for comparisons in which the other variables cancel."""
     source = model.rows.source
     return source.thinned(source.size)[np.zeros(times, dtype=np.intp)]
-
-
-def read_numbers(argument: str, given: object, like: Value | None = None) -> list[float]:
-    """One or more finite values of a variable `like` this one. Dates and durations become days."""
-    listed = list(given) if isinstance(given, Iterable) and pd.api.types.is_list_like(given) else [given]
-    items = np.ravel(np.array(listed, dtype=object))
-    numbers = [_as_number(item, like) for item in items]
-    if not numbers or not np.isfinite(numbers).all():
-        kind = (
-            'dates with the year first, as in "2020-12-31"' if isinstance(like, Dates) else "finite numbers"
-        )
-        raise RglmError(f"{argument} must hold {kind}, not {listing([*map(repr, items)]) or 'nothing'}.")
-    return numbers
-
-
-def _as_number(item: object, like: Value | None) -> float:
-    """NaN for what is not a value of such a variable."""
-    if isinstance(item, timedelta | np.timedelta64):
-        is_duration = isinstance(like, Days) and not isinstance(like, Dates)
-        return pd.Timedelta(item) / pd.Timedelta(days=1) if is_duration else np.nan
-    if isinstance(like, Dates) and isinstance(item, str | date | np.datetime64):
-        return float(parse_dates([level_label(item)], like.zone)[0])
-    if isinstance(item, str):
-        return label_number(item)
-    return float(item) if isinstance(item, Real | Decimal | np.bool_) else np.nan

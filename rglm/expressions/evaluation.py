@@ -13,13 +13,13 @@ from rglm.data.tables import Table
 from rglm.data.values import Columns, Factor, Range, Value, complete_range, length, surely_complete
 from rglm.errors import RglmError
 from rglm.expressions.functions.numbers import side_by_side
+from rglm.expressions.invocation import Invocation
 from rglm.expressions.memory import Memory, kind_of
-from rglm.expressions.operands import Invocation, Operand
+from rglm.expressions.operands import Operand
 from rglm.expressions.operators import BINARY, UNARY
 from rglm.expressions.summaries import State
 from rglm.expressions.whitelist import FUNCTIONS, REST, parameters_of, unknown_function
 from rglm.formula.parser import parse_expression
-from rglm.formula.printing import deparse
 from rglm.formula.syntax import (
     Binary,
     Call,
@@ -32,6 +32,7 @@ from rglm.formula.syntax import (
     Text,
     Unary,
     children,
+    deparse,
     fold,
     unbracket,
 )

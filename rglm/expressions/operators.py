@@ -20,9 +20,9 @@ from rglm.data.factors import (
 )
 from rglm.data.values import Columns, Factor, Value, missing_rows
 from rglm.errors import listing
-from rglm.expressions.operands import Invocation, Operand
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Name, Number, Text, walk
+from rglm.expressions.invocation import Invocation
+from rglm.expressions.operands import Operand
+from rglm.formula.syntax import Binary, Name, Number, Text, deparse, walk
 
 LONGEST_SEQUENCE = 100_000
 

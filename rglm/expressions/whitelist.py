@@ -6,8 +6,7 @@ from functools import lru_cache
 from rglm.errors import RglmError, listing, suggestion
 from rglm.expressions.functions import categories, curves
 from rglm.expressions.functions import numbers as functions
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Call
+from rglm.formula.syntax import Call, deparse
 
 FUNCTIONS = functions.FUNCTIONS | categories.FUNCTIONS | curves.FUNCTIONS
 REST = "..."

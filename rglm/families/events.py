@@ -5,8 +5,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from rglm.errors import RglmError, listing
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Text
+from rglm.formula.syntax import Text, deparse
 
 # The words for the absence of the event, and those for the event.
 _OPPOSITES = [

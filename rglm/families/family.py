@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from math import inf, isfinite
 from numbers import Real
 
 from rglm.arrays import Floats
+from rglm.caching import cached_property
 from rglm.errors import RglmError, require_choice
 from rglm.families import densities
 from rglm.families.links import LINKS, Link, find_link
@@ -18,7 +19,7 @@ class Family:
     """An outcome's distribution. Call it to choose a link: `binomial(link="log")`.
 
     `density` is None for a quasi family. `extra_parameters` counts what AIC charges for beside the
-    coefficients, and `estimated_theta` is the negative binomial's θ where the fit chose it.
+    coefficients.
     """
 
     name: str
@@ -27,7 +28,6 @@ class Family:
     fixed_dispersion: bool = False
     density: Callable[[densities.Observed], Floats] | None = field(default=None, compare=False)
     extra_parameters: int = 0
-    estimated_theta: float | None = None
 
     def __call__(self, link: str | None = None) -> "Family":
         return self if link is None else replace(self, link=find_link(link))
@@ -39,11 +39,6 @@ class Family:
     @property
     def models_counts(self) -> bool:
         return self.variance.closed and not self.models_proportions
-
-    @property
-    def fixes_variance(self) -> bool:
-        """Whether the mean alone gives the variance, with nothing estimated from the scatter."""
-        return self.fixed_dispersion and self.estimated_theta is None
 
     @property
     def allows_zero(self) -> bool:

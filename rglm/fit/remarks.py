@@ -8,14 +8,11 @@ from rglm.design.coding.term import CodedTerm
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.source import Source
-from rglm.engine.matrix.column_map import ColumnMap
 from rglm.engine.matrix.layout import Cells
-from rglm.engine.optimise.maximum import Maximum
-from rglm.engine.rows.outcome import Outcome
-from rglm.engine.rows.rows import total_over_frames
+from rglm.engine.rows.rows import Rows, total_over_frames
 from rglm.errors import listing
-from rglm.families.family import Family, binomial
-from rglm.protocols import Model
+from rglm.fit.kind import Solution
+from rglm.variance.estimates import Estimates
 
 _MATCHING = (
     "Only differences within matched sets count. What was matched on is adjusted for already: its own effect "
@@ -25,30 +22,31 @@ _MOST_REASONS = 5
 _MOST_CELLS = 2**20
 
 
-def fit_remarks(model: Model, maximum: Maximum) -> tuple[str, ...]:
+def fit_remarks(solution: Solution, estimates: Estimates) -> tuple[str, ...]:
     """What can be amiss with any single fit."""
-    design, basis, found = model.design, model.rows.encoder.column_map, []
+    maximum, found = solution.maximum, []
     if not maximum.converged:
         found.append(f"The fit did not converge in maxit={maximum.iterations} iterations. Raise maxit.")
     if maximum.on_boundary:
-        allowed = " and confint() allows for it" * (model.likelihood is not None)
+        allowed = " and confint() allows for it" if estimates.variance.is_model_based else ""
         found.append(
             "The maximum lies on the boundary: some fitted means are at the limit of their range. The "
             f"estimates are the constrained maximum{allowed}, but standard errors and Wald tests do not hold."
         )
-    if basis.rank < len(design.names):
-        found.append(_aliasing_remark(design, basis, model.rows.source))
+    if estimates.parameters.columns.null.size:
+        found.append(_aliasing_remark(solution.design, solution.rows))
     if maximum.separation is not None:
-        found.append(_separation_remark(model))
-    if model.estimates.variance.lone is not None:
-        found.append(_lone_remark(model))
-    return tuple(found)
+        found.append(_separation_remark(solution, estimates))
+    if estimates.variance.lone is not None:
+        found.append(_lone_remark(estimates))
+    return (*found, *solution.remarks)
 
 
-def _aliasing_remark(design: Design, basis: ColumnMap, source: Source) -> str:
-    columns = np.flatnonzero(basis.aliased)
+def _aliasing_remark(design: Design, rows: Rows) -> str:
+    source, column_map = rows.source, rows.encoder.column_map
+    columns = np.flatnonzero(column_map.aliased)
     reasons = [
-        f"{design.names[column]} {_reason(design, source, column, basis.null[:, k])}"
+        f"{design.names[column]} {_reason(design, rows, column, column_map.null[:, k])}"
         for k, column in enumerate(columns[:_MOST_REASONS])
     ]
     if len(columns) > _MOST_REASONS:
@@ -57,19 +55,19 @@ def _aliasing_remark(design: Design, basis: ColumnMap, source: Source) -> str:
         reasons.append(f"there are {len(design.names):,} columns for only {source.size:,} rows")
     subject = "One coefficient is" if len(columns) == 1 else f"{len(columns):,} coefficients are"
     return f"{subject} aliased and cannot be estimated (NaN): {'; '.join(reasons)}. " + (
-        _MATCHING if design.formula.strata else "Remove the redundant term, or merge levels."
+        _MATCHING if rows.outcome.matched else "Remove the redundant term, or merge levels."
     )
 
 
-def _reason(design: Design, source: Source, column: int, combination: Floats) -> str:
+def _reason(design: Design, rows: Rows, column: int, combination: Floats) -> str:
     term = next((term for term in design.terms if column in term.columns), None)
-    if term and len(term.variables) > 1 and (cell := _empty_cell(design, source, term)):
+    if term and len(term.variables) > 1 and (cell := _empty_cell(design, rows.source, term)):
         return f"needs an empty cell (no row has {cell})"
     involved = [k for k in np.flatnonzero(combination) if k != column]
     others = [design.names[k] for k in involved if k or not design.intercept]
     if not others:
         return (
-            "is constant within each matched set" if design.formula.strata else "is constant in the rows used"
+            "is constant within each matched set" if rows.outcome.matched else "is constant in the rows used"
         )
     if len(involved) == 1 and np.isclose(combination[involved[0]], -1):
         return f"is a copy of {others[0]}"
@@ -102,56 +100,34 @@ def _empty_cell(design: Design, source: Source, term: CodedTerm) -> str | None:
     )
 
 
-def _separation_remark(model: Model) -> str:
-    design, estimates = model.design, model.estimates
-    values = estimates.coefficients
-    infinite = np.flatnonzero(~np.isfinite(values) & ~estimates.basis.aliased)
+def _separation_remark(solution: Solution, estimates: Estimates) -> str:
+    values, parameters = estimates.coefficients, estimates.parameters
+    lost = ~np.isfinite(values) & ~parameters.aliased
+    places = {term.label: parameters.places(term.columns) for term in solution.design.terms}
     # Where one variable predicts every row, the rest lose their estimates too, but only it has a sign.
-    signed = [k for k in infinite if np.isinf(values[k]) and k >= design.intercept] or list(infinite)
-    terms = [term.label for term in design.terms if any(column in term.columns for column in signed)]
-    infinite = infinite[np.argsort(np.isnan(values[infinite]), kind="stable")]
-    shown = [
-        f"{design.names[k]} ({'no sign' if np.isnan(values[k]) else f'{values[k]:+}'})" for k in infinite
-    ]
-    tests = "Profile intervals and likelihood-ratio tests hold; Wald tests of these do not exist."
-    remedy = 'use method="firth"' if model.family == binomial else 'fit a logistic glm with method="firth"'
-    if model.rows.outcome.event is None and not model.family.models_proportions:
-        remedy = 'drop the term (method="firth" is only for logistic regression)'
-    if model.likelihood is None:
+    terms = [label for label, own in places.items() if np.isinf(values[own]).any()]
+    terms = terms or [label for label, own in places.items() if lost[own].any()]
+    shown = [f"{estimates.names[k]} ({values[k]:+})" for k in np.flatnonzero(np.isinf(values))]
+    shown += [f"{estimates.names[k]} (no sign)" for k in np.flatnonzero(lost & np.isnan(values))]
+    if estimates.variance.is_model_based:
+        tests = "Profile intervals and likelihood-ratio tests hold; Wald tests of these do not exist."
+        remedy = solution.separation_remedy
+    else:
         tests = "These have no robust errors, intervals or tests."
-    if model.likelihood is None or design.formula.strata:
         remedy = 'drop the term (method="firth" is only for a glm of independent rows)'
     return (
-        f"Separation: {listing(terms) or 'the intercept'} predict{'s' * (len(terms) < 2)} the outcome "
-        f"perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
+        f"Separation: {listing(terms) or 'the intercept'} {'predict' if terms[1:] else 'predicts'} the "
+        f"outcome perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
         f"Merge sparse levels, or {remedy}."
     )
 
 
-def _lone_remark(model: Model) -> str:
-    coefficients = model.estimates.of_coefficients()
+def _lone_remark(estimates: Estimates) -> str:
+    coefficients = estimates.of_coefficients()
     lacking = np.flatnonzero(np.isfinite(coefficients.estimate) & np.isnan(coefficients.std_error))
     return (
-        f"There is no standard error for {listing([model.design.names[k] for k in lacking])}: with one row "
+        f"There is no standard error for {listing([estimates.names[k] for k in lacking])}: with one row "
         "or cluster left out, there is nothing to estimate it from, so the spread between them cannot show "
         "its error. The other errors stand. Draw no conclusion on a group that is a single row or cluster, "
         "or merge levels."
-    )
-
-
-def no_maximum(design: Design, outcome: Outcome, family: Family, *, has_offset: bool) -> str:
-    advice = [f"Look for groups whose mean {outcome.name} that link cannot reach, or use another link."]
-    if has_offset:
-        # The usual cause is person-time that was not logged.
-        advice.insert(0, "An offset must be on the link's scale, as in offset(log(time)) for a log link.")
-    return (
-        f"The fit of {design.formula.formula} did not converge: the {family.name} likelihood with link "
-        f"{family.link.name} seems to have no maximum for these data. {' '.join(advice)}"
-    )
-
-
-def no_overdispersion_remark(outcome: str) -> str:
-    return (
-        f"Given the terms, {outcome} varies no more than a Poisson count does, so theta is infinite and "
-        "these are the Poisson estimates. Use glm() with family=poisson."
     )

@@ -6,7 +6,7 @@ they are enough, and the table only once it is known to give the same rows as it
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,17 +14,17 @@ from rglm.data.columns import to_pandas
 from rglm.data.tables import open_table
 from rglm.data.values import Factor
 from rglm.design.model_frame.in_memory import MemoryModelFrame
-from rglm.design.model_frame.prepare import ROW_ARGUMENTS, prepare
+from rglm.design.model_frame.model_frame import ModelFrame
+from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.fit.fit import AnyFit, Fit
+from rglm.fit.require import require_fit
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
-from rglm.protocols import Imputed, Model, ModelFrame, require
-
-AnyModel = TypeVar("AnyModel", bound=Model)
 
 
-def update(model: AnyModel, formula: str | Formula | None = None, **changes: Any) -> AnyModel:
+def update(model: AnyFit, formula: str | Formula | None = None, **changes: Any) -> AnyFit:
     """Fit the model again with another formula or other arguments.
 
     Parameters
@@ -44,18 +44,18 @@ def update(model: AnyModel, formula: str | Formula | None = None, **changes: Any
     >>> nobs(update(m, subset="race == 1"))
     96
     """
-    function = require(model, None, "update").call.function
-    if isinstance(model, Imputed):
+    function = require_fit(model, "update").call.function
+    if model.pooled:
         if "data" in changes:
             raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
-        return cast(AnyModel, model.map(lambda fit: update(fit, formula, **changes)))
+        return model.pool([update(cast(AnyFit, fit), formula, **changes) for fit in model.given])
     parameters = inspect.signature(function).parameters
     for name in changes.keys() - parameters.keys():
         raise RglmError(f"{function.__name__}() has no argument {name!r}.{suggestion(name, parameters)}")
     old = model.design.formula.formula
     new = old if formula is None else update_formula(old, formula)
     inherited = _inherited(model, expand(new))
-    if "data" in parameters and "data" not in changes:
+    if changes.get("design", model.survey) is None and "data" in parameters and "data" not in changes:
         try:
             inherited["data"] = _data_of(model, inherited)
         except RglmError:
@@ -65,10 +65,10 @@ def update(model: AnyModel, formula: str | Formula | None = None, **changes: Any
             for remark in smaller.remarks:
                 warn(remark)
             return smaller
-    return cast(AnyModel, function(new, **inherited | changes))
+    return cast(AnyFit, function(new, **inherited | changes))
 
 
-def _inherited(model: Model, terms: Terms) -> dict[str, Any]:
+def _inherited(model: Fit, terms: Terms) -> dict[str, Any]:
     """The call's arguments, with `env` as it was at the fit and no contrasts for factors that have gone."""
     arguments = dict(model.call.arguments)
     if remembered := model.design.memory.env:
@@ -81,55 +81,53 @@ def _inherited(model: Model, terms: Terms) -> dict[str, Any]:
     return arguments
 
 
-def _data_of(model: Model, arguments: Mapping[str, Any]) -> Any:
+def _data_of(model: Fit, arguments: Mapping[str, Any]) -> Any:
     """The data of the fit, as they were then."""
     if model.rows.source.resident is None:
         if model.frame.data is None:
             raise RglmError("A saved model does not keep its Dask table. Pass that table as data=.")
         return model.frame.data
-    sample = model.frame.in_memory()
+    own, given = model.frame.in_memory(), model.call.row_arguments
     # A fit keeps what came of these arguments, but not the columns that they name.
-    looked_up = any(isinstance(arguments.get(name), str) for name in ("subset", "cluster", "id"))
-    if sample.used is None and not looked_up:
-        return sample.as_table()
-    if sample.data is None:
+    looked_up = any(isinstance(given.get(name), str) for name in ("subset", "cluster"))
+    if own.used is None and not looked_up:
+        return own.as_table()
+    if own.data is None:
         raise RglmError(
             "A saved model keeps only the rows and columns of its fit, and this needs the rest of its table. "
             "Pass that table as data=."
         )
-    if change := _change_in_table(sample, {**model.call.arguments, "env": arguments.get("env")}):
+    if change := _change_in_table(own, given | {"env": arguments.get("env")}):
         raise RglmError(
             f"The table has changed since the model was fitted: {change}. To fit it as it is now, or to use "
             "a copy of it as it was, pass it as data=."
         )
-    return sample.data
+    return own.data
 
 
-def _change_in_table(sample: MemoryModelFrame, arguments: Mapping[str, Any]) -> str | None:
+def _change_in_table(own: MemoryModelFrame, arguments: Mapping[str, Any]) -> str | None:
     """How the same call would now read the user's table differently, if it would."""
-    formula, columns = sample.design.formula.formula, open_table(sample.data).names
+    formula, columns = own.design.formula.formula, open_table(own.data).names
     # After step(), rows are still left out for variables that have gone.
-    for name in sample.exclusions.missing.keys() - names_in(formula.right):
+    for name in own.exclusions.missing.keys() - names_in(formula.right):
         if name in columns:
             formula = Formula(formula.response, Binary("-", formula.right, Name(name)))
-    shared = {name: arguments[name] for name in ROW_ARGUMENTS if name in arguments}
-    shared.setdefault("cluster", arguments.get("id"))
     try:
-        now = prepare(formula, sample.data, **shared)
+        now = prepare(formula, own.data, **arguments)
     except RglmError as error:
         return f"the model's own call now fails ({str(error).rstrip('.')})"
-    if not now.table_index.equals(sample.table_index):
+    if not now.table_index.equals(own.table_index):
         return "its rows have other labels or another order"
-    if not np.array_equal(now.positions, sample.positions):
-        return f"other rows are complete or in the subset ({now.frame.size:,}, against {sample.frame.size:,})"
+    if not np.array_equal(now.positions, own.positions):
+        return f"other rows are complete or in the subset ({now.rows.size:,}, against {own.rows.size:,})"
     edited = [
-        name for name, value in sample.frame.columns.items() if not _equal(value, now.frame.columns.get(name))
+        name for name, value in own.rows.columns.items() if not _equal(value, now.rows.columns.get(name))
     ]
-    if not all(_equal(codes, now.frame.groups.get(role)) for role, codes in sample.frame.groups.items()):
+    if not all(_equal(codes, now.rows.groups.get(role)) for role, codes in own.rows.groups.items()):
         return "its rows fall into other clusters or strata"
     if edited:
         return f"{listing(edited)} no longer {'have' if edited[1:] else 'has'} the same values"
-    return None if now.design.same_state(sample.design) else "its levels, knots or breaks would differ"
+    return None if now.design.same_state(own.design) else "its levels, knots or breaks would differ"
 
 
 def _equal(fitted: Any, current: Any) -> bool:
@@ -138,13 +136,13 @@ def _equal(fitted: Any, current: Any) -> bool:
     return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)
 
 
-def _keeps_rows(sample: ModelFrame, new: Terms) -> bool:
+def _keeps_rows(own: ModelFrame, new: Terms) -> bool:
     """Whether the new formula needs nothing more, and would leave out the same rows."""
-    old, missing = sample.design.formula, sample.exclusions.missing.keys()
+    old, missing = own.design.formula, own.exclusions.missing.keys()
     dropped = old.variables.keys() - new.variables.keys()
     return (
         (new.response, new.offsets, new.strata) == (old.response, old.offsets, old.strata)
         and new.variables.keys() <= old.variables.keys()
         and missing.isdisjoint(old.removed)
-        and all(missing.isdisjoint((label, *sample.design.sources[label])) for label in dropped)
+        and all(missing.isdisjoint((label, *own.design.sources[label])) for label in dropped)
     )

@@ -7,7 +7,6 @@ from typing import TypeAlias
 from formulaic.parser.types import Factor, Term
 
 from rglm.errors import RglmError
-from rglm.formula.printing import deparse
 from rglm.formula.syntax import (
     COMPARISONS,
     Binary,
@@ -20,6 +19,7 @@ from rglm.formula.syntax import (
     Text,
     Unary,
     children,
+    deparse,
     fold,
     unbracket,
     walk,

@@ -9,7 +9,6 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from rglm.errors import RglmError
-from rglm.formula.printing import is_name_character
 from rglm.formula.spellings import CONSTANTS, ESCAPES, NUMPY_FUNCTIONS, PACKAGES
 from rglm.formula.syntax import (
     COMPARISONS,
@@ -23,6 +22,7 @@ from rglm.formula.syntax import (
     Parenthesised,
     Text,
     Unary,
+    is_name_character,
 )
 from rglm.formula.syntax_errors import syntax_error, unexpected
 

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
+from rglm.console import text_width
 from rglm.errors import RglmError
-from rglm.formula.printing import quote_name
-from rglm.text.console import text_width
+from rglm.formula.syntax import quote_name
 
 _CONTEXT = 60
 _BACKTICKS = "A column whose name has spaces or symbols, or starts with a digit, goes in backticks"

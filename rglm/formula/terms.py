@@ -7,7 +7,6 @@ from typing import TypeGuard
 
 from rglm.errors import RglmError
 from rglm.formula.algebra import Algebra, operands
-from rglm.formula.printing import deparse
 from rglm.formula.syntax import (
     Argument,
     Binary,
@@ -19,6 +18,7 @@ from rglm.formula.syntax import (
     Number,
     Parenthesised,
     Unary,
+    deparse,
     join,
     names_in,
     substitute,

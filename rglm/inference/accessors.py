@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf, isclose, log
 from numbers import Real
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import pandas as pd
 
+from rglm.console import format_number
 from rglm.errors import RglmError, listing, warn
-from rglm.protocols import Fitted, Model, require
-from rglm.text.console import format_number
+from rglm.fit.fit import Fit
+from rglm.fit.require import goodness_of, require_fit
 
 
 class LogLikelihood(float):
@@ -27,7 +28,7 @@ class LogLikelihood(float):
         return f"'log Lik.' {format_number(self, 7)} (df={self.df})"
 
 
-def coef(model: Model) -> "pd.Series[float]":
+def coef(model: Fit) -> "pd.Series[float]":
     """The estimates: NaN for an aliased column, ±inf under separation. Of a summary, as in R, its table.
 
     Examples
@@ -37,13 +38,14 @@ def coef(model: Model) -> "pd.Series[float]":
     smoking        0.730
     dtype: float64
     """
-    if hasattr(type(model), "cov_scaled"):
-        return cast(Any, model).coefficients  # type: ignore[no-any-return]
-    estimates = require(model, None, "coef").estimates
-    return pd.Series(estimates.coefficients.copy(), index=estimates.index, copy=False)
+    if not isinstance(model, Fit) and hasattr(model, "coefficients"):
+        return model.coefficients
+    estimates = require_fit(model, "coef").estimates
+    values = pd.Series(estimates.coefficients.copy(), index=estimates.index, copy=False)
+    return values.iloc[: estimates.parameters.coefficient_count] if estimates.parameters.ancillary else values
 
 
-def vcov(model: Model) -> pd.DataFrame:
+def vcov(model: Fit) -> pd.DataFrame:
     """The covariance of the estimates; the robust one if the model carries it.
 
     Examples
@@ -53,12 +55,12 @@ def vcov(model: Model) -> pd.DataFrame:
     (Intercept)       0.0268  -0.0268
     smoking          -0.0268   0.0446
     """
-    estimates = require(model, None, "vcov").estimates
+    estimates = require_fit(model, "vcov").estimates
     matrix = estimates.coefficient_covariance()
     return pd.DataFrame(matrix, index=estimates.index, columns=estimates.index, copy=False)
 
 
-def deviance(model: Fitted) -> float:
+def deviance(model: Fit) -> float:
     """The residual deviance.
 
     Examples
@@ -66,11 +68,10 @@ def deviance(model: Fitted) -> float:
     >>> round(deviance(glm("y ~ smoking", binomial, load_data("ihd"))), 2)
     537.88
     """
-    require(model, "deviance", "deviance")
-    return model.deviance
+    return goodness_of(model, "deviance").deviance
 
 
-def logLik(model: Fitted) -> LogLikelihood:
+def logLik(model: Fit) -> LogLikelihood:
     """The maximised log-likelihood, with the number of parameters in `.df`. NaN for a quasi family.
 
     Examples
@@ -78,11 +79,11 @@ def logLik(model: Fitted) -> LogLikelihood:
     >>> logLik(glm("y ~ smoking", binomial, load_data("ihd")))
     'log Lik.' -268.941 (df=2)
     """
-    require(model, "deviance", "logLik")
-    return LogLikelihood(model.log_likelihood, model.estimates.basis.rank + model.family.extra_parameters)
+    solution = goodness_of(model, "logLik")
+    return LogLikelihood(solution.log_likelihood, solution.parameter_count)
 
 
-def AIC(model: Fitted, *others: Fitted, k: float = 2) -> Any:
+def AIC(model: Fit, *others: Fit, k: float = 2) -> Any:
     """Akaike's criterion, with a penalty of `k` a parameter; for several models, a table.
 
     Examples
@@ -99,7 +100,7 @@ def check_penalty(k: object) -> None:
         raise RglmError(f"k is the penalty for each parameter, such as 2 or log(nobs(m)), not {k!r}.")
 
 
-def BIC(model: Fitted, *others: Fitted) -> Any:
+def BIC(model: Fit, *others: Fit) -> Any:
     """Schwarz's criterion, with a penalty of log(nobs) a parameter; for several models, a table.
 
     Examples
@@ -110,9 +111,12 @@ def BIC(model: Fitted, *others: Fitted) -> Any:
     return _criterion("BIC", (model, *others), lambda fit: log(nobs(fit)))
 
 
-def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted], float]) -> Any:
-    fits = [logLik(require(model, "deviance", name)) for model in models]
-    values = [-2 * fit + penalty(model) * fit.df for fit, model in zip(fits, models, strict=True)]
+def _criterion(name: str, models: tuple[Fit, ...], penalty: Callable[[Fit], float]) -> Any:
+    fits = [goodness_of(model, name) for model in models]
+    values = [
+        -2 * fit.log_likelihood + penalty(model) * fit.parameter_count
+        for fit, model in zip(fits, models, strict=True)
+    ]
     if len(models) == 1:
         return values[0]
     first, *others = outcomes = [model.rows.outcome for model in models]
@@ -130,21 +134,23 @@ def _criterion(name: str, models: tuple[Fitted, ...], penalty: Callable[[Fitted]
             f"The models have different values of the outcome ({names}), so their {name}s cannot be "
             "compared. Fit them all to the same rows, with the outcome on one scale."
         )
-    return pd.DataFrame({"df": [fit.df for fit in fits], name: values}, index=range(1, len(models) + 1))
+    return pd.DataFrame(
+        {"df": [fit.parameter_count for fit in fits], name: values}, index=range(1, len(models) + 1)
+    )
 
 
-def with_dispersion(model: Model, dispersion: float | None) -> Model:
+def with_dispersion(model: Fit, dispersion: float | None) -> Fit:
     """The model as `summary` and `anova` see it when they are given a dispersion."""
     if dispersion is None:
         return model
     if not isinstance(dispersion, Real) or not 0 < float(dispersion) < inf:
         raise RglmError(f"dispersion must be a positive number, not {dispersion!r}.")
-    if not hasattr(model, "known_dispersion") or model.likelihood is None or model.likelihood.penalised:
+    if model.likelihood is None or (solution := model.solution.with_dispersion(float(dispersion))) is None:
         raise RglmError("dispersion= is for a glm without robust errors or Firth's penalty. Leave it out.")
-    return cast(Model, replace(cast(Any, model), known_dispersion=float(dispersion)))
+    return replace(model, solution=solution)
 
 
-def nobs(model: Model) -> int:
+def nobs(model: Fit) -> int:
     """The number of rows used; with `freq`, of people. For `clogit` it is the cases, as in survival.
 
     Examples
@@ -152,12 +158,11 @@ def nobs(model: Model) -> int:
     >>> nobs(glm("y ~ smoking", binomial, load_data("ihd")))
     429
     """
-    require(model, None, "nobs")
-    outcome = model.rows.outcome
-    return round(outcome.total) if model.design.formula.strata else outcome.count
+    counts = [fit.solution.observations for fit in require_fit(model, "nobs").single_fits]
+    return round(sum(counts) / len(counts))
 
 
-def df_residual(model: Model) -> float:
+def df_residual(model: Fit) -> float:
     """The residual degrees of freedom.
 
     Examples
@@ -165,5 +170,4 @@ def df_residual(model: Model) -> float:
     >>> df_residual(glm("y ~ smoking", binomial, load_data("ihd")))
     427
     """
-    require(model, None, "df_residual")
-    return model.df_residual
+    return require_fit(model, "df_residual").df_residual

@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 
 from rglm.data.tables import index_of
-from rglm.design.model_frame.in_memory import MemoryModelFrame
 from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
+from rglm.fit.require import own_frame_of, require_fit
 from rglm.formula.syntax import Formula
-from rglm.protocols import Model, require
 
 
 def model_matrix(
-    model: Model | str | Formula,
+    model: Fit | str | Formula,
     data: Any = None,
     *,
     contrasts: Mapping[str, Any] | None = None,
@@ -40,22 +40,22 @@ def model_matrix(
            [ 1., 33.,  0.,  1.]])
     """
     if isinstance(model, str | Formula):
-        sample = prepare(model, data, contrasts=contrasts, env=env)
+        own = prepare(model, data, contrasts=contrasts, env=env)
     elif contrasts is not None or env is not None:
         raise RglmError("A fitted model keeps its own contrasts and env. Change them with update().")
     elif data is not None:
-        design = require(model, None, "model_matrix").design
+        design = require_fit(model, "model_matrix").design
         # The matrix does not need the offsets, so the new rows need not have them.
         frame = replace(design, formula=replace(design.formula, offsets=()), arguments={}).frame(data)
         return pd.DataFrame(design.dense(frame), index_of(data), list(design.names), copy=False)
     else:
-        sample = _sample_of(model, "model_matrix")
-    design = sample.design
-    return pd.DataFrame(design.dense(sample.frame), sample.index, list(design.names), copy=False)
+        own = own_frame_of(model, "model_matrix").in_memory()
+    design = own.design
+    return pd.DataFrame(design.dense(own.rows), own.index, list(design.names), copy=False)
 
 
 def model_frame(
-    model: Model | str | Formula, data: Any = None, *, env: Mapping[str, Any] | None = None
+    model: Fit | str | Formula, data: Any = None, *, env: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
     """The outcome, variables, offsets and weights of a fit, or of a formula on the complete rows of `data`.
 
@@ -71,9 +71,4 @@ def model_frame(
         raise RglmError(
             "model_frame(m) gives the fit's own rows. For others, use model_frame(m.formula, data)."
         )
-    return _sample_of(model, "model_frame").model_frame()
-
-
-def _sample_of(model: Model, function: str) -> MemoryModelFrame:
-    require(model, "own rows", function)
-    return model.frame.in_memory()
+    return own_frame_of(model, "model_frame").in_memory().model_frame()

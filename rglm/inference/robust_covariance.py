@@ -1,33 +1,23 @@
 """`vcovHC` and `vcovCL`, as in R's sandwich package."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rglm.data.values import missing_rows
-from rglm.design.model_frame.assembly import group_codes
-from rglm.design.source import MemorySource, Source
+from rglm.design.source import Source
 from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError, require_choice
-from rglm.models.glm.search import GlmFit
-from rglm.protocols import Model, require
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
+from rglm.fit.supply import supplied
 from rglm.variance.robust.clusters import is_clustered
 from rglm.variance.robust.sandwich import TYPES, sandwich_variance
-from rglm.variance.scores import GlmScores
+from rglm.variance.scores import Scores
 from rglm.variance.variance import Errors
 
-if TYPE_CHECKING:
-    from rglm.backends.dask.model_frame import DaskModelFrame
 
-
-class LikelihoodFit(Model, Protocol):
-    @property
-    def fit(self) -> GlmFit: ...
-
-
-def vcovHC(model: LikelihoodFit, type: str = "HC3") -> pd.DataFrame:
+def vcovHC(model: Fit, type: str = "HC3") -> pd.DataFrame:
     """The heteroscedasticity-consistent covariance of the estimates, as in R's sandwich package.
 
     To have a model use it in every summary, interval and table, fit with `vcov=`.
@@ -48,12 +38,12 @@ def vcovHC(model: LikelihoodFit, type: str = "HC3") -> pd.DataFrame:
     (Intercept)       0.0258 -0.0258
     smoke            -0.0258  0.0456
     """
-    require(model, "influence", "vcovHC")
+    scores = supplied(require_fit(model, "vcovHC").scores, "vcovHC")
     require_choice("type", type, TYPES)
-    return _labelled(model, model.rows, type, by_cluster=False)
+    return _labelled(model, scores, model.rows, type, by_cluster=False)
 
 
-def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data: Any = None) -> pd.DataFrame:
+def vcovCL(model: Fit, cluster: Any = None, *, type: str = "HC0", data: Any = None) -> pd.DataFrame:
     """The clustered covariance of the estimates, as in R's sandwich package.
 
     It is too small where few clusters bear on a coefficient. `glm(..., cluster=)` allows for that, and the
@@ -79,26 +69,18 @@ def vcovCL(model: LikelihoodFit, cluster: Any = None, *, type: str = "HC0", data
     (Intercept)       0.0221      -0.0300
     spontaneous      -0.0300       0.0474
     """
-    require(model, "influence", "vcovCL")
+    scores = supplied(require_fit(model, "vcovCL").scores, "vcovCL")
     require_choice("type", type, TYPES)
     rows = model.rows
     if cluster is not None:
         rows = replace(rows, source=_clustered(model, cluster, data))
     elif not is_clustered(rows):
         raise RglmError('vcovCL() needs the clusters, as in vcovCL(m, cluster="id"). Or use vcovHC().')
-    return _labelled(model, rows, type, by_cluster=True)
+    return _labelled(model, scores, rows, type, by_cluster=True)
 
 
-def _clustered(model: LikelihoodFit, cluster: Any, data: Any) -> Source:
-    """The model's rows with these clusters."""
-    source: Source
-    if (frame := model.rows.source.resident) is None:
-        source = cast("DaskModelFrame", model.frame).clustered(cluster, data)
-    else:
-        identifiers = model.frame.in_memory().column(cluster, data)
-        lacking = missing_rows(identifiers)
-        frame = replace(frame, groups={"cluster": group_codes([identifiers])})
-        source = MemorySource(frame[np.flatnonzero(~lacking)] if lacking.any() else frame)
+def _clustered(model: Fit, cluster: Any, data: Any) -> Source:
+    source = model.frame.clustered(cluster, data)
     if lost := model.rows.source.size - source.size:
         raise RglmError(
             f"The cluster{f' {cluster}' if isinstance(cluster, str) else ''} is missing in {lost:,} "
@@ -107,7 +89,7 @@ def _clustered(model: LikelihoodFit, cluster: Any, data: Any) -> Source:
     return source
 
 
-def _labelled(model: LikelihoodFit, rows: Rows, kind: str, *, by_cluster: bool) -> pd.DataFrame:
-    variance = sandwich_variance(rows, GlmScores.of(model.fit), Errors(kind), by_cluster=by_cluster)
+def _labelled(model: Fit, scores: Scores, rows: Rows, kind: str, *, by_cluster: bool) -> pd.DataFrame:
+    variance = sandwich_variance(rows, scores, Errors(kind), by_cluster=by_cluster)
     estimates = replace(model.estimates, variance=variance)
     return pd.DataFrame(estimates.coefficient_covariance(), index=estimates.index, columns=estimates.index)

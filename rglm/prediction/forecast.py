@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf
 from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Bools, Floats
+from rglm.caching import cached_property
 from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.engine.matrix.matrix import Encoder, Matrix
 from rglm.engine.rows.rows import BLOCK_ROWS, Block, slices
 from rglm.families.links import Link
+from rglm.fit.fit import Fit
+from rglm.fit.fitted_rows import FAR
+from rglm.fit.require import fitted_rows_of, means_of
 from rglm.inference.intervals.contrasts import critical_values
-from rglm.models.glm.objective import FAR
-from rglm.models.glm.totals import valid_predictor
-from rglm.protocols import Model
 from rglm.variance.estimates import Estimates
 
 _BLOCK_NUMBERS = 2**19
@@ -43,14 +43,22 @@ class Forecast:
     @classmethod
     def of(
         cls,
-        model: Model,
+        model: Fit,
         *,
         response: bool = False,
         level: float | None = None,
         threshold: float | None = None,
     ) -> "Forecast":
         estimates = model.estimates.without_rows()
-        return cls(model.design, model.rows.encoder, estimates, model.family.link, response, level, threshold)
+        return cls(
+            model.design,
+            model.rows.encoder,
+            estimates,
+            means_of(model, "predict").link,
+            response,
+            level,
+            threshold,
+        )
 
     @property
     def columns(self) -> list[str] | None:
@@ -61,13 +69,23 @@ class Forecast:
         """For new rows. NaN where a row is incomplete or the data do not determine its mean."""
         estimates = self.estimates
         needs_rows = self.level is not None and not estimates.variance.shared_df
-        folded = not needs_rows and estimates.separation is None and not estimates.basis.null.size
+        folded = (
+            not needs_rows and estimates.separation is None and not estimates.parameters.columns.null.size
+        )
         width = len(self.encoder.layout.dense_columns if folded else self.design.names)
         return over_complete_rows(frame, self._of_new_rows, len(self.columns or [None]), width)
 
-    def of_fit(self, model: Model) -> Floats:
+    def of_fit(self, model: Fit) -> Floats:
         """For the rows of the fit, which are all estimable."""
-        return model.rows.per_row(lambda block: self._report(_fitted_predictor(model, block), block.x))
+        rows = fitted_rows_of(model, "predict")
+
+        def of_block(block: Block) -> Floats:
+            eta = rows.linear_predictor(block)
+            if self.estimates.separation is not None:
+                eta = np.where(np.abs(eta) == FAR, eta * inf, eta)
+            return self._report(eta, block.x)
+
+        return model.rows.per_row(of_block)
 
     def _of_new_rows(self, frame: Frame) -> Floats:
         x, separation = self.encoder.matrix(frame), self.estimates.separation
@@ -76,8 +94,8 @@ class Forecast:
             eta += frame.offset
         if separation is not None:
             eta += separation.limits(x.dense().T)
-        if self.estimates.basis.null.size:
-            eta[~self.estimates.basis.estimable(self.design.dense(frame))] = np.nan
+        if self.estimates.parameters.columns.null.size:
+            eta[~self.estimates.parameters.columns.estimable(self.design.dense(frame))] = np.nan
         return self._report(eta, x)
 
     def _report(self, eta: Floats, x: Matrix) -> Floats:
@@ -141,12 +159,6 @@ def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns:
 
 def rows_at_once(width: int) -> int:
     return min(BLOCK_ROWS, max(512, _BLOCK_NUMBERS // (width + 1)))
-
-
-def _fitted_predictor(model: Model, block: Block) -> Floats:
-    """η for rows of the fit: ±inf where they are separated."""
-    eta = valid_predictor(model.family, model.predictor(block))
-    return eta if model.estimates.separation is None else np.where(np.abs(eta) == FAR, eta * inf, eta)
 
 
 def reaches(risk: Floats, threshold: float) -> Bools:

@@ -10,17 +10,18 @@ from rglm.arrays import Floats
 from rglm.data.columns import is_partitioned
 from rglm.data.tables import open_table
 from rglm.errors import RglmError, require_choice
+from rglm.fit.fit import Fit
+from rglm.fit.require import means_of, own_frame_of
 from rglm.inference.intervals.contrasts import check_level
 from rglm.prediction.forecast import Forecast
 from rglm.prediction.terms import TermEffects
-from rglm.protocols import Model, require
 
 if TYPE_CHECKING:
     from rglm.backends.dask.model_frame import DaskModelFrame
 
 
 def predict(
-    model: Model,
+    model: Fit,
     newdata: Any = None,
     type: str = "link",
     se_fit: bool = False,
@@ -64,9 +65,9 @@ def predict(
     0  0.254   0.031  0.198  0.319
     1  0.414   0.032  0.352  0.478
     """
-    require(model, "rows", "predict")
+    means_of(model, "predict")
     if newdata is None:
-        require(model, "own rows", "predict")
+        own_frame_of(model, "predict")
     check_newdata(newdata)
     require_choice("type", type, ("link", "response", "terms", "class"))
     require_choice("se_fit", se_fit, (False, True))
@@ -91,7 +92,7 @@ def predict(
     return _on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
 
 
-def fitted(model: Model) -> "pd.Series[float]":
+def fitted(model: Fit) -> "pd.Series[float]":
     """The fitted mean of each row: a risk, an expected count and so on.
 
     Examples
@@ -99,12 +100,13 @@ def fitted(model: Model) -> "pd.Series[float]":
     >>> round(float(fitted(glm("low ~ age + smoke", binomial, load_data("birthwt"))).sum()), 6)
     59.0
     """
-    require(require(model, "rows", "fitted"), "own rows", "fitted")
+    means_of(model, "fitted")
+    own_frame_of(model, "fitted")
     means: pd.Series[float] = _on_fit(Forecast.of(model, response=True), model)
     return means
 
 
-def _on_fit(forecast: Forecast | TermEffects, model: Model) -> Any:
+def _on_fit(forecast: Forecast | TermEffects, model: Fit) -> Any:
     if model.rows.source.resident is None:
         return cast("DaskModelFrame", model.frame).lazily(partial(on_table, forecast), forecast.columns)
     return model.frame.in_memory().per_row(_by_row(forecast, forecast.of_fit(model)), forecast.columns)
@@ -127,12 +129,12 @@ def _by_row(forecast: Forecast | TermEffects, values: Floats) -> Floats:
     return values.ravel() if forecast.columns is None else values.T
 
 
-def require_classes(model: Model, subject: str) -> None:
+def require_classes(model: Fit, subject: str) -> None:
     outcome = model.rows.outcome
-    if not (model.family.models_proportions or outcome.binary):
+    if not (outcome.nature == "proportion" or outcome.binary):
         raise RglmError(
             f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values "
-            f"other than 0 and 1 in a {model.family.name} model. Name an event, as in "
+            f"other than 0 and 1 in a {model.kind.distribution} model. Name an event, as in "
             f"{outcome.name} > 0 ~ ..., with family=binomial."
         )
 

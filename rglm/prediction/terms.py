@@ -1,18 +1,19 @@
 """Each term's share of the linear predictor, for R's `type="terms"` and partial residuals."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.design.coding.term import CodedTerm
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.engine.rows.rows import total_over_frames
+from rglm.fit.fit import Fit
 from rglm.prediction.forecast import error_and_limits, over_complete_rows, rows_at_once
-from rglm.protocols import Model
 from rglm.variance.estimates import Estimates
 
 
@@ -26,7 +27,7 @@ class TermEffects:
     level: float | None = None
 
     @classmethod
-    def of(cls, model: Model, level: float | None = None) -> "TermEffects":
+    def of(cls, model: Fit, level: float | None = None) -> "TermEffects":
         design = model.design
         centres = np.zeros(len(design.names))
         if design.intercept:
@@ -49,15 +50,15 @@ class TermEffects:
     def __call__(self, frame: Frame) -> Floats:
         return over_complete_rows(frame, self._of_rows, len(self.columns), len(self.design.names))
 
-    def of_fit(self, model: Model) -> Floats:
+    def of_fit(self, model: Fit) -> Floats:
         return self(model.rows.frame)
 
     def _of_rows(self, frame: Frame) -> Floats:
         found = np.empty((1 if self.level is None else 4, len(self.design.terms), frame.size))
         for place, term in enumerate(self.design.terms):
             found[:, place] = self._of_term(term, frame)
-        if self.estimates.basis.null.size:
-            found[:, :, ~self.estimates.basis.estimable(self.design.dense(frame))] = np.nan
+        if self.estimates.parameters.columns.null.size:
+            found[:, :, ~self.estimates.parameters.columns.estimable(self.design.dense(frame))] = np.nan
         return found.reshape(-1, frame.size)
 
     def _of_term(self, term: CodedTerm, frame: Frame) -> list[Floats]:
@@ -74,15 +75,15 @@ class TermEffects:
 
     def _working(self, centred: Floats, columns: Ints) -> Floats:
         """The rows of a term's columns, as weights on θ."""
-        return centred.T @ self.estimates.basis.unit_contrasts(columns)
+        return centred.T @ self.estimates.parameters.columns.unit_contrasts(columns)
 
     @cached_property
     def _finite_part(self) -> Floats:
-        return self.estimates.basis.coefficients(self.estimates.theta)
+        return self.estimates.parameters.columns.coefficients(self.estimates.theta)
 
     @cached_property
     def _covariance(self) -> Floats:
-        return self.estimates.basis.covariance(self.estimates.covariance)
+        return self.estimates.parameters.columns.covariance(self.estimates.covariance)
 
 
 def _sums(design: Design, frame: Frame) -> Floats:

@@ -12,15 +12,17 @@ from rglm.design.model_frame.used_table import UsedTable
 from rglm.diagnostics.influence import RESIDUAL_TYPES, Influence
 from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, require_choice
+from rglm.fit.fit import Fit
+from rglm.fit.require import means_of, own_frame_of
+from rglm.fit.supply import Lacks
 from rglm.prediction.predict import predict
-from rglm.protocols import Model, require
 
 if TYPE_CHECKING:
     import narwhals as nw
 
 
 def augment(
-    model: Model,
+    model: Fit,
     data: Any = None,
     newdata: Any = None,
     *,
@@ -53,21 +55,21 @@ def augment(
     0  0.0  19.0   -0.587  -0.940  0.009   1.114    0.002      -0.944
     1  0.0  33.0   -1.303  -0.693  0.022   1.115    0.003      -0.701
     """
-    require(model, "rows", "augment")
+    means_of(model, "augment")
     require_choice("type_predict", type_predict, ("link", "response"))
     require_choice("type_residuals", type_residuals, RESIDUAL_TYPES)
     if data is not None and newdata is not None:
         raise RglmError("augment() takes data= for the rows of the fit or newdata= for others, not both.")
     if newdata is None:
-        require(model, "own rows", "augment")
+        own_frame_of(model, "augment")
     data, newdata = in_memory_table(data), in_memory_table(newdata)
     found = predict(model, newdata, type_predict, se_fit)
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:
         return _beside(_as_pandas(newdata), added)
-    sample = model.frame.in_memory()
-    table = _model_rows(sample) if data is None else _data_rows(sample, data)
-    if "influence" in model.refusals:
+    own = model.frame.in_memory()
+    table = _model_rows(own) if data is None else _data_rows(own, data)
+    if isinstance(model.independent_rows, Lacks):
         return _beside(table, added | {"_resid": residuals(model, type_residuals)})
     influence = Influence.of(model, "augment")
     measures = {
@@ -77,7 +79,7 @@ def augment(
         "_cooksd": influence.cooks_distance(),
         "_std_resid": influence.standardised(type_residuals),
     }
-    return _beside(table, added | {name: sample.per_row(values) for name, values in measures.items()})
+    return _beside(table, added | {name: own.per_row(values) for name, values in measures.items()})
 
 
 def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> pd.DataFrame:
@@ -85,18 +87,18 @@ def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> p
     return table.assign(**{name: column.to_numpy() for name, column in columns.items()})
 
 
-def _model_rows(sample: MemoryModelFrame) -> pd.DataFrame:
+def _model_rows(own: MemoryModelFrame) -> pd.DataFrame:
     """The model frame, with empty rows for those that na_action="exclude" reports."""
-    frame = sample.model_frame()
-    if sample.reported is sample.used:
+    frame = own.model_frame()
+    if own.reported is own.used:
         return frame
-    places = sample.per_row(np.arange(len(frame)))
+    places = own.per_row(np.arange(len(frame)))
     return frame.reset_index(drop=True).reindex(places.fillna(-1).astype(int)).set_axis(places.index)
 
 
-def _data_rows(sample: MemoryModelFrame, data: Any) -> pd.DataFrame:
-    witnesses = sample.frame.columns
-    rows = UsedTable({}, witnesses, sample.table_index, sample.used, data, given=False)
+def _data_rows(own: MemoryModelFrame, data: Any) -> pd.DataFrame:
+    witnesses = own.rows.columns
+    rows = UsedTable({}, witnesses, own.table_index, own.used, data, given=False)
     try:
         # Reading a column checks the rows' labels and values against the fit's.
         same = all(rows.read(name) is not None for name in witnesses)
@@ -108,7 +110,7 @@ def _data_rows(sample: MemoryModelFrame, data: Any) -> pd.DataFrame:
             "For other rows use newdata=."
         )
     table = _as_pandas(data)
-    return table if sample.reported is None else table.take(sample.reported)
+    return table if own.reported is None else table.take(own.reported)
 
 
 def _as_pandas(data: Any) -> pd.DataFrame:

@@ -1,21 +1,23 @@
 """A fit as plain tables with the same columns for every kind of model, after R's broom."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
+from rglm.fit.supply import Lacks
 from rglm.inference.accessors import AIC, BIC, nobs
+from rglm.inference.coefficient_table import coefficient_table
 from rglm.inference.intervals.confint import confint
 from rglm.inference.intervals.contrasts import check_level
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Fitted, Model, require
-from rglm.report.summary import coefficient_table
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.text.printed_frames import UncutFrame
 
 
 def tidy(
-    model: Model, conf_int: bool = False, exponentiate: bool = False, *, conf_level: float = 0.95
+    model: Fit, conf_int: bool = False, exponentiate: bool = False, *, conf_level: float = 0.95
 ) -> pd.DataFrame:
     """A row for each coefficient: `term`, `estimate`, `std_error`, `statistic` and `p_value`.
 
@@ -35,12 +37,14 @@ def tidy(
     0  (Intercept)      0.34      0.24       0.47
     1      smoking      2.08      1.38       3.15
     """
-    require(model, None, "tidy")
+    require_fit(model, "tidy")
     check_level(conf_level)
     names = ("estimate", "std_error", "statistic", "p_value")
     columns: dict[str, Any] = dict(zip(names, coefficient_table(model).to_numpy().T, strict=True))
     if conf_int:
-        columns["conf_low"], columns["conf_high"] = confint(model, level=conf_level).to_numpy().T
+        columns["conf_low"], columns["conf_high"] = (
+            confint(model, range(len(model.estimates.names)), conf_level).to_numpy().T
+        )
     else:
         warn_of_overdispersion(model)
     if exponentiate:
@@ -50,7 +54,7 @@ def tidy(
     return UncutFrame({"term": list(model.estimates.names), **columns})
 
 
-def glance(model: Model) -> pd.DataFrame:
+def glance(model: Fit) -> pd.DataFrame:
     """One row of statistics of the fit. Those that this kind of model does not have are NaN.
 
     Examples
@@ -59,10 +63,9 @@ def glance(model: Model) -> pd.DataFrame:
        null_deviance  df_null  logLik    AIC    BIC  deviance  df_residual  nobs
     0          550.2      428  -268.9  541.9  550.0     537.9          427   429
     """
-    require(model, None, "glance")
+    require_fit(model, "glance")
     row = dict.fromkeys(("null_deviance", "df_null", "logLik", "AIC", "BIC", "deviance"), np.nan)
-    if "deviance" not in model.refusals:
-        fit = cast(Fitted, model)
+    if not isinstance(fit := model.goodness, Lacks):
         row |= {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
-        row |= {"logLik": fit.log_likelihood, "AIC": AIC(fit), "BIC": BIC(fit), "deviance": fit.deviance}
+        row |= {"logLik": fit.log_likelihood, "AIC": AIC(model), "BIC": BIC(model), "deviance": fit.deviance}
     return UncutFrame([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from rglm.console import format_number, html_text, p_value_clause, printable
 from rglm.diagnostics.classifier.calibration import pearson_statistic, risk_groups
 from rglm.diagnostics.classifier.scored import score
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import critical_values
-from rglm.protocols import Model
-from rglm.text.console import format_number, html_text, p_value_clause, printable
 from rglm.variance.variance import Test
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class HosmerLemeshow:
         return html_text(repr(self))
 
 
-def hosmer_lemeshow(model: Model, groups: int = 10, *, newdata: Any = None) -> HosmerLemeshow:
+def hosmer_lemeshow(model: Fit, groups: int = 10, *, newdata: Any = None) -> HosmerLemeshow:
     """Compare observed with expected cases in `groups` of equal size, by predicted risk.
 
     The degrees of freedom are the groups less 2 on the rows of the fit, and the groups on `newdata`.

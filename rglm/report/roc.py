@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from rglm.console import html_text, printable
 from rglm.diagnostics.classifier.discrimination import Area, area_under_curve
 from rglm.diagnostics.classifier.scored import Ranked, score
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import check_level
-from rglm.protocols import Model
-from rglm.text.console import html_text, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,7 +89,7 @@ class Roc:
         return html_text(repr(self))
 
 
-def roc(model: Model, newdata: Any = None, *, level: float = 0.95) -> Roc:
+def roc(model: Fit, newdata: Any = None, *, level: float = 0.95) -> Roc:
     """How well the predicted risks tell cases from controls, on the rows of the fit or on `newdata`.
 
     The interval is DeLong's, on the logit scale if the area is within five standard errors of 0 or 1. It

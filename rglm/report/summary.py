@@ -2,18 +2,13 @@
 
 import inspect
 import textwrap
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.families.family import Family
-from rglm.inference.accessors import vcov, with_dispersion
-from rglm.inference.intervals.contrasts import likelihood_roots, two_sided_p, wald_statistics
-from rglm.models.glm.overdispersion import overdispersion_remark
-from rglm.protocols import Model, require, weights_are_people
-from rglm.text.console import (
+from rglm.caching import cached_property
+from rglm.console import (
     format_numbers,
     format_p_values,
     grid,
@@ -23,8 +18,12 @@ from rglm.text.console import (
     printable,
     text_width,
 )
-from rglm.text.printed_frames import UncutFrame
-from rglm.variance.estimates import text_index
+from rglm.families.family import Family
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
+from rglm.inference.accessors import vcov, with_dispersion
+from rglm.inference.coefficient_table import coefficient_table
+from rglm.variance.rubin import missing_information
 from rglm.variance.wording import describe_errors
 
 _WIDTH = 80
@@ -50,14 +49,16 @@ class Summary:
     iter = _field_of_model("iter")
     null_deviance = _field_of_model("null_deviance")
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Fit) -> None:
         self._model = model
-        table, aliased = coefficient_table(model), model.estimates.basis.aliased
+        table, aliased = coefficient_table(model), model.estimates.parameters.aliased
         self.coefficients = table[~aliased] if aliased.any() else table
 
     @cached_property
     def aliased(self) -> "pd.Series[bool]":
-        return pd.Series(self._model.estimates.basis.aliased, index=self._model.estimates.index, copy=True)
+        return pd.Series(
+            self._model.estimates.parameters.aliased, index=self._model.estimates.index, copy=True
+        )
 
     @cached_property
     def cov_scaled(self) -> pd.DataFrame:
@@ -84,16 +85,15 @@ class Summary:
     @cached_property
     def _above(self) -> str:
         lost = int(self.aliased.sum())
-        title = "Coefficients:" + f" ({lost} not defined because of singularities)" * (lost > 0)
+        title = f"Coefficients: ({lost} not defined because of singularities)" if lost else "Coefficients:"
         return "\n\n".join([f"Call:\n{_call(self._model)}", *_event_line(self._model), title])
 
     @cached_property
     def _below(self) -> str:
-        notes = [f"Wald tests with {self._robust}."] * bool(self._robust) + list(self._model.remarks)
-        if overdispersion := overdispersion_remark(self._model):
-            notes.append(overdispersion)
+        model = self._model
+        notes = [self._robust and f"Wald tests with {self._robust}.", *model.remarks, model.overdispersion]
         return "\n\n".join(
-            ["\n".join(self._model.describe()), *(textwrap.fill(note, _WIDTH) for note in notes)]
+            [_statistics(model, brief=False), *(textwrap.fill(note, _WIDTH) for note in notes if note)]
         )
 
     def _cells(self) -> tuple[list[str], dict[str, list[str]], list[float]]:
@@ -106,7 +106,7 @@ class Summary:
         return list(table.index), dict(zip(table.columns, [*columns, format_p_values(p, 3)], strict=True)), p
 
 
-def summary(model: Model, *, dispersion: float | None = None) -> Summary:
+def summary(model: Fit, *, dispersion: float | None = None) -> Summary:
     """The coefficients with their standard errors and tests (in `.coefficients`), and the fit's statistics.
 
     Parameters
@@ -128,23 +128,10 @@ def summary(model: Model, *, dispersion: float | None = None) -> Summary:
     smoking       0.7301     0.2111   3.458 0.000544 ***
     ...
     """
-    return Summary(with_dispersion(require(model, None, "summary"), dispersion))
+    return Summary(with_dispersion(require_fit(model, "summary"), dispersion))
 
 
-def coefficient_table(model: Model) -> pd.DataFrame:
-    """Estimate, standard error, statistic and p-value of every coefficient."""
-    contrasts = model.estimates.of_coefficients()
-    statistics, letter = wald_statistics(contrasts), "z" if np.isinf(contrasts.df).all() else "t"
-    headings = [f"{letter} value", f"Pr(>|{letter}|)"]
-    if model.likelihood is not None and model.likelihood.penalised:
-        # The tests come from the penalised likelihood, so the statistic is the signed root of its ratio.
-        statistics = likelihood_roots(model, contrasts)
-    p = two_sided_p(statistics, contrasts.df)
-    values = np.column_stack([contrasts.estimate, contrasts.std_error, statistics, p])
-    return UncutFrame(values, model.estimates.index, text_index(("Estimate", "Std. Error", *headings)))
-
-
-def printed_fit(model: Model, last_lines: list[str]) -> str:
+def printed_fit(model: Fit) -> str:
     """What printing a model shows."""
     names = list(map(printable, model.estimates.names))
     values = format_numbers(model.estimates.coefficients, _DIGITS)
@@ -157,16 +144,49 @@ def printed_fit(model: Model, last_lines: list[str]) -> str:
     ]
     coefficients = "\n".join(["Coefficients:", *lines]) if names else "No coefficients"
     remarks = (textwrap.fill(remark, _WIDTH) for remark in model.remarks)
-    parts = [f"Call:  {_call(model)}", *_event_line(model), coefficients, "\n".join(last_lines), *remarks]
+    parts = [
+        f"Call:  {_call(model)}",
+        *_event_line(model),
+        coefficients,
+        _statistics(model, brief=True),
+        *remarks,
+    ]
     return printable("\n\n".join(parts))
 
 
-def missingness_lines(model: Model) -> list[str]:
-    dropped = model.frame.exclusions.incomplete
-    return [f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"] if dropped else []
+def _statistics(model: Fit, *, brief: bool) -> str:
+    """What follows the coefficients."""
+    dropped, outcome = model.frame.exclusions.incomplete, model.rows.outcome
+    missing = (
+        [f"  ({dropped} {'observation' if dropped == 1 else 'observations'} deleted due to missingness)"]
+        if dropped
+        else []
+    )
+    if model.pooled:
+        estimates = model.estimates
+        columns = {
+            "df": estimates.of_coefficients().df.round(1),
+            "fmi": missing_information(estimates).round(3),
+        }
+        lines = [
+            f"Pooled over {len(model.pooled)} imputations. Degrees of freedom and fraction of "
+            "missing information:",
+            pd.DataFrame(columns, estimates.index).dropna().to_string(),
+            *missing,
+        ]
+    elif model.survey is not None:
+        lines = [
+            repr(model.survey),
+            f"{outcome.count:,} rows used, with weights that sum to {outcome.weight:,.0f}",
+            *missing,
+            f"Degrees of freedom: {model.df_residual:,}, of the design",
+        ]
+    else:
+        lines = model.solution.describe(model.estimates, missing, brief=brief)
+    return "\n".join(lines)
 
 
-def _call(model: Model) -> str:
+def _call(model: Fit) -> str:
     """The call as R would print it, without the arguments left at their defaults."""
     function, shown = model.call.function, [f"formula = {model.design.formula.formula}"]
     parameters = inspect.signature(function).parameters
@@ -175,7 +195,8 @@ def _call(model: Model) -> str:
         if isinstance(value, Family):
             shown.append(f"{name} = {value.as_call()}")
         elif isinstance(value, str):
-            shown += [f"{name} = {value!r}"] * (value != default)
+            if value != default:
+                shown.append(f"{name} = {value!r}")
         elif value is not None and name not in ("env", "control"):
             shown.append(
                 f"{name} = {value if isinstance(value, int | float) else f'<{type(value).__name__}>'}"
@@ -183,10 +204,10 @@ def _call(model: Model) -> str:
     return f"{function.__name__}({', '.join(shown)})"
 
 
-def _event_line(model: Model) -> list[str]:
+def _event_line(model: Fit) -> list[str]:
     outcome = model.rows.outcome
     if outcome.event is None:
         return []
-    counted = outcome.weights == "none" or weights_are_people(model)
+    counted = outcome.weights == "none" or model.weights_are_people
     counts = f" ({outcome.total:,.0f} of {outcome.weight:,.0f})" if counted else ""
     return [f"Modelled event: {outcome.event}{counts}"]

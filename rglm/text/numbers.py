@@ -2,14 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from rglm.report.tables.grid import Interval
 from rglm.text.style import Style
 
 MINUS = "\N{MINUS SIGN}"
 NOT_ESTIMABLE = "NE"
 _MOST_DIGITS = 15
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Interval(NamedTuple):
+    """An unrounded estimate and its limits. A reference row has the null value and NaN limits."""
+
+    estimate: float
+    low: float
+    high: float
 
 
 def fixed(value: float, digits: int, style: Style) -> str:

@@ -5,7 +5,7 @@ from typing import Self
 
 import pandas as pd
 
-from rglm.text.console import html_text, printable
+from rglm.console import html_text, printable
 
 _SHOW_ALL = ("display.max_columns", None, "display.max_colwidth", None)
 _ALIGN_WIDE_CHARACTERS = ("display.unicode.east_asian_width", True)

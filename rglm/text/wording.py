@@ -7,8 +7,7 @@ from typing import Any
 
 from rglm.data.columns import level_label
 from rglm.errors import RglmError, listing, suggestion, warn
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Call, Name, Node, names_in, unbracket
+from rglm.formula.syntax import Binary, Call, Name, Node, deparse, names_in, unbracket
 from rglm.text.numbers import MINUS
 from rglm.text.style import Style
 

@@ -3,8 +3,7 @@
 from rglm.design.frame import Frame
 from rglm.engine.rows.outcome import Outcome
 from rglm.engine.rows.rows import Rows
-from rglm.errors import RglmError, require_choice, warn
-from rglm.families.family import Family
+from rglm.errors import RglmError, require_choice
 from rglm.variance.robust.clusters import is_clustered
 from rglm.variance.robust.hc2 import robust_variance
 from rglm.variance.robust.sandwich import TYPES, sandwich_variance
@@ -16,29 +15,13 @@ def check_vcov(vcov: object) -> None:
     require_choice("vcov", vcov, (None, "model", "robust", *TYPES))
 
 
-def choose_errors(vcov: str | None, frame: Frame, outcome: Outcome, family: Family) -> Errors:
-    """The user's choice; else the model's own errors, unless something known of the data defeats them.
+def default_errors(frame: Frame, outcome: Outcome, *, counts_people: bool) -> Errors:
+    """The model's own errors, unless something known of the data defeats them.
 
-    `frame` shows which arguments were given, and need have no rows.
+    `frame` shows which arguments were given, and need have no rows. With `counts_people` the model's own
+    errors would take a unit of weight for a person.
     """
-    errors = _default(frame, outcome, family) if vcov is None else Errors(vcov)
-    has_counts = outcome.weights == "denominators" or not outcome.fractions
-    if errors is Errors.MODEL and family.density is not None and not has_counts:
-        remedy = (
-            "Give the denominators as weights=, write cbind(events, others) ~ ..."
-            if family.models_proportions
-            else "Model the counts themselves (for rates, with offset(log(time)))"
-        )
-        warn(
-            f"The outcome {outcome.name} gives counts that are not whole numbers ({outcome.fractions}), so a "
-            f"{family.name} model's standard errors and AIC do not hold. {remedy}, or use a quasi family."
-        )
-    return errors
-
-
-def _default(frame: Frame, outcome: Outcome, family: Family) -> Errors:
-    has_counts = family.variance.closed and family.density is not None
-    if outcome.weights == "whole" and has_counts and frame.freq is None:
+    if outcome.weights == "whole" and counts_people and frame.freq is None:
         raise RglmError(
             f"The weights are whole numbers, which can mean two things with very different errors for "
             f"{outcome.name}. If each is a number of identical people, write freq= in place of weights=. "
@@ -46,7 +29,7 @@ def _default(frame: Frame, outcome: Outcome, family: Family) -> Errors:
             '(vcov="model" gives R\'s errors, which take them as people or as denominators.)'
         )
     # No variance but the binomial's is that of a 0/1 outcome, unless it ends a length of follow-up.
-    wrong_variance = outcome.binary and not family.models_proportions and frame.offset is None
+    wrong_variance = outcome.binary and outcome.nature != "proportion" and frame.offset is None
     if "cluster" in frame.groups or outcome.weights in ("whole", "fractional") or wrong_variance:
         return Errors.ROBUST
     return Errors.MODEL

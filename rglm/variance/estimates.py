@@ -1,14 +1,15 @@
 """What every kind of model knows: estimates, their variance, and which of them are not finite."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.engine.matrix.column_map import ColumnMap
+from rglm.caching import cached_property
+from rglm.engine.matrix.parameter_map import ParameterMap
 from rglm.variance.variance import Test as Test
 from rglm.variance.variance import Variance
 
@@ -51,11 +52,14 @@ def delta_method(variance: Variance, values: Floats, gradients: Floats) -> Contr
 class Estimates:
     """`theta` and its `variance` are in working coordinates, where they are finite."""
 
-    names: tuple[str, ...]
-    basis: ColumnMap
+    parameters: ParameterMap
     theta: Floats
     variance: Variance
     separation: Limits | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.parameters.names
 
     @property
     def index(self) -> "pd.Index[str]":
@@ -67,45 +71,52 @@ class Estimates:
 
     @cached_property
     def coefficients(self) -> Floats:
-        values = self.basis.coefficients(self.theta)
+        """All the reported parameters."""
+        values = self.parameters.reported(self.theta)
         if self.separation is not None:
-            values += self.separation.limits(self.basis.unit_contrasts(np.arange(len(values))))
-        values[self.basis.aliased] = np.nan
+            values += self.separation.limits(self._unit_contrasts)
+        values[self.parameters.aliased] = np.nan
         return values
 
     @cached_property
     def all_coefficients(self) -> Contrasts:
         """As in R, aliased columns count as left out of the model."""
-        working = self.basis.unit_contrasts(np.arange(len(self.names)))
-        errors = np.sqrt(np.maximum(self.basis.covariance(self.covariance).diagonal(), 0))
+        working = self._unit_contrasts
+        errors = np.sqrt(np.maximum(self.parameters.covariance(self.covariance).diagonal(), 0))
         errors[~(np.isfinite(self.coefficients) & self.variance.assessed(working))] = np.nan
-        return Contrasts(working, ~self.basis.aliased, self.coefficients, errors, self.variance)
+        return Contrasts(working, ~self.parameters.aliased, self.coefficients, errors, self.variance)
 
     def coefficient_covariance(self) -> Floats:
-        matrix = self.basis.covariance(self.covariance)
+        matrix = self.parameters.covariance(self.covariance)
         undefined = np.isnan(self.all_coefficients.std_error)
         matrix[undefined] = matrix[:, undefined] = np.nan
         return (matrix + matrix.T) / 2
 
-    def of_coefficients(self, columns: Ints | None = None) -> Contrasts:
-        """These coefficients, or all."""
+    def of_coefficients(self, places: Ints | None = None) -> Contrasts:
+        """These reported parameters, or all."""
         every = self.all_coefficients
-        if columns is None or np.array_equal(columns, np.arange(len(self.names))):
+        if places is None or np.array_equal(places, np.arange(len(self.names))):
             return every
         return Contrasts(
-            every.working[columns],
-            every.estimable[columns],
-            every.estimate[columns],
-            every.std_error[columns],
+            every.working[places],
+            every.estimable[places],
+            every.estimate[places],
+            every.std_error[places],
             self.variance,
         )
 
-    def of_contrasts(self, rows: Floats) -> Contrasts:
-        """One combination for each row of weights on the coefficients."""
-        working, estimable = self.basis.contrasts(rows), self.basis.estimable(rows, strict=False)
-        values = np.where(estimable, self._values(working), np.nan)
-        errors = np.where(np.isfinite(values), self.variance.std_errors(working), np.nan)
-        return Contrasts(working, estimable, values, errors, self.variance)
+    def of_combinations(self, rows: Floats) -> Contrasts:
+        """One for each row of weights on the reported parameters."""
+        plain = self.parameters.as_plain(rows)
+        return self._contrasts(
+            self.parameters.contrasts(plain), self.parameters.estimable(plain, strict=False)
+        )
+
+    def of_contrasts(self, rows: Floats, equation: int = 0) -> Contrasts:
+        """One for each row of weights on the model matrix's columns, in one equation."""
+        columns = self.parameters.columns
+        working = self.parameters.in_equation(columns.contrasts(rows), equation)
+        return self._contrasts(working, columns.estimable(rows, strict=False))
 
     def wald_test(self, constraints: Floats) -> Test:
         """That `constraints @ θ` is zero, for independent constraints. NaN if it is not finite."""
@@ -113,6 +124,15 @@ class Estimates:
 
     def without_rows(self) -> "Estimates":
         return replace(self, variance=self.variance.without_rows())
+
+    @property
+    def _unit_contrasts(self) -> Floats:
+        return self.parameters.reported(np.eye(self.parameters.size))
+
+    def _contrasts(self, working: Floats, estimable: Bools) -> Contrasts:
+        values = np.where(estimable, self._values(working), np.nan)
+        errors = np.where(np.isfinite(values), self.variance.std_errors(working), np.nan)
+        return Contrasts(working, estimable, values, errors, self.variance)
 
     def _values(self, working: Floats) -> Floats:
         values = working @ self.theta

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from rglm.arrays import Bools, Floats
-from rglm.engine.matrix.column_map import ColumnMap
+from rglm.engine.matrix.parameter_map import ParameterMap
 from rglm.variance.estimates import Estimates
 from rglm.variance.variance import Test, Variance, variances
 
@@ -105,36 +105,44 @@ def pool_variances(values: Floats, parts: Sequence[Variance], residual_df: float
 class _PooledLimits:
     """A contrast is finite only if it is so in every fit, and infinite only if all agree on its sign."""
 
-    basis: ColumnMap
+    parameters: ParameterMap
     fits: Sequence[Estimates]
 
     def limits(self, contrasts: Floats) -> Floats:
-        on_coefficients = contrasts @ self.basis.theta(np.eye(len(self.basis.shift)))
+        pooled = self.parameters
+        on_plain = contrasts @ pooled.theta(np.eye(pooled.plain_size))
         # The round trip leaves rounding error where a weight should be zero.
-        on_coefficients[np.abs(on_coefficients) < 1e-12 * np.abs(on_coefficients).max(axis=1)[:, None]] = 0
+        on_plain[np.abs(on_plain) < 1e-12 * np.abs(on_plain).max(axis=1)[:, None]] = 0
         found = np.zeros((len(self.fits), len(contrasts)))
         for limits, fit in zip(found, self.fits, strict=True):
             if fit.separation is not None:
-                limits[:] = fit.separation.limits(fit.basis.contrasts(on_coefficients))
-            if (fit.basis.aliased != self.basis.aliased).any():
-                limits[~(fit.basis.estimable(on_coefficients) & self.basis.estimable(on_coefficients))] = (
-                    np.nan
-                )
+                limits[:] = fit.separation.limits(fit.parameters.contrasts(on_plain))
+            if (fit.parameters.aliased != pooled.aliased).any():
+                limits[~(fit.parameters.estimable(on_plain) & pooled.estimable(on_plain))] = np.nan
         return np.where((found == found[0]).all(axis=0), found[0], np.nan)
 
 
 def combine(fits: Sequence[Estimates], residual_df: float) -> Estimates:
-    """In the first fit's working coordinates. The fits must have the same columns."""
-    basis = fits[0].basis
+    """In the first fit's working coordinates. The fits must have the same parameters."""
+    pooled = fits[0].parameters
     # Each fit centred its columns at the means of its own data.
-    changes = [basis.theta(fit.basis.coefficients(np.eye(fit.basis.rank))) for fit in fits]
+    changes = [pooled.theta(fit.parameters.plain(np.eye(fit.parameters.size))) for fit in fits]
     thetas = np.array([change @ fit.theta for change, fit in zip(changes, fits, strict=True)])
     parts = [fit.variance.of_functions(change) for change, fit in zip(changes, fits, strict=True)]
-    ordinary = all(fit.separation is None and (fit.basis.aliased == basis.aliased).all() for fit in fits)
+    ordinary = all(
+        fit.separation is None and (fit.parameters.aliased == pooled.aliased).all() for fit in fits
+    )
     return Estimates(
-        fits[0].names,
-        basis,
+        pooled,
         thetas.mean(axis=0),
         pool_variances(thetas, parts, residual_df),
-        None if ordinary else _PooledLimits(basis, [fit.without_rows() for fit in fits]),
+        None if ordinary else _PooledLimits(pooled, [fit.without_rows() for fit in fits]),
     )
+
+
+def missing_information(pooled: Estimates) -> Floats:
+    """For each reported parameter that has a standard error; see `PooledVariance.missing_information`."""
+    assert isinstance(pooled.variance, PooledVariance)
+    contrasts = pooled.of_coefficients()
+    fractions = pooled.variance.missing_information(contrasts.working)
+    return np.where(np.isnan(contrasts.std_error), np.nan, fractions)

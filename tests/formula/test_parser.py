@@ -5,7 +5,6 @@ import pytest
 
 from rglm import RglmError
 from rglm.formula.parser import parse_expression, parse_formula
-from rglm.formula.printing import deparse, deparse_number, quote_name
 from rglm.formula.syntax import (
     Argument,
     Binary,
@@ -18,8 +17,11 @@ from rglm.formula.syntax import (
     Text,
     Unary,
     children,
+    deparse,
+    deparse_number,
     fold,
     names_in,
+    quote_name,
 )
 from rglm.formula.terms import expand
 

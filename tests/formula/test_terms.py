@@ -4,7 +4,7 @@ import pytest
 
 from rglm import RglmError, RglmWarning
 from rglm.formula.parser import parse_formula
-from rglm.formula.printing import deparse
+from rglm.formula.syntax import deparse
 from rglm.formula.terms import expand
 from rglm.formula.update import update_formula
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from rglm import RglmError, RglmWarning, anova, binomial, clogit, coef, confint, glm, logLik, summary, vcov
-from rglm.engine.rows import matched, rows
+from rglm.engine.rows import rows
+from rglm.models.clogit import matched
 
 
 @pytest.mark.parametrize("number", range(8))

@@ -29,6 +29,7 @@ from rglm import (
     update,
     vcov,
 )
+from rglm.fit.supply import Lacks
 
 
 def surveyed(terms, data, **options):
@@ -50,17 +51,18 @@ SINGLE = {
 KINDS = [*SINGLE, *(f"pooled {kind}" for kind in ("glm", "glm_nb", "clogit", "geeglm", "svyglm"))]
 TERMS = "x + smoke + g"
 NEEDS = {
-    "AIC": {"deviance"},
-    "BIC": {"deviance"},
-    "logLik": {"deviance"},
-    "deviance": {"deviance"},
-    "fitted": {"rows", "own rows"},
-    "predict": {"rows", "own rows"},
-    "residuals": {"rows", "own rows"},
-    "augment": {"rows", "own rows"},
-    "model_matrix": {"own rows"},
-    "hatvalues": {"rows", "influence"},
-    "cooks_distance": {"rows", "influence"},
+    "AIC": {"goodness"},
+    "BIC": {"goodness"},
+    "logLik": {"goodness"},
+    "deviance": {"goodness"},
+    "fitted": {"means", "own_frame"},
+    "predict": {"means", "own_frame"},
+    "residuals": {"fitted_rows"},
+    "augment": {"means", "own_frame"},
+    "model_matrix": {"own_frame"},
+    "hatvalues": {"independent_rows"},
+    "cooks_distance": {"independent_rows"},
+    "vcovHC": {"scores"},
 }
 
 
@@ -189,15 +191,15 @@ def test_it_is_frozen_and_survives_pickling(fit, table, imputed):
 
 def test_what_it_cannot_give_is_refused_with_the_reason(fit, kind):
     m = fit()
-    assert ("deviance" in m.refusals) == (kind in ("geeglm", "svyglm") or kind not in SINGLE)
-    assert ("rows" in m.refusals) == kind.endswith("clogit")
+    assert isinstance(m.goodness, Lacks) == (kind in ("geeglm", "svyglm") or kind not in SINGLE)
+    assert isinstance(m.means, Lacks) == kind.endswith("clogit")
     calls = [(getattr(rglm, name), needs) for name, needs in NEEDS.items()]
-    calls += [(attrgetter(field), {"deviance"}) for field in ("aic", "deviance", "null_deviance")]
-    calls += [(lambda m: rglm.standardize(m, "smoke"), {"rows"})]
+    calls += [(attrgetter(field), {"goodness"}) for field in ("aic", "deviance", "null_deviance")]
+    calls += [(lambda m: rglm.standardize(m, "smoke"), {"means"})]
     if not kind.endswith("glm_nb"):
-        calls += [(rglm.roc, {"rows", "own rows"}), (rglm.risk_differences, {"rows"})]
+        calls += [(rglm.roc, {"means", "own_frame"}), (rglm.risk_differences, {"means"})]
     for function, needs in calls:
-        if reasons := [m.refusals[need] for need in needs & m.refusals.keys()]:
+        if reasons := [part.reason for need in needs if isinstance(part := getattr(m, need), Lacks)]:
             with pytest.raises(RglmError) as error:
                 function(m)
             assert any(reason in str(error.value) for reason in reasons)

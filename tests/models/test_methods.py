@@ -33,10 +33,14 @@ def test_a_refused_field_is_absent_and_says_why(study, imputed):
             [*likelihood, "fitted_values"],
         ),
     ]:
-        assert {name for name in dir(model) if not hasattr(model, name)} - {"theta", "SE_theta"} == set(
-            refused
-        )
+        assert [name for name in [*likelihood, "fitted_values"] if not hasattr(model, name)] == refused
         for name in refused:
-            with pytest.raises(rglm.RglmError) as refusal:
+            with pytest.raises(rglm.RglmError, match="not available for this model"):
                 getattr(model, name)
-            assert any(reason in str(refusal.value) for reason in model.refusals.values())
+
+
+def test_a_field_of_another_kind_of_model_names_that_kind(study):
+    model = rglm.glm("y ~ x", rglm.binomial, study)
+    assert not any(hasattr(model, name) for name in ("theta", "sets", "correlation", "clusters", "fmi"))
+    with pytest.raises(rglm.RglmError, match="glm_nb"):
+        _ = model.theta

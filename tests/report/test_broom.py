@@ -34,7 +34,7 @@ def test_every_kind_of_model_has_the_same_tables(fit):
     assert set(ratios.std_error_scale) == {"log"}
     row = glance(m).iloc[0]
     assert list(row.index) == list(glance(MODELS["glm"]("low ~ 1")))
-    assert (row.nobs, np.isnan(row.AIC)) == (nobs(m), "deviance" in m.refusals)
+    assert (row.nobs, np.isnan(row.AIC)) == (nobs(m), not hasattr(m, "deviance"))
 
 
 @pytest.mark.parametrize("kind", [kind for kind in MODELS if kind != "glm_nb"])

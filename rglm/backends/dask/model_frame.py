@@ -30,7 +30,7 @@ from rglm.design.model_frame.assembly import (
 )
 from rglm.design.model_frame.in_memory import Where, expand_on
 from rglm.design.model_frame.prepare import NA_ACTIONS
-from rglm.engine.rows.rows import refuse_partitioned
+from rglm.design.source import refuse_partitioned
 from rglm.errors import RglmError, require_choice
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
@@ -46,9 +46,9 @@ def prepare_partitioned(
     formula: str | Formula,
     data: Any,
     *,
-    na_action: str,
-    contrasts: Mapping[str, Contrast] | None,
-    env: Mapping[str, Any] | None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, Any] | None = None,
     **given: Any,
 ) -> "DaskModelFrame":
     """`prepare` for a Dask table. `given` holds weights, freq, offset, subset and cluster."""
@@ -97,7 +97,7 @@ def _specified(
     frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
     inherited = {} if parent is None else parent.design.levels
     check_labels(evaluated, frame, inherited, (exclusions.people or exclusions).used)
-    # As in `MemoryModelFrame.derive`, a factor that is left with a single level is aliased rather than refused.
+    # A factor that is left with a single level is aliased rather than refused.
     restored = {
         label: inherited[label]
         for label, value in frame.variables.items()
@@ -152,7 +152,7 @@ class DaskModelFrame:
         data: Any = None,
         where: Where | None = None,
     ) -> "DaskModelFrame":
-        """As `MemoryModelFrame.derive`. Only the columns that choose the rows are read beside the formula's own."""
+        """Only the columns that choose the rows are read beside the formula's own."""
         partitions, earlier = self._used_rows(data), self.source.framing.reading
         scope = Scope(open_table(partitions.schema), Memory())
         arguments = {role: node for role, node in earlier.arguments.items() if role != "subset"}

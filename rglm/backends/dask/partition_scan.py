@@ -27,8 +27,7 @@ from rglm.errors import RglmError, listing
 from rglm.expressions import summaries
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.operands import Operand
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Name
+from rglm.formula.syntax import Name, deparse
 
 OF_LEVELS = (summaries.levels, summaries.observed)
 _MOST_WITNESSES = 500_000

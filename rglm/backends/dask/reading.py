@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from rglm.arrays import Floats, Ints
 from rglm.backends.dask.partition import Partition
+from rglm.caching import cached_property
 from rglm.data.factors import number_label, without_unused
 from rglm.data.values import Factor, Value
 from rglm.design.design import on_levels

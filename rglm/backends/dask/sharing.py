@@ -7,11 +7,9 @@ one thread runs at a time. When every job waits for a total, one pass finds them
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
-from functools import cached_property, partial
-from inspect import currentframe
+from functools import partial
 from itertools import groupby, islice
 from threading import Semaphore, Thread
-from traceback import walk_stack
 from typing import Any, NamedTuple
 
 from rglm.backends.dask.partition import Partition
@@ -87,7 +85,7 @@ def total(partitions: Partitions, names: Sequence[str], term: Callable[[Partitio
 
 def totals(requests: Sequence[WantedTotal]) -> Sequence[Any]:
     """Within a job, they wait for a pass that the other jobs share."""
-    if (job := _running.get()) and not _in_cached_property():
+    if job := _running.get():
         return list(job.ask(requests))
     found: list[Any] = []
     for _, group in groupby(requests, lambda request: id(request.partitions.data)):
@@ -104,11 +102,6 @@ def _all(steps: list[tuple[Callable[[Partition], Any], Callable[[Any], Any]]], p
         prepared = prepare(piece)
         found += [None if prepared is None else term(prepared) for _, term in group]
     return found
-
-
-def _in_cached_property() -> bool:
-    """Python 3.11 holds a lock there, so a job that paused could block the others for ever."""
-    return any(frame.f_code is cached_property.__get__.__code__ for frame, _ in walk_stack(currentframe()))
 
 
 def together(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.reading import Framing
 from rglm.backends.dask.sharing import WantedTotal, together, totals
 from rglm.backends.dask.table import Gate, Partitions, passing
+from rglm.caching import cached_property
 from rglm.design.frame import Frame
 from rglm.design.source import Item, MemorySource, Result, Source
 from rglm.errors import RglmError

@@ -13,8 +13,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.data.values import Range, Value, complete_range
 from rglm.errors import RglmError, listing
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Call, Name, Node, Number, names_in, walk
+from rglm.formula.syntax import Binary, Call, Name, Node, Number, deparse, names_in, walk
 
 _CODE = re.compile(r"-?(?:9+[6-9]|7+|8+|9+(?:\.9+)?)|-[1-6]")
 # These are common as real values (7 days, 96 hours, visit -1), so they count only beside another code.

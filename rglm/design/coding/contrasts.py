@@ -14,19 +14,15 @@ from formulaic.transforms.contrasts import (
 )
 
 from rglm.arrays import Floats
+from rglm.data.values import CONTRAST_NAMES
 from rglm.design.coding.term import Coding
 from rglm.errors import RglmError, listing, suggestion
 
 # One of the names in CONTRASTS, or a levels-by-columns matrix; a DataFrame names its columns.
 Contrast: TypeAlias = str | Floats | pd.DataFrame
 
-CONTRASTS: dict[str, Contrasts] = {
-    "contr.treatment": TreatmentContrasts(),
-    "contr.SAS": SASContrasts(),
-    "contr.sum": SumContrasts(),
-    "contr.helmert": HelmertContrasts(),
-    "contr.poly": PolyContrasts(),
-}
+_IN_ORDER = (TreatmentContrasts(), SASContrasts(), SumContrasts(), HelmertContrasts(), PolyContrasts())
+CONTRASTS: dict[str, Contrasts] = dict(zip(CONTRAST_NAMES, _IN_ORDER, strict=True))
 # Beyond this, polynomials of the highest degrees cannot be told apart in floating point.
 _MAX_POLYNOMIAL_LEVELS = 30
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.caching import cached_property
 from rglm.data.columns import level_label, to_pandas
 from rglm.data.factors import logical
 from rglm.data.tables import Table
-from rglm.data.values import Columns, Factor, Value
+from rglm.data.values import Columns, Factor, Value, missing_rows
 from rglm.design.design import Design
 from rglm.design.exclusions import Exclusions, check_new_rows, refuse_empty
 from rglm.design.frame import Frame
@@ -20,16 +20,17 @@ from rglm.design.model_frame.assembly import (
     Keeper,
     check_values,
     evaluate,
+    group_codes,
     keep_rows,
     specify,
     with_fitted_levels,
 )
 from rglm.design.model_frame.used_table import UsedTable
+from rglm.design.source import MemorySource, Source
 from rglm.errors import RglmError, listing, warn
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.operands import Operand
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Binary, Formula, Name, Node, Text, names_in
+from rglm.formula.syntax import Binary, Formula, Name, Node, Text, deparse, names_in
 from rglm.formula.terms import Terms, expand, has_dot
 
 # Some of a fit's rows: those in which an expression has one level, or a mask over the rows of its table.
@@ -50,11 +51,11 @@ class MemoryModelFrame:
 
     `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
     the frame's rows, and those that per-row results cover; None means all. `data` and `env` are the
-    user's own objects, and are not pickled. A pooled fit's sample stands for several imputed `tables`.
+    user's own objects, and are not pickled. A pooled fit's frame stands for several imputed `tables`.
     """
 
     design: Design
-    frame: Frame
+    rows: Frame
     exclusions: Exclusions
     labels: Mapping[str, str]
     table_index: "pd.Index[Any]"
@@ -76,7 +77,7 @@ class MemoryModelFrame:
     @property
     def positions(self) -> Ints:
         """Where the rows used are in the user's table."""
-        return np.arange(self.frame.size) if self.used is None else self.used
+        return np.arange(self.rows.size) if self.used is None else self.used
 
     def per_row(self, values: Any, name: Any = None) -> Any:
         """Label a result for each row used; with na_action="exclude", NaN stands for the rows dropped.
@@ -96,8 +97,8 @@ class MemoryModelFrame:
 
     def model_frame(self) -> pd.DataFrame:
         """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
-        frame, formula = self.frame, self.design.formula
-        scope = Scope(self._rows(None), self.design.memory)
+        frame, formula = self.rows, self.design.formula
+        scope = Scope(self._table(None), self.design.memory)
         values = {} if formula.response is None else {_heading(formula.response): frame.response}
         values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
         for function, nodes in (("strata", formula.strata), ("offset", formula.offsets)):
@@ -112,29 +113,13 @@ class MemoryModelFrame:
                 columns[heading] = to_pandas(value)
         return pd.DataFrame(columns, index=self.index)
 
-    def column(self, source: Any, data: Any = None) -> Value:
-        """A column, an expression, an array or a Series, on the rows used. It may hold missing values.
-
-        Whole numbers too long for a float come as a factor, so that identifiers stay apart.
-        """
-        scope = Scope(self._rows(data), self.design.memory, self.env)
-        operand = scope.argument("The grouping", source, identifiers=True)
-        if operand.faults:
-            check_new_rows(scope, [operand])
-        return Keeper(None, self.frame.size)(operand.value)
-
     def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "MemoryModelFrame":
-        """Another formula on the same rows, with the same weights, offset argument, groups and state.
-
-        Rows that lack a new column are dropped and counted, and so are those outside `where`. A factor that
-        is left with a single level keeps the others too, so that it is aliased rather than refused.
-        """
-        design, table = self.design, self._rows(data)
+        design, table = self.design, self._table(data)
         scope = Scope(table, design.memory, self.env)
-        scope.state.counts = self.frame.freq
+        scope.state.counts = self.rows.freq
         known = self._operands()
         terms, arguments = expand_on(formula, table), self._arguments()
-        new = [node for label, node in terms.variables.items() if label not in self.frame.variables]
+        new = [node for label, node in terms.variables.items() if label not in self.rows.variables]
         if isinstance(where, tuple):
             # "age > median(age)" must cut where the same expression does in a formula.
             self._learn_from_all_rows(scope, table, [*new, scope.expression(where[0])])
@@ -149,13 +134,13 @@ class MemoryModelFrame:
             evaluated.groups.clear()  # Their codes are inherited.
         elif sets and terms.strata[: len(sets)] == sets:
             # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
-            codes = self._operand(sets[0], self.frame.groups["strata"].astype(float))
+            codes = self._operand(sets[0], self.rows.groups["strata"].astype(float))
             evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
         choice = evaluated.choose()
         refuse_empty(choice.exclusions, arguments.get("subset"))
         keep = Keeper(choice.used, table.size)
-        frame = keep_rows(evaluated, keep, self.frame.columns)
-        groups = {role: _compact(codes, choice.used) for role, codes in self.frame.groups.items()}
+        frame = keep_rows(evaluated, keep, self.rows.columns)
+        groups = {role: _compact(codes, choice.used) for role, codes in self.rows.groups.items()}
         frame = replace(frame, groups={**groups, **frame.groups})
         inherited = [label for label, node in terms.variables.items() if node in known]
         check_values(evaluated, frame, keep, inherited)
@@ -168,7 +153,7 @@ class MemoryModelFrame:
         return replace(
             self,
             design=specify(evaluated, frame, design.contrasts, design.arguments),
-            frame=frame,
+            rows=frame,
             exclusions=self.exclusions.then(choice.exclusions),
             labels={name: labels[name] for name in frame.columns if labels.get(name)},
             used=used,
@@ -177,12 +162,27 @@ class MemoryModelFrame:
             data=table.data,
         )
 
+    @cached_property
+    def source(self) -> Source:
+        return MemorySource(self.rows)
+
+    def outcome_source(self) -> Source:
+        return self.source
+
+    def clustered(self, cluster: object, data: object) -> Source:
+        scope = Scope(self._table(data), self.design.memory, self.env)
+        operand = scope.argument("The grouping", cluster, identifiers=True)
+        if operand.faults:
+            check_new_rows(scope, [operand])
+        rows = replace(self.rows, groups={"cluster": group_codes([operand.value])})
+        lacking = missing_rows(operand.value)
+        return MemorySource(rows[np.flatnonzero(~lacking)] if lacking.any() else rows)
+
     def in_memory(self) -> "MemoryModelFrame":
         return self
 
     def column_names(self, data: Any = None) -> Sequence[str]:
-        """Those of the fit's own columns and of its table, or of `data` in that table's place."""
-        return self._rows(data).names
+        return self._table(data).names
 
     def each_table(self, data: Any) -> list[Any]:
         """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
@@ -197,27 +197,27 @@ class MemoryModelFrame:
 
     def as_table(self) -> UsedTable:
         """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
-        return self._rows(None)
+        return self._table(None)
 
     def _learn_from_all_rows(self, scope: Scope, table: UsedTable, nodes: Iterable[Node]) -> None:
         """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
         new = [node for node in nodes if not isinstance(node, Name)]
         freq = self.design.arguments.get("freq")
-        if not new or (freq is None and self.frame.freq is not None) or (whole := table.whole()) is None:
+        if not new or (freq is None and self.rows.freq is not None) or (whole := table.whole()) is None:
             return
         wide = Scope(whole, self.design.memory, self.env)
         wide.state.counts = None if freq is None else wide.argument("freq", freq).numbers("freq")
         for node in new:
-            if set(names_in(node)) & self.frame.columns.keys() <= set(whole.names):
+            if set(names_in(node)) & self.rows.columns.keys() <= set(whole.names):
                 wide.variable(node)
         scope.state.learned |= {
             key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
         }
 
-    def _rows(self, data: Any) -> UsedTable:
+    def _table(self, data: Any) -> UsedTable:
         return UsedTable(
-            self.frame.columns,
-            self.frame.columns,
+            self.rows.columns,
+            self.rows.columns,
             self.table_index,
             self.used,
             self.data if data is None else self.each_table(data)[0],
@@ -225,13 +225,11 @@ class MemoryModelFrame:
         )
 
     def _operand(self, node: Node, value: Value) -> Operand:
-        return Operand(
-            value, node, True, tuple(name for name in names_in(node) if name in self.frame.columns)
-        )
+        return Operand(value, node, True, tuple(name for name in names_in(node) if name in self.rows.columns))
 
     def _operands(self) -> dict[Node, Operand]:
         """The outcome and the variables, as evaluated already."""
-        formula, frame = self.design.formula, self.frame
+        formula, frame = self.design.formula, self.rows
         operands = {
             node: Operand(frame.variables[label], node, True, self.design.sources[label])
             for label, node in formula.variables.items()
@@ -241,7 +239,7 @@ class MemoryModelFrame:
         return operands
 
     def _arguments(self) -> dict[str, Operand]:
-        values = {"weights": self.frame.weights, "freq": self.frame.freq, "offset": self.offset_argument}
+        values = {"weights": self.rows.weights, "freq": self.rows.freq, "offset": self.offset_argument}
         return {
             role: Operand(value, Name(role), True) if node is None else self._operand(node, value)
             for role, node in self.design.arguments.items()
@@ -251,12 +249,12 @@ class MemoryModelFrame:
     def _levels_to_restore(
         self, variables: Mapping[str, Operand], frame: Frame, chosen: Ints | None
     ) -> dict[str, tuple[str, ...]]:
-        """The levels of this sample's factors, where the rows are the same or hold just one of them."""
+        """The levels of this frame's factors, where the rows are the same or hold just one of them."""
         return {
             label: levels
             for label, levels in self.design.levels.items()
             if label in variables
-            and variables[label].value is self.frame.variables[label]
+            and variables[label].value is self.rows.variables[label]
             and isinstance(factor := frame.variables[label], Factor)
             and (chosen is None or len(factor.levels) < 2)
         }

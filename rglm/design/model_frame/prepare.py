@@ -1,4 +1,4 @@
-"""From a formula, a table and the arguments that choose and weigh its rows, to a sample."""
+"""From a formula, a table and the arguments that choose and weigh its rows, to a model frame."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -27,7 +27,6 @@ from rglm.formula.syntax import Formula
 from rglm.formula.terms import Terms
 
 NA_ACTIONS = ("omit", "exclude", "fail")
-ROW_ARGUMENTS = ("weights", "freq", "offset", "subset", "cluster", "na_action", "contrasts", "env")
 
 
 def prepare(
@@ -72,7 +71,7 @@ def prepare(
     labels = table.labels
     return MemoryModelFrame(
         design=specify(evaluated, frame, contrasts_by_label(evaluated, contrasts), expressions),
-        frame=frame,
+        rows=frame,
         exclusions=choice.exclusions,
         labels={name: labels[name] for name in frame.columns if labels.get(name)},
         table_index=table.index,

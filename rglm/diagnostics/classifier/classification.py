@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rglm.diagnostics.classifier.scored import score
+from rglm.fit.fit import Fit
 from rglm.prediction.forecast import reaches
 from rglm.prediction.predict import check_threshold
-from rglm.protocols import Model
 
 
-def classification(model: Model, newdata: Any = None, *, threshold: float = 0.5) -> "pd.Series[float]":
+def classification(model: Fit, newdata: Any = None, *, threshold: float = 0.5) -> "pd.Series[float]":
     """How well the rule "a case if the risk is at least `threshold`" does.
 
     It counts people, so trials, `freq` and `weights` all count. `newdata` must hold the outcome; its

@@ -8,11 +8,12 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.data.values import Columns, Factor
 from rglm.design.frame import Frame
+from rglm.engine.optimise.separation import Separation
 from rglm.engine.rows.outcome import multiply
 from rglm.errors import RglmError, listing, suggestion
+from rglm.fit.fit import Fit
 from rglm.formula.syntax import names_in
 from rglm.prediction.forecast import Forecast
-from rglm.protocols import Model
 
 # So far along the separating direction, the finite part no longer moves the boundary visibly.
 _ALONG = 1e4
@@ -22,12 +23,12 @@ _ALONG = 1e4
 class RiskSurface:
     """`held` gives the other columns' values in the fit: the median, or the commonest level."""
 
-    model: Model
+    model: Fit
     columns: tuple[str, str]
     held: Mapping[str, float | str]
 
     @classmethod
-    def of(cls, model: Model, first: str, second: str) -> "RiskSurface":
+    def of(cls, model: Fit, first: str, second: str) -> "RiskSurface":
         design, frame = model.design, model.rows.frame
         used = [name for names in design.sources.values() for name in names]
         in_factors = {name for label in design.levels for name in design.sources[label]}
@@ -58,8 +59,8 @@ class RiskSurface:
     def predictor(self, first: Floats, second: Floats) -> Floats:
         """At these pairs of values. Under separation, for one of the many rules that separate the classes."""
         model, estimates = self.model, self.model.estimates
-        if (direction := model.predictor.direction) is not None:
-            theta = estimates.theta + _ALONG * direction
+        if isinstance(separation := estimates.separation, Separation):
+            theta = estimates.theta + _ALONG * separation.direction
             estimates = replace(estimates, theta=theta, separation=None)
         copies = model.rows.frame[np.zeros(len(first), dtype=np.intp)]
         grid = model.design.assign(copies, {**self.held, self.columns[0]: first, self.columns[1]: second})

@@ -12,9 +12,12 @@ from rglm.data.values import Columns
 from rglm.design.frame import Frame, incomplete
 from rglm.engine.rows.outcome import Outcome, multiply
 from rglm.errors import RglmError, listing, warn
+from rglm.fit.fit import Fit
+from rglm.fit.require import means_of, own_frame_of
 from rglm.prediction.forecast import Forecast
 from rglm.prediction.predict import check_newdata, require_classes
-from rglm.protocols import Model, Survey, Surveyed, require, weights_are_people
+from rglm.variance.robust.clusters import is_clustered
+from rglm.variance.survey.design import SurveyDesign
 
 # Equal rows can get risks that differ by rounding, and must still tie.
 _SAME_RISK = 1e-12
@@ -74,17 +77,18 @@ class Ranked:
         return places
 
 
-def score(model: Model, newdata: Any, function: str) -> Scored:
+def score(model: Fit, newdata: Any, function: str) -> Scored:
     """The rows of the fit, or the usable rows of `newdata`, which must hold the outcome."""
-    require_classes(require(model, "rows", function), f"{function}()")
+    means_of(model, function)
+    require_classes(model, f"{function}()")
     outcome, forecast = model.rows.outcome, Forecast.of(model, response=True)
     if newdata is None:
-        require(model, "own rows", function)
+        own_frame_of(model, function)
         frame, risk, omitted = model.rows.frame, forecast.of_fit(model)[0], 0
     else:
         frame, risk, omitted = _new_rows(model, forecast, newdata)
     share, trials = outcome.values(frame)
-    sampled = frame.weights is not None and not weights_are_people(model)
+    sampled = frame.weights is not None and not model.weights_are_people
     people = trials if sampled else multiply(trials, frame.weights)
     if not (newdata is None and outcome.binary):
         _check_outcome(outcome, frame, share, people, function)
@@ -95,17 +99,17 @@ def score(model: Model, newdata: Any, function: str) -> Scored:
     sampling = frame.weights if sampled else None
     if newdata is None:
         return Scored(frame, risk, cases, controls, sampling, _dependence(model, cases + controls), ())
-    clustered = isinstance(model, Surveyed) or "cluster" in model.rows.source.empty.groups
-    notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] * bool(omitted)
-    notes += ["The model has clusters, but the new rows are taken as independent."] * clustered
+    notes = [f"Incomplete or undetermined rows left out: {omitted:,}."] if omitted else []
+    if is_clustered(model.rows):
+        notes.append("The model has clusters, but the new rows are taken as independent.")
     return Scored(frame, risk, cases, controls, sampling, None, tuple(notes))
 
 
-def _dependence(model: Model, sizes: Floats) -> Dependence | None:
-    if isinstance(model, Surveyed):
+def _dependence(model: Fit, sizes: Floats) -> Dependence | None:
+    if model.survey is not None:
         return Dependence(
             "the survey's design",
-            model.df_design,
+            model.df_residual,
             partial(_over_design, model.survey, model.frame.in_memory().positions),
         )
     if (clusters := model.rows.frame.groups.get("cluster")) is None:
@@ -119,7 +123,7 @@ def _dependence(model: Model, sizes: Floats) -> Dependence | None:
     return Dependence(name, df, partial(_over_clusters, clusters, growth))
 
 
-def _over_design(survey: Survey, positions: Ints, values: Floats) -> float:
+def _over_design(survey: SurveyDesign, positions: Ints, values: Floats) -> float:
     padded = np.zeros((len(survey.weights), 1))
     padded[positions, 0] = values
     return float(survey.covariance_of_totals(padded)[0, 0])
@@ -129,8 +133,8 @@ def _over_clusters(clusters: Ints, growth: Floats, values: Floats) -> float:
     return float(np.bincount(clusters, values) ** 2 @ growth)
 
 
-def _new_rows(model: Model, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
-    if isinstance(model, Surveyed):
+def _new_rows(model: Fit, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
+    if model.survey is not None:
         raise RglmError(
             "A survey model's weights and design are not known for new rows. Leave newdata out, or use "
             'predict(m, newdata, type="response").'

@@ -13,16 +13,16 @@ from rglm.effects.comparisons.results import Comparison
 from rglm.effects.exposures.exposure import Exposure, Plan
 from rglm.effects.variables import repeated_row
 from rglm.errors import RglmError, listing
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import Method, independent, intervals, joint_tests, p_values
-from rglm.protocols import Model
-from rglm.report.tables.grid import Interval
+from rglm.text.numbers import Interval
 
 Values = Sequence[str | float]
 
 _MOST_PROBES, _FEWEST_PROBES, _MOST_NUMBERS = 20_000, 6, 50_000_000
 
 
-def compare(model: Model, plans: Sequence[Plan], method: Method, level: float) -> list[list[Comparison]]:
+def compare(model: Fit, plans: Sequence[Plan], method: Method, level: float) -> list[list[Comparison]]:
     """For each plan, a comparison in each stratum."""
     row = repeated_row(model, 1)
     differences, hypotheses = [], []
@@ -61,7 +61,7 @@ def compare(model: Model, plans: Sequence[Plan], method: Method, level: float) -
     return [list(islice(comparisons, len(part))) for part in differences]
 
 
-def modification_p(model: Model, plan: Plan, method: Method, held: Sequence[Exposure] = ()) -> float:
+def modification_p(model: Fit, plan: Plan, method: Method, held: Sequence[Exposure] = ()) -> float:
     """That the exposure's effect is the same whatever its modifiers are, at each value of those `held`."""
     exposures = [*held, *plan.modifiers, plan.exposure]
     cells = _matrix(model, repeated_row(model, 1), exposures, _probes(exposures))
@@ -78,7 +78,7 @@ def modification_p(model: Model, plan: Plan, method: Method, held: Sequence[Expo
     return _p_values(model, [_constraints(model, np.concatenate(double_differences))], method)[0]
 
 
-def testable_strata(model: Model, plan: Plan, grouping: Exposure, method: Method) -> list[bool]:
+def testable_strata(model: Fit, plan: Plan, grouping: Exposure, method: Method) -> list[bool]:
     """For each subgroup, whether a test by this method can use its comparisons.
 
     Those that separation leaves open hold no evidence, and would only add degrees of freedom.
@@ -116,7 +116,7 @@ def _unexplained(rows: Floats, by: Floats) -> Floats:
     return np.asarray(residuals)
 
 
-def _matrix(model: Model, row: Frame, exposures: Sequence[Exposure], values: Sequence[Values]) -> Floats:
+def _matrix(model: Fit, row: Frame, exposures: Sequence[Exposure], values: Sequence[Values]) -> Floats:
     """Model-matrix rows, by combination of all exposures but the last, and then by the last's values."""
     if prod(map(len, values)) * len(model.design.names) > _MOST_NUMBERS:
         raise RglmError(
@@ -135,18 +135,18 @@ def _from_first(rows: Floats) -> Floats:
     return rows[1:] - rows[:1]
 
 
-def _constraints(model: Model, rows: Floats) -> Floats:
+def _constraints(model: Fit, rows: Floats) -> Floats:
     """Independent constraints on θ for every combination of the rows that the data determine."""
-    basis = model.estimates.basis
-    doubtful = ~basis.estimable(rows, strict=False)
+    columns = model.estimates.parameters.columns
+    doubtful = ~columns.estimable(rows, strict=False)
     if doubtful.any():
-        unknown = rows[doubtful] @ basis.null
+        unknown = rows[doubtful] @ columns.null
         span = unknown / np.abs(unknown).max(axis=0).clip(1e-300)
-        span[np.abs(unknown) <= 1e-8 * (np.abs(rows[doubtful]) @ np.abs(basis.null))] = 0
+        span[np.abs(unknown) <= 1e-8 * (np.abs(rows[doubtful]) @ np.abs(columns.null))] = 0
         rows = np.r_[rows[~doubtful], _unexplained(rows[doubtful], span)]
     return independent(model.estimates.of_contrasts(rows))
 
 
-def _p_values(model: Model, hypotheses: list[Floats], method: Method) -> list[float]:
+def _p_values(model: Fit, hypotheses: list[Floats], method: Method) -> list[float]:
     tests = iter(joint_tests(model, [constraints for constraints in hypotheses if len(constraints)], method))
     return [next(tests).p_value if len(constraints) else nan for constraints in hypotheses]

@@ -8,12 +8,11 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
-from rglm.design.source import MemorySource, Source
+from rglm.effects.distribution import people_in
 from rglm.effects.exposures.exposure import Exposure
-from rglm.engine.rows.matched import set_counts
 from rglm.engine.rows.outcome import multiply
 from rglm.engine.rows.rows import total_over_frames
-from rglm.protocols import Model, single_fits, weights_are_people
+from rglm.fit.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -31,39 +30,28 @@ class Counting:
     weights_are_time: bool
 
     @classmethod
-    def of(cls, model: Model) -> "Counting":
-        family = model.family
-        weights_are_time = family.models_counts and model.rows.outcome.weights == "denominators"
+    def of(cls, model: Fit) -> "Counting":
+        outcome = model.rows.outcome
+        is_count = outcome.nature == "count"
+        weights_are_time = is_count and outcome.weights == "denominators"
         has_offset = model.rows.source.empty.offset is not None
         return cls(
-            events=family.models_proportions or family.models_counts,
-            person_time=weights_are_time or (family.models_counts and has_offset),
-            matched=bool(model.design.formula.strata),
-            weighted=weights_are_people(model),
+            events=is_count or outcome.nature == "proportion",
+            person_time=weights_are_time or (is_count and has_offset),
+            matched=outcome.matched,
+            weighted=model.weights_are_people,
             weights_are_time=weights_are_time,
         )
 
 
-def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats | None:
-    """How many people each row stands for; None if one."""
-    return multiply(multiply(trials, frame.freq), frame.weights if weighted else None)
-
-
-def _in_informative_sets(model: Model) -> Source:
-    """The rows of the matched sets that hold both a case and a control. The others add nothing to a fit."""
-    frame = model.rows.frame
-    cases, controls = set_counts(frame, model.rows.outcome)
-    return MemorySource(frame[np.flatnonzero((cases * controls)[frame.groups["strata"]])])
-
-
-def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:
+def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:
     """For each grouping, an array with an axis for each exposure and a last for n, events and person-time.
 
     Imputed data sets are averaged. What the model does not have is NaN.
     """
     shapes = [tuple(len(exposure.points) for exposure in grouping) for grouping in groupings]
 
-    def of_model(fit: Model) -> tuple[Floats, ...]:
+    def of_model(fit: Fit) -> tuple[Floats, ...]:
         outcome = fit.rows.outcome
 
         def of_frame(frame: Frame) -> list[Floats]:
@@ -85,12 +73,13 @@ def count(model: Model, counting: Counting, groupings: Sequence[Sequence[Exposur
                 )
             return totals
 
-        source = _in_informative_sets(fit) if counting.matched else fit.rows.source
+        # A matched set that lacks a case or a control adds nothing to a fit.
+        source = (fit.solution.seen(fit.rows) if counting.matched else fit.rows).source
         sums: tuple[Floats, ...] = total_over_frames(source, of_frame)
         return sums
 
     results = []
-    by_fit = [of_model(fit) for fit in single_fits(model)]
+    by_fit = [of_model(fit) for fit in model.single_fits]
     for shape, *sums in zip(shapes, *by_fit, strict=True):
         result = np.full((prod(shape), 3), np.nan)
         known = 3 if counting.person_time else 2 if counting.events else 1

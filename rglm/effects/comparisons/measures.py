@@ -1,6 +1,5 @@
 """The measures that a table can show, and which models can honestly give each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import isinf
 from typing import NamedTuple
@@ -8,10 +7,11 @@ from typing import NamedTuple
 from rglm.effects.comparisons.counts import Counting
 from rglm.effects.comparisons.results import Analysis
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
+from rglm.fit.kind import Scale
+from rglm.fit.require import means_of, require_fit
 from rglm.inference.intervals.contrasts import Method
-from rglm.models.glm.overdispersion import refuse_overdispersion
-from rglm.models.glm.person_time import refuse_unlogged_offset
-from rglm.protocols import Model, require
+from rglm.inference.overdispersion import refuse_overdispersion
 
 _STANDARDISED = (
     "Risks are standardised to the analysed sample from a logistic model; they do not apply to a "
@@ -19,29 +19,35 @@ _STANDARDISED = (
 )
 
 
-class Route(NamedTuple):
-    """The model that the estimates come from, and a sentence that names the method."""
+class _Route(NamedTuple):
+    """How a model gives a measure, with a sentence that names the method."""
 
-    model: Model
-    sentence: str = ""
-    standardised: bool = False
+    sentence: str
+    standardised: bool
 
 
 @dataclass(frozen=True)
 class Measure:
-    """`route` is None for a model that cannot give it, and `needs` then says which can.
+    """`needs` says which models can give it. One that is `standardisable` also comes from a logistic model.
 
-    Estimates are multiplied by `scale` where they are shown, and are then in `unit`.
+    Estimates are multiplied by `factor` where they are shown, and are then in `unit`.
     """
 
     function: str
-    name: str
+    scale: Scale
     short: str | None
-    null: float
-    route: Callable[[Model], Route | None]
     needs: str
-    scale: float = 1
+    standardisable: bool = False
+    factor: float = 1
     unit: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.scale.value.capitalize()
+
+    @property
+    def null(self) -> float:
+        return 1 if self.scale.is_ratio else 0
 
     @property
     def abbreviations(self) -> list[tuple[str, str]]:
@@ -51,107 +57,59 @@ class Measure:
         name = self.name if in_full else self.short or self.name
         return f"{name}{self.unit and ', '}{self.unit} ({100 * level:.10g}% CI)"
 
-    def analysis(self, model: Model, ci: Method | None) -> Analysis:
-        family = require(model, None, self.function).family
-        route = self.route(model)
+    def analysis(self, model: Fit, ci: Method | None) -> Analysis:
+        route = self._route(require_fit(model, self.function))
         if route is None:
-            others = [f"{other.function}()" for other in MEASURES if other.suits(model)]
+            others = [f", or use {other.function}()" for other in MEASURES if other.suits(model)]
             raise RglmError(
-                f"{self.function}() needs {self.needs}, but this model is {family.name} with the "
-                f"{family.link.name} link. Refit it{''.join(f', or use {other}' for other in others[:1])}."
+                f"{self.function}() needs {self.needs}, but this model is {model.kind.distribution} with the "
+                f"{model.kind.link} link. Refit it{others[0] if others else ''}."
             )
-        refuse_overdispersion(route.model)
-        likelihood = route.model.likelihood
+        refuse_overdispersion(model)
         if ci == "profile" and route.standardised:
-            raise RglmError(f"A standardised {self.name.lower()} has no profile interval. Leave out ci.")
+            raise RglmError(f"A standardised {self.scale.value} has no profile interval. Leave out ci.")
+        likelihood = model.likelihood
         is_profiled = likelihood is not None and isinf(likelihood.df) and not route.standardised
         method = ci or ("profile" if is_profiled else "wald")
-        return Analysis(route.model, Counting.of(model), method, route.standardised, route.sentence)
+        return Analysis(model, Counting.of(model), method, route.standardised, route.sentence)
 
-    def suits(self, model: Model) -> bool:
+    def suits(self, model: Fit) -> bool:
         try:
-            return self.route(model) is not None
+            return self._route(model) is not None
         except RglmError:
             return False
 
-
-def _is_logistic(model: Model) -> bool:
-    return model.family.link.ratio_of == "odds"
-
-
-def _is_log_linear(model: Model) -> bool:
-    return model.family.models_counts and model.family.link.ratio_of == "means"
-
-
-def _odds(model: Model) -> Route | None:
-    return Route(model) if _is_logistic(model) else None
+    def _route(self, model: Fit) -> _Route | None:
+        solution = model.solution
+        if (sentence := solution.method(self.scale, model.estimates.variance)) is not None:
+            return _Route(sentence, standardised=False)
+        if not self.standardisable or solution.scale is not Scale.ODDS_RATIO:
+            return None
+        means_of(model, self.function)
+        return _Route(_STANDARDISED, standardised=True)
 
 
-def _standardised(model: Model, function: str) -> Route | None:
-    return Route(require(model, "rows", function), _STANDARDISED, True) if _is_logistic(model) else None
-
-
-def _risk_ratio(model: Model) -> Route | None:
-    if model.family.models_proportions and model.family.link.ratio_of == "means":
-        return Route(model, "Log-binomial regression.")
-    if not (_is_log_linear(model) and model.rows.outcome.binary):
-        return _standardised(model, "risk_ratios")
-    if model.rows.source.empty.offset is not None:
-        raise RglmError(
-            "This model has an offset, so its ratios are of rates, not of risks. Use rate_ratios()."
-        )
-    if model.estimates.variance.is_model_based:
-        return Route(model, "Poisson regression with its own errors, which are too wide for risks.")
-    return Route(model, "Modified Poisson regression.")
-
-
-def _risk_difference(model: Model) -> Route | None:
-    if model.family.models_proportions and model.family.link.additive:
-        return Route(model, "Binomial regression with the identity link.")
-    return _standardised(model, "risk_differences")
-
-
-def _rate_ratio(model: Model) -> Route | None:
-    if not _is_log_linear(model):
-        return None
-    refuse_unlogged_offset(model)
-    family = model.family.name.partition("(")[0].replace("quasipoisson", "quasi-Poisson")
-    family = family[0].upper() + family[1:].replace("Binomial", "binomial")
-    return Route(model, f"{family} regression.")
-
-
-def _mean_difference(model: Model) -> Route | None:
-    return Route(model) if model.family.link.additive and not model.family.models_proportions else None
-
-
-ODDS_RATIO = Measure("odds_ratios", "Odds ratio", "OR", 1, _odds, "a binomial model with the logit link")
+ODDS_RATIO = Measure("odds_ratios", Scale.ODDS_RATIO, "OR", "a binomial model with the logit link")
 RATE_RATIO = Measure(
-    "rate_ratios", "Rate ratio", None, 1, _rate_ratio, "a count model, such as poisson, with the log link"
+    "rate_ratios", Scale.RATE_RATIO, None, "a count model, such as poisson, with the log link"
 )
 RISK_RATIO = Measure(
     "risk_ratios",
-    "Risk ratio",
+    Scale.RISK_RATIO,
     "RR",
-    1,
-    _risk_ratio,
     "a binomial model with the log or logit link, or a poisson model of a 0/1 outcome",
+    standardisable=True,
 )
 RISK_DIFFERENCE = Measure(
     "risk_differences",
-    "Risk difference",
+    Scale.RISK_DIFFERENCE,
     "RD",
-    0,
-    _risk_difference,
     "a binomial model with the identity or logit link",
-    scale=100,
+    standardisable=True,
+    factor=100,
     unit="percentage points",
 )
 MEAN_DIFFERENCE = Measure(
-    "mean_differences",
-    "Mean difference",
-    None,
-    0,
-    _mean_difference,
-    "a gaussian model with the identity link",
+    "mean_differences", Scale.MEAN_DIFFERENCE, None, "a gaussian model with the identity link"
 )
 MEASURES = (ODDS_RATIO, RISK_RATIO, RATE_RATIO, RISK_DIFFERENCE, MEAN_DIFFERENCE)

@@ -18,10 +18,10 @@ from rglm.effects.exposures.exposure import Exposure, Plan, Point
 from rglm.effects.exposures.subgroups import Grouping, needs_robust_test, with_robust_errors
 from rglm.effects.trend import Trend, trend
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
 from rglm.formula.terms import Terms
 from rglm.inference.intervals.contrasts import Method
-from rglm.protocols import Model
-from rglm.report.tables.grid import Interval
+from rglm.text.numbers import Interval
 
 _NOTHING = Interval(nan, nan, nan)
 
@@ -40,7 +40,7 @@ class PanelFinder:
     scores: Mapping[Exposure, dict[str, float]]
     cautions: list[str] = field(default_factory=list)
 
-    def in_everyone(self, model: Model, plans: list[Plan], place: str = "") -> list[Panel]:
+    def in_everyone(self, model: Fit, plans: list[Plan], place: str = "") -> list[Panel]:
         """From the analysis's model, or from a refit that `place` names."""
         if not plans:
             return []
@@ -82,7 +82,7 @@ class PanelFinder:
             found.append(_counted(placed, whole, tally))
         return found
 
-    def _note_remarks(self, fit: Model, place: str) -> None:
+    def _note_remarks(self, fit: Fit, place: str) -> None:
         """Gather those of a refit's remarks that the model's own fit did not raise."""
         known = self.analysis.model.remarks
         self.cautions.extend(f"In {place}: {remark}" for remark in fit.remarks if remark not in known)
@@ -99,7 +99,7 @@ class PanelFinder:
             self.cautions.append(f"The model cannot be fitted in {place}. {error}")
             return [self._of_failure(plan) for plan in plans]
         # Conditioning on small sets leaves so little that the profile's limits miss in one study of five.
-        if terms.strata and self.analysis.method == "profile" and found[0][0].refit.sparse:
+        if self.analysis.counting.matched and self.analysis.method == "profile" and found[0][0].refit.sparse:
             self.cautions.append(
                 f"There are too few matched sets in {place} for intervals or tests. Adjust for fewer "
                 "variables, or put the product in the formula."
@@ -107,7 +107,7 @@ class PanelFinder:
             found = [[_without_inference(panel) for panel in panels] for panels in found]
         return [_within_reach(panels, plan, fit) for plan, panels in zip(plans, found, strict=True)]
 
-    def _crossed(self, terms: Terms, grouping: Grouping, fitted: list[Point]) -> Model | None:
+    def _crossed(self, terms: Terms, grouping: Grouping, fitted: list[Point]) -> Fit | None:
         """The one model of all the subgroups that could be fitted, if there are two to compare."""
         if len(fitted) < 2:
             return None
@@ -122,10 +122,10 @@ class PanelFinder:
             return None
         return with_robust_errors(crossed) if needs_robust_test(crossed) else crossed
 
-    def _method_for(self, model: Model) -> Method:
+    def _method_for(self, model: Fit) -> Method:
         return "wald" if model.likelihood is None else self.analysis.method
 
-    def _can_be_compared(self, panels: list[Panel], crossed: Model | None) -> bool:
+    def _can_be_compared(self, panels: list[Panel], crossed: Fit | None) -> bool:
         if crossed is None or (panels[0].refit.sparse and self._method_for(crossed) == "profile"):
             return False
         # A standardised comparison can be tested only by its standard error.
@@ -133,7 +133,7 @@ class PanelFinder:
         return any(not np.isnan(each.low if self.analysis.standardised else each.estimate) for each in lines)
 
     def _interaction(
-        self, crossed: Model | None, plan: Plan, grouping: Exposure, shown: list[Point]
+        self, crossed: Fit | None, plan: Plan, grouping: Exposure, shown: list[Point]
     ) -> Interaction:
         """The test across those of the subgroups whose estimates are `shown` and that it can use."""
         if crossed is None:
@@ -154,7 +154,7 @@ class PanelFinder:
         left_out = tuple(point.text for point in grouping.points if point not in tested)
         return Interaction() if np.isnan(p_value) else Interaction(p_value, left_out)
 
-    def _modification_p(self, model: Model, plan: Plan, held: Sequence[Exposure] = ()) -> float:
+    def _modification_p(self, model: Fit, plan: Plan, held: Sequence[Exposure] = ()) -> float:
         exposure, modifiers = plan
         try:
             if self.analysis.standardised:
@@ -164,7 +164,7 @@ class PanelFinder:
             self.cautions.append(f"There is no test for an interaction of {exposure.name}. {error}")
             return nan
 
-    def _panels(self, model: Model, plans: list[Plan], place: str) -> list[list[Panel]]:
+    def _panels(self, model: Fit, plans: list[Plan], place: str) -> list[list[Panel]]:
         """For each plan, a panel in each stratum of its modifiers, as yet without counts."""
         if self.analysis.standardised:
             ratio = bool(self.null)
@@ -209,7 +209,7 @@ class PanelFinder:
             )
         return panels
 
-    def _trend(self, model: Model, exposure: Exposure, place: str) -> Trend | None:
+    def _trend(self, model: Fit, exposure: Exposure, place: str) -> Trend | None:
         if exposure not in self.scores:
             return None
         place = f"the fit for a trend in {exposure.name}" + (f", in {place}" if place else "")
@@ -246,7 +246,7 @@ def _without_inference(panel: Panel) -> Panel:
     return replace(panel, lines=tuple(lines), p_term=nan, trend=None)
 
 
-def _within_reach(panels: list[Panel], plan: Plan, fit: Model) -> list[Panel]:
+def _within_reach(panels: list[Panel], plan: Plan, fit: Fit) -> list[Panel]:
     """The panels of a subgroup, without the comparisons at values that lie beyond its own."""
     exposure, modifiers = plan
     if exposure.kind != "values" and all(modifier.kind == "levels" for modifier in modifiers):

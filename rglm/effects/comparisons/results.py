@@ -1,7 +1,7 @@
 """The numbers of a table of estimates, before they are laid out."""
 
 from dataclasses import dataclass, field
-from math import inf, nan
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,9 @@ from rglm.design.exclusions import Exclusions
 from rglm.effects.comparisons.counts import Counting
 from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.trend import Trend
-from rglm.engine.rows.matched import set_counts
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import Method
-from rglm.protocols import Model
-from rglm.report.tables.grid import Interval
+from rglm.text.numbers import Interval
 
 # With fewer, a likelihood-ratio test at 5% rejects a true hypothesis in 12% of studies or more.
 _EVENTS_PER_SLOPE = 2
@@ -49,27 +48,21 @@ class Refit(NamedTuple):
 
     failed: bool = False
     on_boundary: bool = False
-    became_poisson: bool = False
+    footnotes: tuple[str, ...] = ()
     sparse: bool = False
 
     @classmethod
-    def of(cls, fit: Model) -> "Refit":
+    def of(cls, fit: Fit) -> "Refit":
         on_boundary = fit.likelihood is not None and fit.likelihood.maximum.on_boundary
-        return cls(False, on_boundary, fit.family.estimated_theta == inf, _is_sparse(fit))
+        return cls(False, on_boundary, fit.solution.footnotes, _is_sparse(fit))
 
 
-def _is_sparse(fit: Model) -> bool:
-    outcome, family = fit.rows.outcome, fit.family
+def _is_sparse(fit: Fit) -> bool:
     if fit.likelihood is None or fit.likelihood.penalised:
         return False
-    events = (
-        min(outcome.total, outcome.weight - outcome.total) if family.models_proportions else outcome.total
+    return fit.solution.effective_events < _EVENTS_PER_SLOPE * (
+        fit.solution.df_null - fit.solution.df_residual
     )
-    if fit.design.formula.strata:
-        # A case with a control is as one row of a logistic model, in which half are events.
-        events = float(np.minimum(*set_counts(fit.rows.frame, outcome)).sum()) / 2
-    slopes = fit.estimates.basis.rank - fit.design.intercept
-    return (family.models_proportions or family.models_counts) and events < _EVENTS_PER_SLOPE * slopes
 
 
 class Line(NamedTuple):
@@ -101,7 +94,7 @@ class Panel:
 class Analysis:
     """A model, and how its estimates are to be found. `route` names the method where it is not obvious."""
 
-    model: Model
+    model: Fit
     counting: Counting
     method: Method
     standardised: bool

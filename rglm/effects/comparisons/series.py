@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from rglm.caching import cached_property
 from rglm.effects.comparisons.common_rows import Shared, on_common_rows
 from rglm.effects.comparisons.counts import count
 from rglm.effects.comparisons.panels import PanelFinder
@@ -14,8 +14,9 @@ from rglm.effects.exposures.request import Request
 from rglm.effects.exposures.subgroups import Grouping, crude_terms, grouping_of
 from rglm.effects.exposures.trends import refuse_untested, scores_for
 from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.fit.fit import Fit
+from rglm.fit.update import update
 from rglm.formula.terms import Terms
-from rglm.protocols import Model
 
 _MOST_LINES = 10_000
 
@@ -77,9 +78,9 @@ def _identity(plan: Plan) -> tuple[object, ...]:
 
 def _check_names(request: Request, exposures: list[Exposure]) -> None:
     known = {key for exposure in exposures for key in exposure.keys}
-    sample = request.models[0].frame
-    if sample.data is not None or request.data is not None:
-        request.wording.warn_of_misspellings(known, sample.column_names(request.data))
+    frame = request.models[0].frame
+    if frame.data is not None or request.data is not None:
+        request.wording.warn_of_misspellings(known, frame.column_names(request.data))
     names = dict.fromkeys(exposure.name for exposure in exposures)
     for argument in ("include", "reference", "per", "at", "trend"):
         for key in getattr(request, argument):
@@ -184,11 +185,11 @@ class _Column:
             model.refit(terms.with_terms(terms.terms), data=self.request.data), [plan], place
         )
 
-    def _on_own_rows(self, terms: Terms, place: str) -> Model:
+    def _on_own_rows(self, terms: Terms, place: str) -> Fit:
         """A fit of these terms to the whole table, which gives back the rows lost to other variables."""
         given = {} if self.request.data is None else {"data": self.request.data}
         try:
-            return self.analysis.model.update(terms.with_terms(terms.terms), **given)
+            return update(self.analysis.model, terms.with_terms(terms.terms), **given)
         except RglmError as error:
             raise RglmError(
                 f'With rows="own", {place} goes back to the table for its rows. {error}'

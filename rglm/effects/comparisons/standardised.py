@@ -11,11 +11,11 @@ from rglm.effects.comparisons.results import Comparison
 from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.standardised.means import Change, is_at_limit, standardised_means
 from rglm.effects.standardised.risk_intervals import Logits
-from rglm.protocols import Model
-from rglm.report.tables.grid import Interval
+from rglm.fit.fit import Fit
+from rglm.text.numbers import Interval
 
 
-def compare(model: Model, exposure: Exposure, level: float, *, ratio: bool) -> Comparison:
+def compare(model: Fit, exposure: Exposure, level: float, *, ratio: bool) -> Comparison:
     risks = standardised_means(model, _changes(model, exposure))
     found = Logits.of(risks).compare(exposure.reference, level, ratio=ratio)
     p_term = found.p_all
@@ -24,12 +24,12 @@ def compare(model: Model, exposure: Exposure, level: float, *, ratio: bool) -> C
         own = [
             term.columns for term in model.design.terms if set(term.variables) & set(exposure.variable.labels)
         ]
-        p_term = model.estimates.wald_test(model.estimates.basis.omitting(np.concatenate(own))).p_value
+        p_term = model.estimates.wald_test(model.estimates.parameters.omitting(np.concatenate(own))).p_value
     lines = np.c_[found.estimates, found.low, found.high].tolist()
     return Comparison([Interval(*line) for line in lines], found.p_values.tolist(), p_term)
 
 
-def modification_p(model: Model, exposure: Exposure, grouping: Exposure, *, ratio: bool) -> float:
+def modification_p(model: Fit, exposure: Exposure, grouping: Exposure, *, ratio: bool) -> float:
     """That the comparisons are the same when they are standardised to each subgroup."""
     groups = [partial(_is_in, grouping, place) for place in range(len(grouping.points))]
     risks = standardised_means(model, _changes(model, exposure), groups)
@@ -52,7 +52,7 @@ def _is_in(grouping: Exposure, place: int, frame: Frame) -> Bools:
     return np.asarray(grouping.codes(frame) == place)
 
 
-def _changes(model: Model, exposure: Exposure) -> list[Change]:
+def _changes(model: Fit, exposure: Exposure) -> list[Change]:
     """A slope compares everyone as they are with everyone one step higher."""
     if exposure.kind == "slope":
         return [partial(exposure.shifted, model.design, step=float(point.value)) for point in exposure.points]

@@ -9,7 +9,7 @@ import pandas as pd
 from rglm.arrays import Bools, Floats, Ints
 from rglm.data.values import Factor
 from rglm.effects.descriptive import group_tests, survey_tests
-from rglm.protocols import Survey
+from rglm.variance.survey.design import SurveyDesign
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Groups:
 
     codes: Ints
     count: int
-    survey: Survey | None
+    survey: SurveyDesign | None
 
     def members(self, known: Bools) -> list[Bools]:
         """The rows with a value: in everyone, and then in each group."""

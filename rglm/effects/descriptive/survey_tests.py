@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg, special
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.protocols import Survey
+from rglm.variance.survey.design import SurveyDesign
 
 # For a mean, a group is small if it is worth fewer equal units than this, and than half the design's.
 _FEW_EFFECTIVE_UNITS = 20
@@ -53,7 +53,7 @@ class _Spread(NamedTuple):
         return float(np.average(self.variance_seen, weights=parts)), float(df)
 
 
-def equal_shares(levels: Ints, groups: Ints, rows: Bools, survey: Survey) -> float:
+def equal_shares(levels: Ints, groups: Ints, rows: Bools, survey: SurveyDesign) -> float:
     """The P value of no association, as survey's `svychisq`. `levels` and `groups` are those of `rows`."""
     levels, groups = (np.unique(codes, return_inverse=True)[1] for codes in (levels, groups))
     weights, units = survey.weights[rows] / survey.weights[rows].sum(), survey.units[rows]
@@ -81,7 +81,7 @@ def equal_shares(levels: Ints, groups: Ints, rows: Bools, survey: Survey) -> flo
     return _second_order_p(seen * pearson, effects, design_df, most_df)
 
 
-def equal_means(values: Floats, groups: Ints, rows: Bools, survey: Survey) -> float:
+def equal_means(values: Floats, groups: Ints, rows: Bools, survey: SurveyDesign) -> float:
     """The P value of equal means. For two groups it is the t test on the design's degrees of freedom."""
     groups, weights = np.unique(groups, return_inverse=True)[1], survey.weights[rows]
     spread, design_df = _Spread.of(groups, weights, survey.units[rows]), survey.degrees_of_freedom(rows)
@@ -99,7 +99,7 @@ def equal_means(values: Floats, groups: Ints, rows: Bools, survey: Survey) -> fl
     return _second_order_p(seen * squares, between @ _covariance(influence, rows, survey), design_df, most_df)
 
 
-def _covariance(influence: Floats, rows: Bools, survey: Survey) -> Floats:
+def _covariance(influence: Floats, rows: Bools, survey: SurveyDesign) -> Floats:
     everyone = np.zeros((len(rows), influence.shape[1]))
     everyone[rows] = influence
     return survey.covariance_of_totals(everyone)

@@ -10,15 +10,16 @@ import numpy as np
 
 from rglm.data.dates import Dates, Days, as_dates, date_labels, short_date_labels
 from rglm.data.factors import label_number, number_label
+from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.frame import Frame
 from rglm.effects.distribution import Extent, extents, quantiles
 from rglm.effects.exposures.exposure import Exposure, Point, ShownAs
 from rglm.effects.exposures.request import Request
-from rglm.effects.variables import Variable, read_numbers, repeated_row
+from rglm.effects.variables import Variable, repeated_row
 from rglm.errors import RglmError, listing, warn
+from rglm.fit.fit import Fit
 from rglm.formula.syntax import Call, Name, Node, walk
-from rglm.protocols import Model
 from rglm.text import numbers
 from rglm.text.units import counted, split_unit
 from rglm.text.wording import keys_of, level_among, look_up, plain_name
@@ -47,7 +48,7 @@ class _Shown:
 class ExposureReader:
     """`quartiles` is shared by a table's models, so that they are all shown at the first one's."""
 
-    def __init__(self, model: Model, request: Request, quartiles: dict[str, list[float]]) -> None:
+    def __init__(self, model: Fit, request: Request, quartiles: dict[str, list[float]]) -> None:
         self.model, self.request, self.quartiles = model, request, quartiles
         self._column_extents, self._variable_extents = extents(model.rows.source)
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from rglm.effects.trend import LevelScores
 from rglm.errors import RglmError, require_choice
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import Method, check_level
-from rglm.protocols import Model
 from rglm.text.style import Style, chosen_style
 from rglm.text.wording import Wording, mapping_argument, names_argument
 
@@ -21,7 +21,7 @@ class Request:
     With `trend_where_graded` its variables were not named for it, so those that can have none are passed by.
     """
 
-    models: tuple[Model, ...]
+    models: tuple[Fit, ...]
     crude: bool
     include: tuple[str, ...]
     wording: Wording
@@ -41,7 +41,7 @@ class Request:
 
 
 def read_request(
-    *models: Model,
+    *models: Fit,
     crude: bool = False,
     include: str | Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,

@@ -3,17 +3,26 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Any, cast
 
 from rglm.effects.exposures.exposure import Exposure, Plan, Point
 from rglm.effects.exposures.request import Request
 from rglm.effects.variables import Variable
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
 from rglm.formula.parser import parse_expression
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Argument, Binary, Call, Formula, Name, Node, Text, names_in, unbracket
+from rglm.formula.syntax import (
+    Argument,
+    Binary,
+    Call,
+    Formula,
+    Name,
+    Node,
+    Text,
+    deparse,
+    names_in,
+    unbracket,
+)
 from rglm.formula.terms import Terms, expand
-from rglm.protocols import Imputed, Model, single_fits
 from rglm.text.wording import keys_of, plain_name
 from rglm.variance.variance import Errors
 
@@ -74,36 +83,35 @@ class Grouping:
         return replace(terms, variables=variables, strata=(*terms.strata, self.node) if terms.strata else ())
 
 
-def needs_robust_test(model: Model) -> bool:
+def needs_robust_test(model: Fit) -> bool:
     """Whether each subgroup estimates a dispersion of its own, which one model of them all would not.
 
     That model's test would go wrong as Student's does beside Welch's, unless its errors were robust.
     """
-    fit = single_fits(model)[0]
+    fit = model.single_fits[0]
     if fit.likelihood is None or fit.call.arguments.get("vcov") == "model":
         return False
-    return isfinite(fit.likelihood.df) or fit.family.estimated_theta is not None
+    return isfinite(fit.likelihood.df) or bool(fit.solution.nuisance)
 
 
-def with_robust_errors(model: Model) -> Model:
-    if isinstance(model, Imputed):
-        return model.map(with_robust_errors)
-    return cast(Model, replace(cast(Any, model), errors=Errors.ROBUST))
+def with_robust_errors(model: Fit) -> Fit:
+    pooled = tuple(map(with_robust_errors, model.pooled))
+    return replace(model, errors=Errors.ROBUST, pooled=pooled, given=pooled)
 
 
 def _without(terms: Iterable[tuple[str, ...]], labels: Collection[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(tuple(label for label in term if label not in labels) for term in terms))
 
 
-def grouping_of(model: Model, text: str, request: Request) -> Grouping:
-    sample, design = model.frame, model.design
-    names = [*design.memory.kinds, *sample.column_names(request.data)]
+def grouping_of(model: Fit, text: str, request: Request) -> Grouping:
+    frame, design = model.frame, model.design
+    names = [*design.memory.kinds, *frame.column_names(request.data)]
     shown = Name(text) if text in names else unbracket(parse_expression(text))
     if design.formula.response is not None and set(names_in(shown)) & set(names_in(design.formula.response)):
         raise RglmError(f"by={text!r} is the model's outcome. Subgroups are formed by another column.")
     node = Call("factor", (Argument(None, shown),))
     label = deparse(node)
-    derived = sample.derive(Formula(design.formula.response, node), data=request.data)
+    derived = frame.derive(Formula(design.formula.response, node), data=request.data)
     levels = derived.design.levels[label]
     is_numeric = isinstance(shown, Name) and derived.design.memory.kinds[shown.name] is None
     if not 1 < len(levels) <= (_MOST_NUMERIC_SUBGROUPS if is_numeric else _MOST_SUBGROUPS):
@@ -132,7 +140,5 @@ def grouping_of(model: Model, text: str, request: Request) -> Grouping:
         probes=levels,
         words=request.wording.words(shown, levels, request.style),
     )
-    before, after = (
-        exclusions.people or exclusions for exclusions in (sample.exclusions, derived.exclusions)
-    )
+    before, after = (exclusions.people or exclusions for exclusions in (frame.exclusions, derived.exclusions))
     return Grouping(text, node, exposure, replaces, before.used - after.used)

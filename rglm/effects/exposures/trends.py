@@ -15,11 +15,11 @@ from rglm.effects.trend import level_scores
 from rglm.effects.variables import unlabelled
 from rglm.errors import RglmError, listing, require_choice
 from rglm.expressions.evaluation import Scope
+from rglm.fit.fit import Fit
 from rglm.formula.syntax import Name
-from rglm.protocols import Model, single_fits
 
 
-def scores_for(model: Model, exposure: Exposure, request: Request) -> dict[str, float] | None:
+def scores_for(model: Fit, exposure: Exposure, request: Request) -> dict[str, float] | None:
     """The scores of an exposure's levels, or None if it gets no test in this model.
 
     They are found once, so that every subgroup has the same, whichever levels it holds.
@@ -32,7 +32,7 @@ def scores_for(model: Model, exposure: Exposure, request: Request) -> dict[str, 
     given = request.trend[key]
     if isinstance(given, str):
         require_choice(f"trend[{key!r}]", given, ("median",))
-        medians = np.mean([_medians(fit, exposure) for fit in single_fits(model)], axis=0).tolist()
+        medians = np.mean([_medians(fit, exposure) for fit in model.single_fits], axis=0).tolist()
         given = {point.value: median for point, median in zip(exposure.points, medians, strict=True)}
     return level_scores(model, exposure.variable, given)
 
@@ -49,7 +49,7 @@ def refuse_untested(request: Request, tested: Sequence[Exposure]) -> None:
         )
 
 
-def _medians(model: Model, exposure: Exposure) -> list[float]:
+def _medians(model: Fit, exposure: Exposure) -> list[float]:
     """The median in each level of the numbers that the levels were made from."""
     variable, memory = exposure.variable, model.design.memory
     node = (

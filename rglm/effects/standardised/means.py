@@ -14,9 +14,10 @@ from rglm.effects.standardised.sampling import covariance_of_means, effective_si
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rank import prior_gram
 from rglm.engine.rows.rows import Block
-from rglm.families.links import Link
-from rglm.protocols import Model, single_fits
-from rglm.variance.estimates import Limits
+from rglm.fit.fit import Fit
+from rglm.fit.means import Mean, Means, Predictors
+from rglm.fit.require import means_of
+from rglm.variance.estimates import Estimates
 from rglm.variance.rubin import pool_variances
 from rglm.variance.variance import Variance
 
@@ -53,14 +54,14 @@ def is_at_limit(risks: Floats) -> Bools:
 
 
 def standardised_means(
-    model: Model, changes: Sequence[Change], groups: Sequence[Among | None] = (None,)
+    model: Fit, changes: Sequence[Change], groups: Sequence[Among | None] = (None,), category: int = 0
 ) -> Standardised:
     """Over all rows, or over each of some separate groups of them.
 
     The variance is that of the coefficients plus that of drawing the covariates. The callables are sent to
     the rows, so they must not capture the model.
     """
-    first, *others = found = [_of_one_fit(fit, changes, groups) for fit in single_fits(model)]
+    first, *others = found = [_of_one_fit(fit, changes, groups, category) for fit in model.single_fits]
     if not others:
         return first
     means = np.array([each.means for each in found])
@@ -74,9 +75,13 @@ def standardised_means(
     )
 
 
-def _of_one_fit(model: Model, changes: Sequence[Change], groups: Sequence[Among | None]) -> Standardised:
+def _of_one_fit(
+    model: Fit, changes: Sequence[Change], groups: Sequence[Among | None], category: int
+) -> Standardised:
     estimates, count = model.estimates, len(changes)
-    predict = _Predictions(model.design, model.family.link, estimates.theta, estimates.separation, changes)
+    predict = _Predictions(
+        model.design, means_of(model, "standardize"), estimates.without_rows(), changes, category
+    )
     means, gradients, assessed, sizes, spreads = zip(
         *(_in_group(model, predict, among) for among in groups), strict=True
     )
@@ -96,7 +101,7 @@ def _from_first(values: Floats) -> Floats:
 
 
 def _in_group(
-    model: Model, predict: "_Predictions", among: Among | None
+    model: Fit, predict: "_Predictions", among: Among | None
 ) -> tuple[Floats, Floats, Bools, Floats, Floats]:
     """The means, their derivatives in θ, whether each is assessed, its size, and the covariates' spread."""
     count, lone = len(predict.changes), model.estimates.variance.lone
@@ -105,13 +110,15 @@ def _in_group(
         if (part := _part(block, among)[1]) is None:
             return None
         weights = part.weighted(np.ones(part.frame.size))
-        return weights.sum(), [(mean @ weights, x.cross(slope * weights)) for x, mean, slope in predict(part)]
+        return weights.sum(), [
+            (mean.value @ weights, rows.total_gradient(mean.slopes, weights)) for rows, mean in predict(part)
+        ]
 
     if not (found := model.rows.total(sums)) or not found[0] > 0:
         nothing = np.full(count, np.nan)
         return (
             nothing,
-            np.zeros((count, len(predict.theta))),
+            np.zeros((count, len(model.estimates.theta))),
             np.zeros(count, bool),
             nothing,
             np.zeros((count,) * 2),
@@ -123,7 +130,7 @@ def _in_group(
     def deviations(block: Block) -> Floats:
         (rows, part), values = _part(block, among), np.zeros((count + 1, block.frame.size))
         if part is not None:
-            predicted = np.array([mean for _, mean, _ in predict(part)])
+            predicted = np.array([mean.value for _, mean in predict(part)])
             values[0, rows] = 1
             values[1:, rows] = _from_first(np.where(known[:, None], predicted - means[:, None], 0))
         return values
@@ -133,7 +140,10 @@ def _in_group(
         observed, changed = np.split(_mean_rows(model, predict.changes, among), [1])
         if lone is not None:
             # The covariates' spread covers what one unit determines of a covariate, but not of the exposure.
-            moved = ~model.estimates.variance.assessed(_without_rounding(changed - observed, observed))
+            shifts = model.estimates.parameters.in_every_equation(
+                _without_rounding(changed - observed, observed)
+            )
+            moved = ~model.estimates.variance.assessed(shifts).reshape(-1, count).all(axis=0)
             assessed = known & ~(moved & (lone.shares(gradients) > _SLIGHT_SHARE))
         pulls = np.asarray(np.linalg.solve(prior_gram(model.rows), changed.T))
         sizes = effective_sizes(model, lambda block: block.x.times(pulls))
@@ -144,7 +154,7 @@ def _without_rounding(differences: Floats, values: Floats) -> Floats:
     return np.where(np.abs(differences) > 1e-12 * np.abs(values), differences, 0)
 
 
-def _mean_rows(model: Model, changes: Sequence[Change], among: Among | None) -> Floats:
+def _mean_rows(model: Fit, changes: Sequence[Change], among: Among | None) -> Floats:
     """The mean row of the working matrix: as observed, and then after each change."""
 
     def sums(block: Block) -> tuple[float, list[object]] | None:
@@ -184,31 +194,26 @@ class _Predictions:
     """It holds no rows, so that it can be sent to them."""
 
     design: Design
-    link: Link
-    theta: Floats
-    separation: Limits | None
+    means: Means
+    estimates: Estimates
     changes: Sequence[Change]
+    category: int
 
-    def __call__(self, block: Block) -> list[tuple[Matrix, Floats, Floats]]:
-        """After each change: the block's matrix, its means and their derivatives in η."""
+    def __call__(self, block: Block) -> list[tuple[Predictors, Mean]]:
+        """After each change."""
         return [self._after(block, change) for change in self.changes]
 
-    def _after(self, block: Block, change: Change) -> tuple[Matrix, Floats, Floats]:
+    def _after(self, block: Block, change: Change) -> tuple[Predictors, Mean]:
         changed, x = _changed_matrix(block, change)
         if x is None or not self._estimable(block, changed):
-            return block.x, np.full(changed.size, np.nan), np.zeros(changed.size)
-        eta = x.times(self.theta)
-        if changed.offset is not None:
-            eta += changed.offset
-        if self.separation is None:
-            return x, *self.link.inverse(eta)
-        eta += self.separation.limits(x.dense().T)
-        return x, self.link.limiting_mean(eta), np.where(np.isfinite(eta), self.link.inverse(eta)[1], 0)
+            return Predictors(block.x, block.frame, self.estimates), Mean(np.full(changed.size, np.nan), {})
+        predictors = Predictors(x, changed, self.estimates)
+        return predictors, self.means(predictors, self.category)
 
     def _estimable(self, block: Block, changed: Frame) -> bool:
         """An observed row's prediction is estimable, so only the change needs to be."""
-        basis = block.x.encoder.column_map
-        if not basis.null.size:
+        column_map = block.x.encoder.column_map
+        if not column_map.null.size:
             return True
         change = self.design.dense(changed) - self.design.dense(block.frame)
-        return bool((basis.estimable(change) | basis.estimable(change, strict=False)).all())
+        return bool((column_map.estimable(change) | column_map.estimable(change, strict=False)).all())

@@ -6,29 +6,30 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.engine.rows.rows import Block, Rows
-from rglm.protocols import Model, Surveyed, weights_are_people
+from rglm.fit.fit import Fit
 from rglm.variance.robust.clusters import cluster_sums, is_clustered
 from rglm.variance.survey.linearised import with_clusters
+from rglm.variance.variance import Errors
 
 # Gives a row of numbers for each quantity, one for each row of a block. It is sent to the rows.
 Quantities = Callable[[Block], Floats]
 
 
-def covariance_of_means(model: Model, quantities: Quantities) -> Floats:
+def covariance_of_means(model: Fit, quantities: Quantities) -> Floats:
     """The first quantity is 1 for the rows to average over. The others are deviations from their means."""
     if (rows := _clustered_rows(model)) is None:
         total, products = _products_by_row(model, quantities)
         return np.asarray(products[1:, 1:] / total**2)
     sums = cluster_sums(rows, lambda block: list(block.weighted(quantities(block))))
     shares, pulls = sums[0] / sums[0].sum(), sums[1:].T / sums[0].sum()
-    if isinstance(model, Surveyed):
+    if model.survey is not None:
         unseen = len(model.survey.strata) - len(pulls)
         return model.survey.covariance_of_units(np.pad(pulls, ((0, unseen), (0, 0))))
     # As in HC2: a cluster lies too near a mean that it is part of.
     return np.asarray(pulls.T / (1 - shares).clip(1e-6) @ pulls)
 
 
-def effective_sizes(model: Model, quantities: Quantities) -> Floats:
+def effective_sizes(model: Fit, quantities: Quantities) -> Floats:
     """The number of independent people behind each weighted sum of outcomes whose weights add up to 1.
 
     A cluster counts as one person, which is the least that it can be worth.
@@ -40,16 +41,16 @@ def effective_sizes(model: Model, quantities: Quantities) -> Floats:
     )
 
 
-def _clustered_rows(model: Model) -> Rows | None:
-    if isinstance(model, Surveyed):
+def _clustered_rows(model: Fit) -> Rows | None:
+    if model.survey is not None:
         return with_clusters(model.rows, model.survey.units[model.frame.in_memory().positions])
-    return model.rows if is_clustered(model.rows) and not model.estimates.variance.is_model_based else None
+    return model.rows if is_clustered(model.rows) and model.errors is not Errors.MODEL else None
 
 
-def _products_by_row(model: Model, quantities: Quantities) -> tuple[float, Floats]:
+def _products_by_row(model: Fit, quantities: Quantities) -> tuple[float, Floats]:
     """The first quantity's weighted sum, and the sums of products over independent rows or people."""
     each_is_a_person = model.estimates.variance.is_model_based and (
-        model.rows.source.empty.weights is None or weights_are_people(model)
+        model.rows.source.empty.weights is None or model.weights_are_people
     )
 
     def term(block: Block) -> tuple[float, Floats]:

@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from rglm.data.columns import level_label
+from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor
 from rglm.effects.standardised.means import is_at_limit, standardised_means
 from rglm.effects.standardised.risk_intervals import Logits
-from rglm.effects.variables import Variable, find_variable, read_numbers
+from rglm.effects.variables import Variable, find_variable
 from rglm.errors import RglmError, listing, warn
+from rglm.fit.fit import Fit
+from rglm.fit.kind import Scale
+from rglm.fit.require import means_of
 from rglm.inference.intervals.contrasts import check_level
 from rglm.inference.intervals.effect_table import effect_table, wald_table
-from rglm.inference.ratios import ratio_of
-from rglm.protocols import Model, require
 from rglm.variance.estimates import delta_method
 
 
-def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.95) -> pd.DataFrame:
     """The mean outcome if everyone had each level of a variable, and their own values of the others.
 
     For a 0/1 outcome this is the standardised risk, which a case-control sample cannot give. Rows count by
@@ -53,7 +55,7 @@ def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0
     0         0.238      0.040     0.169      0.324      0.0
     1         0.431      0.059     0.321      0.547      0.0
     """
-    require(model, "rows", "standardize")
+    is_positive = means_of(model, "standardize").positive
     check_level(level)
     exposure, values = _scenarios(model, variable, at)
     found = standardised_means(model, [partial(exposure.set, values=[value]) for value in values])
@@ -65,15 +67,15 @@ def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0
             "separation leaves open. Merge sparse levels, drop an interaction, or restrict the model with "
             "subset."
         )
-    outcome, family, means = model.rows.outcome, model.family, found.means
+    outcome, means = model.rows.outcome, found.means
     each = np.diag(np.where(found.assessed, 1.0, np.nan))
     table = wald_table(model, delta_method(found.of_functions(np.eye(len(means))), means, each), level, index)
-    if ratio_of(model) == "risks" or family.models_proportions:
+    if model.solution.scale is Scale.RISK_RATIO or outcome.nature in ("proportion", "category"):
         # A log link can predict a risk above 1, and the identity link one below 0.
         if not (((means < 0) | (means > 1)) & ~is_at_limit(means)).any():
             table["conf_low"], table["conf_high"] = Logits.of(found).limits(level)
             table.loc[is_at_limit(means), ["std_error", "p_value"]] = np.nan
-    elif family.means[0] == 0:
+    elif is_positive:
         with np.errstate(divide="ignore", invalid="ignore"):
             factors = np.exp((table["conf_high"] - means) / means)
         table["conf_low"], table["conf_high"] = means / factors, means * factors
@@ -83,7 +85,7 @@ def standardize(model: Model, variable: str, *, at: Any = None, level: float = 0
     )
 
 
-def _scenarios(model: Model, name: str, at: Any) -> tuple[Variable, Sequence[Any]]:
+def _scenarios(model: Fit, name: str, at: Any) -> tuple[Variable, Sequence[Any]]:
     exposure = find_variable(model, name)
     if at is None:
         if (levels := exposure.levels(model)) is None:

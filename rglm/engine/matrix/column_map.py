@@ -1,16 +1,16 @@
-"""The map between a model's coefficients β and the working coordinates θ in which it is fitted.
+"""The map between one equation's coefficients β and the working coordinates θ in which it is fitted.
 
 The working columns are the model matrix's, centred, without the aliased ones and, where that is not
 enough for accurate sums, orthogonalised. They always have full rank.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.caching import cached_property
 
 _ESTIMABLE = 1e-8
 
@@ -32,6 +32,10 @@ class ColumnMap:
     @classmethod
     def full(cls, shift: Floats) -> "ColumnMap":
         return cls(shift, np.arange(len(shift)), np.empty((len(shift), 0)), np.empty(0, dtype=bool))
+
+    @property
+    def width(self) -> int:
+        return len(self.shift)
 
     @property
     def rank(self) -> int:

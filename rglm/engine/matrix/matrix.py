@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.data.values import Factor
 from rglm.design.coding.term import CodedTerm, as_columns
 from rglm.design.frame import Frame
@@ -36,10 +36,10 @@ class CellSums:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns complete rows into a Matrix. It holds no rows. A basis with a rotation needs a dense layout."""
+    """Turns complete rows into a Matrix. It holds no rows. A map with a rotation needs a dense layout."""
 
     layout: Layout
-    basis: ColumnMap
+    column_map: ColumnMap
 
     @classmethod
     def plain(cls, width: int) -> "Encoder":
@@ -52,13 +52,13 @@ class Encoder:
 
     def matrix(self, frame: Frame, cells: list[Ints] | None = None) -> "Matrix":
         """Pass the frame's `cells` if they are at hand."""
-        layout, basis, variables = self.layout, self.basis, frame.variables
+        layout, column_map, variables = self.layout, self.column_map, frame.variables
         values = np.empty((len(layout.dense_columns), frame.size))
         values[: layout.dense_intercept] = 1
         for term, place, shift in self._dense_places:
             np.subtract(term.expand(variables), shift, values[place])
-        if basis.rotation is not None:
-            values = basis.rotation.T @ values[basis.kept]
+        if column_map.rotation is not None:
+            values = column_map.rotation.T @ values[column_map.kept]
         codes = [group.astype(np.intp) for group in cells or self.cells(frame)]
         return Matrix(self, values, codes, [_multiplier(part, frame) for part in layout.parts])
 
@@ -67,7 +67,7 @@ class Encoder:
         """Each dense term's rows in `values`, and its centres."""
         places, start = [], int(self.layout.dense_intercept)
         for term in self.layout.dense_terms:
-            shift = self.basis.shift[term.columns.start : term.columns.stop]
+            shift = self.column_map.shift[term.columns.start : term.columns.stop]
             places.append((term, slice(start, start + len(shift)), shift[:, None]))
             start += len(shift)
         return places
@@ -75,8 +75,10 @@ class Encoder:
     @cached_property
     def _kept(self) -> Ints | None:
         """The working columns among the stored ones, or None if that is all of them."""
-        basis = self.basis
-        return basis.kept if basis.rotation is None and basis.rank < self.layout.width else None
+        column_map = self.column_map
+        return (
+            column_map.kept if column_map.rotation is None and column_map.rank < self.layout.width else None
+        )
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:

@@ -34,12 +34,16 @@ class Submodel(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """`dispersion` scales the deviance and has `df` degrees of freedom, infinite if it is known."""
+    """`dispersion` scales the deviance and has `df` degrees of freedom, infinite if it is known.
+
+    Profile limits use t on `profile_df`. As in R, that is as a rule the normal distribution.
+    """
 
     maximum: Maximum
     dispersion: float = 1.0
     df: float = inf
     penalised: bool = False
+    profile_df: float = inf
 
     def scaled(self, deviances: ArrayLike) -> Floats:
         """In units of the dispersion, which is zero for a perfect fit."""

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.engine.matrix.column_map import ColumnMap
+from rglm.caching import cached_property
 from rglm.engine.matrix.solve import damped_cholesky, inverse
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.newton import Ascent, ascend
 from rglm.engine.optimise.objective import Objective, Restricted, Subspace
 from rglm.engine.optimise.separation import Separation, information_vanished
-from rglm.variance.estimates import Estimates
-from rglm.variance.variance import Variance
 
 # Given where a suspect search stopped: the separation and the objective's limit along it, if there is one.
 Separate: TypeAlias = Callable[[Floats], tuple[Separation, Objective] | None]
@@ -40,10 +37,6 @@ class Maximum:
     converged: bool
     on_boundary: bool = False
     separation: Separation | None = None
-
-    def estimates(self, names: tuple[str, ...], basis: ColumnMap) -> Estimates:
-        """With a dispersion of 1."""
-        return Estimates(names, basis, self.theta, Variance(covariance=self.covariance), self.separation)
 
     @cached_property
     def information(self) -> Floats:

@@ -2,23 +2,43 @@
 
 from dataclasses import dataclass, replace
 from math import isinf
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Floats
 from rglm.design.frame import Frame
-from rglm.design.source import MemorySource
+from rglm.design.source import MemorySource, Source
 from rglm.engine.matrix.solve import cholesky
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.newton import Ascent, climb
 from rglm.engine.optimise.objective import Evaluation, Objective, Terrain
+from rglm.engine.rows.rows import Rows
 from rglm.families.derivatives import Information
-from rglm.models.glm.objective import GlmObjective
 
 # The relative error that the variance of any contrast may be expected to have, if a pass is to be spared.
 _VARIANCE_ERROR = 4e-9
+
+
+# The sample is one row in this many. A prime step avoids cycles in sorted data.
+_STEP = 17
+_FROM_ROWS = 60_000
+
+
+class RowObjective(Objective, Protocol):
+    """An objective that is a sum over independent rows."""
+
+    @property
+    def rows(self) -> Rows: ...
+
+    def on(self, rows: Rows) -> Objective:
+        """The same sum over other rows."""
+
+
+def pilot_rows(source: Source, parameters: int) -> Frame | None:
+    """The sample, if the rows are so many that it pays."""
+    return source.thinned(_STEP) if source.size >= max(_FROM_ROWS, 40 * _STEP * parameters) else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +65,7 @@ class _Anchored:
         return self
 
 
-def pilot_fit(plain: GlmObjective, pilot: Frame, neutral: Floats) -> tuple[Floats, Floats | None]:
+def pilot_fit(plain: RowObjective, pilot: Frame, neutral: Floats) -> tuple[Floats, Floats | None]:
     """Estimates from the sample, and its Cholesky factor scaled up to all rows."""
     terrain, size = plain.terrain, plain.rows.source.size
     # As strong as one row for each column.
@@ -57,7 +77,7 @@ def pilot_fit(plain: GlmObjective, pilot: Frame, neutral: Floats) -> tuple[Float
     return ascent.theta, ascent.factor * np.sqrt(size / pilot.size)
 
 
-def guided_ascent(plain: GlmObjective, pilot: Frame, theta: Floats) -> Ascent:
+def guided_ascent(plain: RowObjective, pilot: Frame, theta: Floats) -> Ascent:
     """Two long steps from the pilot's θ, at a pass each. Unless it has converged, the result is a start.
 
     A third pass would only bring the information at the maximum. The sample forecasts that, and the second
@@ -85,7 +105,7 @@ class _Step(NamedTuple):
     forecast: Floats
 
 
-def _guided_step(plain: GlmObjective, pilot: Frame, theta: Floats) -> _Step | None:
+def _guided_step(plain: RowObjective, pilot: Frame, theta: Floats) -> _Step | None:
     """To the sample's maximum, once one pass has given it the score and information of all rows at θ.
 
     The sample still supplies the higher derivatives, so this lands far nearer than Newton's step would.
@@ -107,5 +127,5 @@ def _guided_step(plain: GlmObjective, pilot: Frame, theta: Floats) -> _Step | No
     return _Step(ascent.theta, whole.deviance - gain, whole.information, information / share)
 
 
-def _on_sample(plain: GlmObjective, pilot: Frame) -> GlmObjective:
-    return replace(plain, rows=replace(plain.rows, source=MemorySource(pilot)))
+def _on_sample(plain: RowObjective, pilot: Frame) -> Objective:
+    return plain.on(replace(plain.rows, source=MemorySource(pilot)))

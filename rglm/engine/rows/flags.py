@@ -14,6 +14,7 @@ from rglm.design.design import Design
 from rglm.design.source import MemorySource, Source
 from rglm.engine.matrix.layout import dense_layout, plan_layout
 from rglm.engine.matrix.matrix import Encoder
+from rglm.engine.rows.rows import Rows
 
 _FEWEST_ROWS = 10_000
 _LEVELS = ("0", "1")
@@ -40,13 +41,15 @@ def flags_as_factors(design: Design, source: Source) -> tuple[Design, Source]:
     )
 
 
-def encoder_of_numbers(design: Design, rows: int, recoded: Encoder) -> Encoder:
-    """An encoder of the original design that gives the same working columns as the recoded one."""
-    layout, basis = plan_layout(design, rows), recoded.basis
+def as_given(design: Design, source: Source, searched: Design, summed: Rows) -> Rows:
+    """The rows of the original design, in the same working columns as those that the search `summed`."""
+    if searched is design:
+        return replace(summed, source=source)
+    layout, column_map = plan_layout(design, source.size), summed.encoder.column_map
     # Only dense columns can be centred or rotated.
-    if basis.rotation is not None or np.delete(basis.shift, layout.dense_columns).any():
+    if column_map.rotation is not None or np.delete(column_map.shift, layout.dense_columns).any():
         layout = dense_layout(design)
-    return Encoder(layout, basis)
+    return replace(summed, source=source, encoder=Encoder(layout, column_map))
 
 
 def _as_flag(value: Value) -> Factor | None:

@@ -14,6 +14,9 @@ from rglm.design.frame import Frame
 Weights: TypeAlias = Literal["none", "denominators", "whole", "fractional"]
 
 
+Nature: TypeAlias = Literal["proportion", "count", "amount", "category"]
+
+
 def multiply(a: Floats | None, b: Floats | None) -> Floats | None:
     """The product of weights, where None stands for 1."""
     if a is None or b is None:
@@ -29,12 +32,15 @@ class Outcome:
     that level of a factor. `binary` means that every row is 0 or 1, and `grouped` that some row of a
     `cbind` outcome has several trials. `count` is R's nobs: rows with any weight, each `freq` times.
     `weight` and `total` are the sums of w and of w·y, so N and the events of a binomial outcome.
-    `fractions` lists any values that should be counts and are not whole.
+    `fractions` lists any values that should be counts and are not whole. A `matched` outcome marks cases
+    and controls that are compared only within their sets.
     """
 
     name: str
     event: str | None = None
     event_level: str | None = None
+    nature: Nature = "amount"
+    matched: bool = False
     binary: bool = False
     grouped: bool = False
     weights: Weights = "none"

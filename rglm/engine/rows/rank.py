@@ -62,8 +62,8 @@ def with_full_rank(design: Design, rows: Rows, pilot: Frame | None = None) -> tu
         kept, null, rotation = _by_qr(
             replace(rows, encoder=Encoder(layout, rows.encoder.column_map)), lengths
         )
-    basis = _basis(design, shift, kept, null, lengths)
-    rows = replace(rows, encoder=Encoder(layout, replace(basis, rotation=rotation)))
+    column_map = _column_map(design, shift, kept, null, lengths)
+    rows = replace(rows, encoder=Encoder(layout, replace(column_map, rotation=rotation)))
     return rows, gram[np.ix_(kept, kept)] if rotation is None else np.eye(len(kept))
 
 
@@ -158,7 +158,7 @@ def _by_qr(rows: Rows, lengths: Floats) -> tuple[Ints, Floats, Floats]:
     return kept, null, linalg.solve_triangular(r, np.eye(place))
 
 
-def _basis(design: Design, shift: Floats, kept: Ints, null: Floats, lengths: Floats) -> ColumnMap:
+def _column_map(design: Design, shift: Floats, kept: Ints, null: Floats, lengths: Floats) -> ColumnMap:
     aliased = np.setdiff1d(np.arange(len(shift)), kept)
     null[0] -= shift @ null
     # Entries that are only rounding must be exactly zero, or they would make sound contrasts inestimable.

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
-from functools import cache, cached_property, partial, reduce
-from typing import Any, NoReturn
+from functools import cache, partial, reduce
+from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.design.frame import Frame
-from rglm.design.source import Source, add, finish
-from rglm.engine.matrix.matrix import Encoder, Matrix
+from rglm.design.source import Source, add, resident
+from rglm.engine.matrix.matrix import CellSums, Encoder, Matrix
 from rglm.engine.rows.outcome import Outcome, multiply
-from rglm.errors import RglmError
 from rglm.progress import Progress
 from rglm.threads import serial_blas
 
@@ -92,9 +92,7 @@ class Rows:
 
     @property
     def frame(self) -> Frame:
-        if self.source.resident is None:
-            refuse_partitioned()
-        return self.source.resident
+        return resident(self.source)
 
     @cached_property
     def _makers(self) -> list[Callable[[], Block]]:
@@ -111,11 +109,13 @@ class Rows:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def refuse_partitioned() -> NoReturn:
-    raise RglmError(
-        "This needs every row in memory, and the model was fitted on a Dask table. "
-        "Refit on data that fit in memory, such as data.sample(frac=0.01).compute()."
-    )
+def finish(total: Any) -> Any:
+    """Turn the sums by cell in a total into vectors and matrices."""
+    if isinstance(total, tuple | list):
+        return tuple(map(finish, total))
+    if isinstance(total, dict):
+        return {key: finish(value) for key, value in total.items()}
+    return total.finish() if isinstance(total, CellSums) else total
 
 
 def slices(frame: Frame, size: int) -> Iterator[Frame]:

@@ -24,14 +24,13 @@ from rglm.data.factors import (
     with_levels,
     without_unused,
 )
-from rglm.data.values import Factor, Value, missing_rows
-from rglm.design.coding.contrasts import CONTRASTS
+from rglm.data.values import CONTRAST_NAMES, Factor, Value, missing_rows
 from rglm.errors import listing, suggestion
 from rglm.expressions import summaries
-from rglm.expressions.operands import Function, Invocation, Operand
+from rglm.expressions.invocation import Function, Invocation
+from rglm.expressions.operands import Operand
 from rglm.expressions.operators import LONGEST_SEQUENCE
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Argument, Call, Name, Null, Number, Text
+from rglm.formula.syntax import Argument, Call, Name, Null, Number, Text, deparse
 
 _LEAVE_OUT = "or leave those rows out with subset=."
 
@@ -142,12 +141,12 @@ def _with_contrasts(call: Invocation) -> Value:
         case Call("contr.treatment", (*_, Argument("base", Number(position)))):
             return _with_first(call, factor, position)
         case Name(name) | Text(name) | Call(name, ()):
-            for known in CONTRASTS:
+            for known in CONTRAST_NAMES:
                 if known.lower() in (name.lower(), f"contr.{name.lower()}"):
                     return replace(factor, contrast=known)
     raise call.error(
-        f"{deparse(call.unevaluated['contr'])} is not one of {', '.join(CONTRASTS)}. For another reference "
-        "level use relevel(), and for a matrix of your own the argument contrasts=."
+        f"{deparse(call.unevaluated['contr'])} is not one of {', '.join(CONTRAST_NAMES)}. For another "
+        "reference level use relevel(), and for a matrix of your own the argument contrasts=."
     )
 
 

@@ -10,8 +10,9 @@ from rglm.data.values import Value
 from rglm.errors import RglmError, warn
 from rglm.expressions import summaries
 from rglm.expressions.functions.numbers import side_by_side
-from rglm.expressions.operands import Function, Invocation, Operand
-from rglm.formula.printing import deparse
+from rglm.expressions.invocation import Function, Invocation
+from rglm.expressions.operands import Operand
+from rglm.formula.syntax import deparse
 
 _DEGREES = range(1, 101)
 _WIDTHS = range(1, 1001)

@@ -11,7 +11,8 @@ from rglm.data.dates import Dates, as_dates
 from rglm.data.factors import LOGICAL_LEVELS, alphabetical, logical, with_levels
 from rglm.data.values import Columns, Factor, Value, missing_rows
 from rglm.expressions import summaries
-from rglm.expressions.operands import Function, Invocation, Operand
+from rglm.expressions.invocation import Function, Invocation
+from rglm.expressions.operands import Operand
 from rglm.expressions.operators import LONGEST_SEQUENCE, sequence
 from rglm.formula.syntax import Name
 

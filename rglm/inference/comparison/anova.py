@@ -8,18 +8,20 @@ import numpy as np
 
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError, require_choice, warn
+from rglm.fit.alike import check_kind
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
 from rglm.inference.accessors import with_dispersion
 from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.comparison.nesting import Nested, check_complete, nest
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Fitted, Model, require
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.variance import Test
 from rglm.variance.wording import describe_errors
 
 _TESTS = ("Chisq", "LRT", "F", "Rao", "Wald")
 
 
-def anova(*models: Model, test: str | bool | None = None, dispersion: float | None = None) -> AnovaTable:
+def anova(*models: Fit, test: str | bool | None = None, dispersion: float | None = None) -> AnovaTable:
     """Tests of one model's terms, added in order, or of each of several nested models against the last.
 
     Parameters
@@ -48,15 +50,15 @@ def anova(*models: Model, test: str | bool | None = None, dispersion: float | No
     """
     if not models:
         raise RglmError("anova() needs at least one fitted model.")
-    models = tuple(with_dispersion(require(model, None, "anova"), dispersion) for model in models)
-    largest = max(models, key=lambda model: model.estimates.basis.rank)
+    models = tuple(with_dispersion(require_fit(model, "anova"), dispersion) for model in models)
+    largest = max(models, key=lambda model: model.estimates.parameters.size)
     chosen = choose_test(largest, test)
     if chosen:
         warn_of_overdispersion(largest)
     return _of_terms(largest, chosen) if len(models) == 1 else _of_models(models, largest, chosen)
 
 
-def choose_test(model: Model, test: str | bool | None) -> str | None:
+def choose_test(model: Fit, test: str | bool | None) -> str | None:
     """The test to run: "LRT", "F", "Rao", "Wald" or None."""
     if isinstance(test, str):  # R completes a name, and its textbooks write test = "Chi".
         test = next((name for name in _TESTS if test and name.startswith(test)), test)
@@ -67,25 +69,26 @@ def choose_test(model: Model, test: str | bool | None) -> str | None:
     if test is None:
         return "LRT" if known_dispersion else "F"
     if test == "F" and known_dispersion:
-        warn(f'An F test assumes an estimated dispersion, which {model.family.name} has not. Use test="LRT".')
+        distribution = model.kind.distribution
+        warn(f'An F test assumes an estimated dispersion, which {distribution} has not. Use test="LRT".')
     return "LRT" if test == "Chisq" else cast(str, test) or None
 
 
-def method_line(model: Model, test: str | None, *, held_theta: bool = True) -> str:
+def method_line(model: Fit, test: str | None, *, holds_nuisance: bool = True) -> str:
     """How the tests were made, where that is not the usual way."""
     if test == "Wald":
         errors = describe_errors(model.estimates.variance)
         return f"Wald tests with {errors}\n" if errors else "Wald tests\n"
-    if held_theta and (theta := model.family.estimated_theta) is not None:
-        return f"With theta held at {theta:.5g}\n"
+    if holds_nuisance and (nuisance := model.solution.nuisance):
+        return "".join(f"With {name} held at {value:.5g}\n" for name, value in nuisance.items())
     return "Penalised likelihood (Firth)\n" if model.likelihood and model.likelihood.penalised else ""
 
 
-def _of_terms(model: Model, test: str | None) -> AnovaTable:
-    design, basis, likelihood = model.design, model.estimates.basis, model.likelihood
+def _of_terms(model: Fit, test: str | None) -> AnovaTable:
+    design, parameters, likelihood = model.design, model.estimates.parameters, model.likelihood
     labels = [term.label for term in design.terms]
     heading = (
-        f"Analysis of Deviance Table\n\nModel: {model.family.name}, link: {model.family.link.name}\n\n"
+        f"Analysis of Deviance Table\n\nModel: {model.kind.distribution}, link: {model.kind.link}\n\n"
         f"Response: {model.rows.outcome.event or model.rows.outcome.name}\n\n"
         f"Terms added sequentially (first to last)\n{method_line(model, test)}"
     )
@@ -95,16 +98,16 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
             model
         ]
         tests = [
-            fit.estimates.wald_test(fit.estimates.basis.omitting(np.array(fit.design.terms[-1].columns)))
+            fit.estimates.wald_test(fit.estimates.parameters.omitting(fit.design.terms[-1].columns))
             for fit in fits[: len(labels)]
         ]
         return anova_table(heading, ["NULL", *labels], wald_columns([None, *tests]))
 
     width = len(design.names)
     starts = [term.columns.start for term in design.terms] + [width]
-    hypotheses = [basis.omitting(np.arange(start, width)) for start in starts]
+    hypotheses = [parameters.omitting(range(start, width)) for start in starts]
     found = model.rows.source.each(likelihood.under, hypotheses, "Fitting sub-models")
-    dfs = [model.df_residual + len(constraints) for constraints in hypotheses]
+    dfs: list[float] = [model.df_residual + len(constraints) for constraints in hypotheses]
     rises = np.array([submodel.rise for submodel in found])
     scores = [
         likelihood.score_statistic(submodel, within)
@@ -113,37 +116,38 @@ def _of_terms(model: Model, test: str | None) -> AnovaTable:
     steps = _steps(dfs, list(rises), likelihood, test, scores)
     residual = {"Resid. Df": dfs}
     if not likelihood.penalised:  # A penalised rise is no difference of two deviances.
-        residual["Resid. Dev"] = list(cast(Fitted, model).deviance + rises)
+        residual["Resid. Dev"] = list(model.solution.deviance + rises)
     return anova_table(
         heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps
     )
 
 
-def _of_models(models: Sequence[Model], largest: Model, test: str | None) -> AnovaTable:
+def _of_models(models: Sequence[Fit], largest: Fit, test: str | None) -> AnovaTable:
     check_complete(models)
-    pairs: list[tuple[Model, Nested]] = []
+    pairs: list[tuple[Fit, Nested]] = []
     for (i, first), (j, second) in pairwise(enumerate(models, 1)):
-        if first.estimates.basis.rank > second.estimates.basis.rank:
+        if first.estimates.parameters.size > second.estimates.parameters.size:
             (i, first), (j, second) = (j, second), (i, first)
+        check_kind(first, second, f"Models {min(i, j)} and {max(i, j)}")
         pairs.append((second, nest(first, second, (i, j))))
     if any(larger.likelihood is None for larger, _ in pairs):
         test = "Wald"
     formulas = "\n".join(f"Model {k}: {model.design.formula.formula}" for k, model in enumerate(models, 1))
-    heading = f"Analysis of Deviance Table\n{method_line(largest, test, held_theta=False)}\n{formulas}"
+    heading = f"Analysis of Deviance Table\n{method_line(largest, test, holds_nuisance=False)}\n{formulas}"
     labels, likelihood = range(1, len(models) + 1), largest.likelihood
-    dfs = [model.df_residual for model in models]
+    dfs: list[float] = [model.df_residual for model in models]
     if likelihood is None or test == "Wald":
         tests = [larger.estimates.wald_test(nested.constraints()) for larger, nested in pairs]
         return anova_table(heading, labels, {"Resid. Df": dfs} | wald_columns([None, *tests]))
 
-    fits = cast(Sequence[Fitted], models)
+    fits = [model.solution for model in models]
     columns: dict[str, list[float]] = {"Resid. Df": dfs, "Resid. Dev": [fit.deviance for fit in fits]}
     deviances = columns["Resid. Dev"]
-    if largest.family.estimated_theta is not None:
-        # Deviances at different θ are on different scales.
+    if largest.solution.nuisance:
+        # Deviances at different values of these are on different scales.
         deviances = [-2 * fit.log_likelihood for fit in fits]
-        thetas = [fit.family.estimated_theta or np.nan for fit in fits]
-        columns = {"theta": thetas, "Resid. Df": dfs, "2 x log-lik.": [-value for value in deviances]}
+        columns = {name: [fit.nuisance[name] for fit in fits] for name in largest.solution.nuisance}
+        columns |= {"Resid. Df": dfs, "2 x log-lik.": [-value for value in deviances]}
     signs, scores = np.sign(-np.diff(dfs)), []
     if test == "Rao" or likelihood.penalised:
         # The penalty depends on the columns, so the smaller model must be fitted under the larger's.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rglm.text.console import format_numbers, format_p_values, grid, html_grid, html_text, printable
+from rglm.console import format_numbers, format_p_values, grid, html_grid, html_text, printable
 from rglm.text.printed_frames import HeadedFrame
 from rglm.variance.variance import Test
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable
 
-from rglm.formula.printing import quote_name
-from rglm.protocols import Model
+from rglm.fit.fit import Fit
+from rglm.formula.syntax import quote_name
 
 
-def complete_rows(model: Model, missing: Iterable[str]) -> str:
+def complete_rows(model: Fit, missing: Iterable[str]) -> str:
     """The R condition for the rows that have these values."""
     # What is not a column is an expression that made its own missing values.
     columns = model.frame.column_names()
     return " & ".join(f"!is.na({quote_name(n) if n in columns or '(' not in n else n})" for n in missing)
 
 
-def refit_on_complete_rows(model: Model, missing: Iterable[str]) -> str:
+def refit_on_complete_rows(model: Fit, missing: Iterable[str]) -> str:
     """A call to paste, which keeps the subset that the model has."""
     condition, subset = complete_rows(model, missing), model.call.arguments.get("subset")
     if isinstance(subset, str):

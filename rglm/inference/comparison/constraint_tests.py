@@ -6,17 +6,17 @@ from math import inf
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.console import format_number, p_value_clause
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import Method, joint_tests
-from rglm.protocols import Model
-from rglm.text.console import format_number, p_value_clause
 from rglm.variance.variance import Test
 
 
-def default_method(model: Model) -> Method:
+def default_method(model: Fit) -> Method:
     return "wald" if model.likelihood is None else "profile"
 
 
-def constraint_test(model: Model, constraints: Floats, method: Method) -> Test:
+def constraint_test(model: Fit, constraints: Floats, method: Method) -> Test:
     """As `anova` would test it: by F where the dispersion is estimated."""
     if not len(constraints):
         return Test("No", np.nan, 0)

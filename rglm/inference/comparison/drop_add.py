@@ -1,21 +1,19 @@
 """The models that differ from a fit by one term, on its rows, and R's columns for comparing them."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import listing
+from rglm.fit.fit import Fit
 from rglm.formula.terms import Terms
-from rglm.inference.accessors import nobs
 from rglm.inference.comparison.anova_table import wald_columns
 from rglm.inference.comparison.nesting import nest
 from rglm.inference.comparison.scope import Term, with_added
-from rglm.protocols import Fitted, Model
 from rglm.variance.variance import Test
 
 
@@ -32,13 +30,13 @@ class Neighbour:
     wald: Test | None = None
 
 
-def omitting(model: Model, terms: Collection[Term]) -> Floats:
+def omitting(model: Fit, terms: Collection[Term]) -> Floats:
     """The constraints on θ that take these terms' columns out."""
     columns = [c for term in model.design.terms if frozenset(term.variables) in terms for c in term.columns]
-    return model.estimates.basis.omitting(np.array(columns, dtype=np.intp))
+    return model.estimates.parameters.omitting(columns)
 
 
-def deletions(model: Model, terms: Iterable[Term], test: str | None) -> list[Neighbour]:
+def deletions(model: Fit, terms: Iterable[Term], test: str | None) -> list[Neighbour]:
     hypotheses, likelihood = [omitting(model, [term]) for term in terms], model.likelihood
     if likelihood is None or test == "Wald":
         return [Neighbour(-len(held), wald=model.estimates.wald_test(held)) for held in hypotheses]
@@ -53,49 +51,46 @@ def deletions(model: Model, terms: Iterable[Term], test: str | None) -> list[Nei
 
 
 def additions(
-    model: Model, terms: Iterable[Term], upper: Terms, test: str | None, data: Any, parent: Model
+    model: Fit, terms: Iterable[Term], upper: Terms, test: str | None, data: Any, parent: Fit
 ) -> list[Neighbour]:
     """Refits of `parent`, a model of the same rows, in which the new variables must be complete."""
-    base, known = _with_theta_of(model, parent), _with_theta_of(model, model)
+    # As in R, nuisance parameters keep the model's values, so that the deviances are on its scale.
+    kind = model.solution.holding_nuisance
 
     def neighbour(term: Term) -> Neighbour:
-        larger = base.refit(with_added(model.design.formula, [term], upper), data=data)
-        gained, likelihood = larger.estimates.basis.rank - model.estimates.basis.rank, larger.likelihood
+        larger = parent.refit(with_added(model.design.formula, [term], upper), data=data, kind=kind)
+        gained, likelihood = (
+            larger.estimates.parameters.size - model.estimates.parameters.size,
+            larger.likelihood,
+        )
         if likelihood is None or test == "Wald":
-            return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(known, larger)))
+            return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(model, larger)))
         if not likelihood.penalised and test != "Rao":
-            return Neighbour(gained, cast(Fitted, larger).deviance - cast(Fitted, model).deviance)
+            return Neighbour(gained, larger.solution.deviance - model.solution.deviance)
         # A penalty depends on the columns, so the smaller model is fitted again under the larger's.
-        found = likelihood.under(_back_to(known, larger))
+        found = likelihood.under(_back_to(model, larger))
         return Neighbour(gained, -found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan)
 
     return model.rows.source.each(neighbour, list(terms), "Adding terms")
 
 
-def _back_to(smaller: Model, larger: Model) -> Floats:
+def _back_to(smaller: Fit, larger: Fit) -> Floats:
     """The constraints on the larger model's θ that give the smaller."""
     names = larger.design.names
     if set(smaller.design.names) <= set(names):
-        return larger.estimates.basis.omitting(np.flatnonzero(~np.isin(names, smaller.design.names)))
+        return larger.estimates.parameters.omitting(np.flatnonzero(~np.isin(names, smaller.design.names)))
     # The new term has changed how the others are coded, as `a` does for `a:b`.
     return nest(smaller, larger, (1, 2)).constraints()
 
 
-def _with_theta_of(model: Model, parent: Model) -> Model:
-    """As in R, a negative binomial's neighbours keep its θ, so that their deviances are on its scale."""
-    if model.family.estimated_theta is None:
-        return parent
-    return cast(Model, replace(cast(Any, parent), family=replace(model.family, estimated_theta=None)))
-
-
-def missing_from(model: Model, terms: Collection[Term], upper: Terms, data: Any) -> dict[str, int]:
+def missing_from(model: Fit, terms: Collection[Term], upper: Terms, data: Any) -> dict[str, int]:
     """How many of the model's rows lack each column that these terms need."""
-    sample, variables = model.frame, {label for term in terms for label in term}
+    frame, variables = model.frame, {label for term in terms for label in term}
     if variables <= model.design.formula.variables.keys():
         return {}
     # Main effects are enough to find the rows, however many columns the interactions would have.
     effects = with_added(model.design.formula, [frozenset([label]) for label in variables], upper)
-    before, after = sample.exclusions.missing, sample.derive(effects, data=data).exclusions.missing
+    before, after = frame.exclusions.missing, frame.derive(effects, data=data).exclusions.missing
     return {name: count - before.get(name, 0) for name, count in after.items() if count > before.get(name, 0)}
 
 
@@ -106,36 +101,27 @@ def missing_values(missing: Mapping[str, int]) -> str:
     )
 
 
-def _scaled_rises(model: Model, neighbours: list[Neighbour]) -> Floats:
-    """The changes in −2 log-likelihood, as R has them.
-
-    They are exact for the normal distribution. Any other estimated dispersion is held at the fit's.
-    """
-    rises, family = np.array([neighbour.rise for neighbour in neighbours]), model.family
-    if family.density is not None and family.variance.means == (-inf, inf):
-        return np.asarray(nobs(model) * np.log1p(rises / cast(Fitted, model).deviance))
-    return cast(Likelihood, model.likelihood).scaled(rises)
-
-
-def criterion(model: Fitted, k: float) -> float:
-    """R's extractAIC, which charges 2 for a dispersion whatever `k` is, and nothing for an estimated θ."""
-    dispersions = 0 if model.family.fixed_dispersion else model.family.extra_parameters
-    return -2 * model.log_likelihood + k * model.estimates.basis.rank + 2 * dispersions
+def criterion(model: Fit, k: float) -> float:
+    """R's extractAIC, which charges 2 for a dispersion whatever `k` is, and nothing for a nuisance."""
+    solution = model.solution
+    dispersions = solution.parameter_count - solution.parameters.size - len(solution.nuisance)
+    return -2 * solution.log_likelihood + k * solution.parameters.size + 2 * dispersions
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # A perfect fit has no deviance to divide by.
-def comparison(model: Model, neighbours: list[Neighbour], test: str | None, k: float) -> dict[str, Any]:
+def comparison(model: Fit, neighbours: list[Neighbour], test: str | None, k: float) -> dict[str, Any]:
     """The columns of drop1 and add1. The first row is the fit's own."""
     likelihood = model.likelihood
     if likelihood is None or test == "Wald":
         return dict(wald_columns([None, *(neighbour.wald for neighbour in neighbours)]))
     gained = np.array([neighbour.gained for neighbour in neighbours], dtype=int)
-    rises, scaled = np.array([neighbour.rise for neighbour in neighbours]), _scaled_rises(model, neighbours)
-    dfs, fit = np.abs(gained), cast(Fitted, model)
+    rises = np.array([neighbour.rise for neighbour in neighbours])
+    scaled = model.solution.log_likelihood_falls(rises)
+    dfs, fit = np.abs(gained), model.solution
     columns: dict[str, Any] = {"Df": np.r_[np.nan, dfs]}
     if not likelihood.penalised:
         columns["Deviance"] = fit.deviance + np.r_[0, rises]
-        if not np.isnan(aic := criterion(fit, k)):
+        if not np.isnan(aic := criterion(model, k)):
             columns["AIC"] = aic + np.r_[0, scaled + k * gained]
     if test is None:
         return columns

@@ -9,12 +9,12 @@ from scipy import linalg
 
 from rglm.arrays import Floats
 from rglm.design.source import MemorySource
-from rglm.engine.rows.matched import MatchedRows
+from rglm.engine.matrix.parameter_map import ParameterMap
 from rglm.engine.rows.rank import prior_gram
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError, listing
+from rglm.fit.fit import Fit
 from rglm.inference.comparison.complete_rows import refit_on_complete_rows
-from rglm.protocols import Imputed, Model
 
 # The share of a column's sum of squares that may lie outside a span which contains it.
 _OUTSIDE_SPAN = 1e-11
@@ -22,24 +22,24 @@ _OUTSIDE_SPAN = 1e-11
 
 @dataclass(frozen=True)
 class Nested:
-    """Two models' rows in the same order, and X'WX of the larger."""
+    """Two models' rows in the same order, and X'WX and the parameters of the larger."""
 
     smaller: Rows
     larger: Rows
     gram: Floats
+    parameters: ParameterMap
 
     def constraints(self) -> Floats:
         """The independent constraints on the larger model's θ that give the smaller."""
         cross = self.smaller.total_beside(self.larger, lambda a, b: b.weighted(b.x.dense()) @ a.x.dense().T)
         lengths = np.sqrt(self.gram.diagonal())
         inside = np.linalg.solve(self.gram, cross) * lengths[:, None]
-        return np.asarray(linalg.qr(inside)[0][:, inside.shape[1] :].T * lengths)
+        return self.parameters.in_every_equation(linalg.qr(inside)[0][:, inside.shape[1] :].T * lengths)
 
 
-def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
-    """Refuse models that cannot be compared. `numbers` are their places among the arguments."""
+def nest(smaller: Fit, larger: Fit, numbers: tuple[int, int]) -> Nested:
+    """Refuse models of one kind that cannot be compared. `numbers` are their places among the arguments."""
     both = "Models {} and {}".format(*sorted(numbers))
-    check_kind(smaller, larger, both)
     sizes = smaller.rows.source.size, larger.rows.source.size
     other_rows = RglmError(f"{_other_rows(numbers, sizes)} Fit both to the same data, with the same subset.")
     if sizes[0] != sizes[1]:
@@ -59,10 +59,8 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     for what, count in differences.items():
         if count:
             raise RglmError(f"{both} have different {what} in {count:,} rows. Fit both with the same {what}.")
-    pair = [rows, larger.rows]
-    if larger.design.formula.strata:  # Only differences within sets count.
-        pair = [MatchedRows.of(each.frame, each.outcome, each.encoder) for each in pair]
-    nested = Nested(pair[0], pair[1], prior_gram(pair[1]))
+    inner, outer = map(larger.solution.seen, (rows, larger.rows))
+    nested = Nested(inner, outer, prior_gram(outer), larger.solution.parameters)
     if not _spans(nested):
         if not same_labels:
             raise other_rows
@@ -78,25 +76,7 @@ def nest(smaller: Model, larger: Model, numbers: tuple[int, int]) -> Nested:
     return nested
 
 
-def check_kind(a: Model, b: Model, both: str) -> None:
-    def family(model: Model) -> str:
-        name = model.family.name if model.family.estimated_theta is None else "negative binomial"
-        return f"{name} with link {model.family.link.name}"
-
-    def method(model: Model) -> str:
-        penalised = model.likelihood is not None and model.likelihood.penalised
-        kind = model.call.function.__name__ + " with Firth's penalty" * penalised
-        return f"{kind}, pooled" if isinstance(model, Imputed) else kind
-
-    if family(a) != family(b) or (a.family.estimated_theta is None and a.family != b.family):
-        raise RglmError(
-            f"{both} have different families ({family(a)}; {family(b)}). Fit both with the same family."
-        )
-    if method(a) != method(b):
-        raise RglmError(f"{both} are different kinds of fit ({method(a)}; {method(b)}). Fit both alike.")
-
-
-def _aligned(smaller: Model, larger: Model) -> tuple[Rows, bool]:
+def _aligned(smaller: Fit, larger: Fit) -> tuple[Rows, bool]:
     """The smaller model's rows in the larger's order, and whether the two have the same row labels."""
     rows = smaller.rows
     if (rows.source.resident is None) != (larger.rows.source.resident is None):
@@ -136,16 +116,12 @@ def _spans(nested: Nested) -> bool:
     return bool(outside <= _OUTSIDE_SPAN)
 
 
-def check_complete(models: Sequence[Model]) -> None:
+def check_complete(models: Sequence[Fit]) -> None:
     """Refuse fits of one table that missing values put on different rows, with a remedy for each."""
-    each_exclusions, sizes = [m.frame.exclusions for m in models], [m.rows.source.size for m in models]
-    if len(set(sizes)) > 1 and len({exclusions.total for exclusions in each_exclusions}) == 1:
-        missing = {
-            name: count for exclusions in each_exclusions for name, count in exclusions.missing.items()
-        }
-        lacking = [
-            [name for name in missing if name not in exclusions.missing] for exclusions in each_exclusions
-        ]
+    accounts, sizes = [m.frame.exclusions for m in models], [m.rows.source.size for m in models]
+    if len(set(sizes)) > 1 and len({exclusions.total for exclusions in accounts}) == 1:
+        missing = {name: count for exclusions in accounts for name, count in exclusions.missing.items()}
+        lacking = [[name for name in missing if name not in exclusions.missing] for exclusions in accounts]
         remedies = [
             f"Refit model {number} without those rows: {refit_on_complete_rows(model, names)}"
             for number, (model, names) in enumerate(zip(models, lacking, strict=True), 1)

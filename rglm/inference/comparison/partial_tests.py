@@ -10,20 +10,21 @@ from scipy import linalg
 from rglm.arrays import Floats
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError, require_choice
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
+from rglm.fit.supply import Lacks
 from rglm.inference.comparison.anova import method_line
 from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
 from rglm.inference.comparison.drop_add import omitting
 from rglm.inference.comparison.scope import Term, labelled
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.models.glm.totals import residual_totals
-from rglm.protocols import Model, is_model, require
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.estimates import Estimates
 from rglm.variance.variance import Test
 
 _TYPES: Mapping[int | str, str] = {2: "II", 3: "III", "2": "II", "3": "III", "II": "II", "III": "III"}
 
 
-def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> AnovaTable:
+def Anova(model: Fit, type: int | str = 2, test_statistic: str = "LR") -> AnovaTable:
     """A test of each term that does not depend on the order of the terms.
 
     Parameters
@@ -45,8 +46,8 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
                  LR Chisq Df Pr(>Chisq)
     factor(race) ...
     """
-    terms = labelled(require(model, None, "Anova").design.formula)
-    if is_model(type):
+    terms = labelled(require_fit(model, "Anova").design.formula)
+    if isinstance(type, Fit):
         raise RglmError("Anova() tests the terms of one model. To compare models, use anova().")
     require_choice("type", type, _TYPES)
     require_choice("test_statistic", test_statistic, ("LR", "Wald", "F"))
@@ -54,9 +55,10 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
     statistic = "Wald" if likelihood is None else test_statistic
     if statistic != "F":  # Its F test estimates the dispersion.
         warn_of_overdispersion(model)
-    method = method_line(model, "Wald" if likelihood is None else None) * (
-        statistic != "Wald" or not likelihood
-    )
+    if likelihood is None:
+        method = method_line(model, "Wald")
+    else:
+        method = "" if statistic == "Wald" else method_line(model, None)
     heading = (
         f"Analysis of Deviance Table (Type {kind} tests)\n{method}\nResponse: {outcome.event or outcome.name}"
     )
@@ -70,7 +72,7 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
         tests = [_wald(estimates, constraints[given], constraints[both]) for given, both in pairs]
         if kind == "III" and "(Intercept)" in estimates.names:
             labels.insert(0, "(Intercept)")
-            tests.insert(0, estimates.wald_test(estimates.basis.omitting(np.arange(1))))
+            tests.insert(0, estimates.wald_test(estimates.parameters.omitting(np.arange(1))))
         return anova_table(heading, labels, _wald_columns(model, tests))
 
     dfs = [len(constraints[both]) - len(constraints[given]) for given, both in pairs]
@@ -88,7 +90,7 @@ def Anova(model: Model, type: int | str = 2, test_statistic: str = "LR") -> Anov
 
 
 def _rises(
-    model: Model, likelihood: Likelihood, constraints: Mapping[frozenset[Term], Floats]
+    model: Fit, likelihood: Likelihood, constraints: Mapping[frozenset[Term], Floats]
 ) -> dict[frozenset[Term], float]:
     found = model.rows.source.each(likelihood.under, list(constraints.values()), "Testing")
     return {omitted: submodel.rise for omitted, submodel in zip(constraints, found, strict=True)}
@@ -107,7 +109,7 @@ def _wald(estimates: Estimates, given: Floats, both: Floats) -> Test:
     return estimates.wald_test(uncorrelated @ both)
 
 
-def _wald_columns(model: Model, tests: list[Test]) -> dict[str, list[float]]:
+def _wald_columns(model: Fit, tests: list[Test]) -> dict[str, list[float]]:
     if model.likelihood is not None:
         # car refers these to chi-squared even where the dispersion is estimated.
         values = [test.statistic * (test.df if test.denominator_df < inf else 1) for test in tests]
@@ -115,13 +117,10 @@ def _wald_columns(model: Model, tests: list[Test]) -> dict[str, list[float]]:
     return {name.replace("Chi)", "Chisq)"): values for name, values in wald_columns(tests).items()}
 
 
-def _f_columns(model: Model, falls: list[float], dfs: list[int], kind: str) -> dict[str, Any]:
-    if "rows" in model.refusals:
+def _f_columns(model: Fit, falls: list[float], dfs: list[int], kind: str) -> dict[str, Any]:
+    if isinstance(rows := model.fitted_rows, Lacks):
         raise RglmError('This model has no residuals for an F test. Use test_statistic="LR".')
-    pearson, df_residual = (
-        residual_totals(model.rows, model.family, model.predictor).pearson,
-        model.df_residual,
-    )
+    pearson, df_residual = model.rows.total(rows.pearson_total), model.df_residual
     if not df_residual:
         raise RglmError(
             'The model has no residual degrees of freedom for an F test. Use test_statistic="LR".'

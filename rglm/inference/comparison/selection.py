@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from math import inf, isfinite
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from rglm.console import format_number, printable
 from rglm.errors import RglmError, require_choice, warn
+from rglm.fit.fit import AnyFit, Fit
+from rglm.fit.kind import Solution
+from rglm.fit.require import goodness_of, require_fit
 from rglm.formula.terms import Terms
 from rglm.inference.accessors import check_penalty
 from rglm.inference.comparison.anova import choose_test, method_line
@@ -33,20 +37,14 @@ from rglm.inference.comparison.scope import (
     with_added,
     without,
 )
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Fitted, Model, require
-from rglm.text.console import format_number, printable
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.wording import describe_errors
-
-AnyFit = TypeVar("AnyFit", bound=Fitted)
 
 # A step must lower the criterion by more than rounding error.
 _LEAST_GAIN = 1e-7
 
 
-def drop1(
-    model: Model, scope: TermScope | None = None, *, test: str | None = None, k: float = 2
-) -> AnovaTable:
+def drop1(model: Fit, scope: TermScope | None = None, *, test: str | None = None, k: float = 2) -> AnovaTable:
     """The fit without each term in turn.
 
     Parameters
@@ -72,7 +70,7 @@ def drop1(
     hyperlipidemia  1   537.88 541.88 21.946 2.804e-06 ***
     ...
     """
-    formula = require(model, None, "drop1").design.formula
+    formula = require_fit(model, "drop1").design.formula
     chosen, terms = _choose(model, test, k), droppable(formula)
     if scope is not None:
         require_present(formula, wanted := read_scope(formula, scope), "scope")
@@ -83,7 +81,7 @@ def drop1(
 
 
 def add1(
-    model: Model, scope: TermScope, *, test: str | None = None, k: float = 2, data: Any = None
+    model: Fit, scope: TermScope, *, test: str | None = None, k: float = 2, data: Any = None
 ) -> AnovaTable:
     """The fit with each further term in turn.
 
@@ -112,7 +110,7 @@ def add1(
     hyperlipidemia  1   515.94 521.94
     hypertension    1   ...
     """
-    formula = require(model, None, "add1").design.formula
+    formula = require_fit(model, "add1").design.formula
     chosen, upper = _choose(model, test, k), read_scope(formula, scope)
     terms = addable(formula, upper)
     if names_terms(scope):
@@ -170,7 +168,7 @@ def step(
     >>> step(m, "~ . + ht + ftv", trace=0).formula
     'low ~ lwt + smoke + ht'
     """
-    _require_aic(require(model, "deviance", "step"))
+    _require_aic(model, goodness_of(model, "step"))
     chosen = _choose(model, test, k)
     require_choice("direction", direction, (None, "both", "backward", "forward"))
     if chosen == "Wald":
@@ -209,8 +207,8 @@ def step(
 
 
 def _best_move(
-    parent: Model,
-    model: Model,
+    parent: Fit,
+    model: Fit,
     drops: Mapping[Term, str],
     adds: Mapping[Term, str],
     upper: Terms,
@@ -241,20 +239,20 @@ def _best_move(
     return terms[rows[0]]
 
 
-def _choose(model: Model, test: str | None, k: float) -> str | None:
+def _choose(model: Fit, test: str | None, k: float) -> str | None:
     check_penalty(k)
     if test is None and model.likelihood is not None and model.likelihood.penalised:
         return "LRT"  # There is no AIC to show instead.
     return choose_test(model, False if test in (None, "none") else test)
 
 
-def _warn_unless_scaled(model: Model, test: str | None) -> None:
+def _warn_unless_scaled(model: Fit, test: str | None) -> None:
     """The F test of single terms estimates the dispersion, whatever the family."""
     if test not in (None, "F"):
         warn_of_overdispersion(model)
 
 
-def _heading(changes: str, model: Model, test: str | None) -> str:
+def _heading(changes: str, model: Fit, test: str | None) -> str:
     return f"Single term {changes}\n{method_line(model, test)}\nModel:\n{model.design.formula.formula}"
 
 
@@ -269,25 +267,25 @@ def _bounds(model: Terms, scope: TermScope | Mapping[str, TermScope] | None) -> 
     return labelled(lower), read_scope(model, bounds.get("upper", "~ ." if scope is None else "~ 1"))
 
 
-def _require_aic(model: Fitted) -> None:
+def _require_aic(model: Fit, solution: Solution) -> None:
     if model.likelihood is None:
         problem = (
             f"this model has {describe_errors(model.estimates.variance)}, so its likelihood cannot be trusted"
         )
     elif model.likelihood.penalised:
         problem = "Firth's penalty differs from one model to the next"
-    elif not isfinite(model.log_likelihood):
-        problem = f"this {model.family.name} model has none"
+    elif not isfinite(solution.log_likelihood):
+        problem = f"this {model.kind.distribution} model has none"
     else:
         return
-    test = "" if model.likelihood is None else "LRT" if model.family.fixed_dispersion else "F"
+    test = "" if model.likelihood is None else "LRT" if model.likelihood.df == inf else "F"
     raise RglmError(
         f"step() compares models by their AIC, and {problem}. "
         f"Test its terms with drop1(m{test and f', test={test!r}'})."
     )
 
 
-def _require_complete(model: Model, upper: Terms, data: Any) -> None:
+def _require_complete(model: Fit, upper: Terms, data: Any) -> None:
     if missing := missing_from(model, labelled(upper), upper, data):
         raise RglmError(
             f"{missing_values(missing)}, and AICs can only be compared on the same rows. "

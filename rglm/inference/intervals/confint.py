@@ -10,16 +10,17 @@ import pandas as pd
 
 from rglm.arrays import Ints
 from rglm.errors import RglmError, listing, suggestion
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
 from rglm.inference.intervals.coefficient_names import places_named
 from rglm.inference.intervals.contrasts import Intervals, intervals
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Model, require
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.text.printed_frames import UncutFrame
 
 Parameters: TypeAlias = str | int | Iterable[str | int] | None
 
 
-def confint(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
+def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
     """Profile-likelihood intervals; Wald intervals for a model with robust errors or without a likelihood.
 
     Parameters
@@ -34,14 +35,14 @@ def confint(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.Da
              2.5 %  97.5 %
     smoking   1.44    3.39
     """
-    columns = find_columns(require(model, None, "confint"), parm)
+    columns = find_columns(require_fit(model, "confint"), parm)
     warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(columns)
     found = intervals(model, contrasts, level, "wald" if model.likelihood is None else "profile")
     return _labelled(model, columns, found, level)
 
 
-def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
+def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
     """Wald intervals. As in R they use the normal quantile, unless robust errors call for t.
 
     Examples
@@ -51,7 +52,7 @@ def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) 
              2.5 %  97.5 %
     smoking   1.43    3.37
     """
-    columns = find_columns(require(model, None, "confint_default"), parm)
+    columns = find_columns(require_fit(model, "confint_default"), parm)
     warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(columns)
     if model.likelihood is not None:
@@ -59,12 +60,14 @@ def confint_default(model: Model, parm: Parameters = None, level: float = 0.95) 
     return _labelled(model, columns, intervals(model, contrasts, level, "wald"), level)
 
 
-def find_columns(model: Model, parm: Parameters) -> Ints:
+def find_columns(model: Fit, parm: Parameters) -> Ints:
     """The places of the coefficients that `parm` names."""
-    names = model.estimates.names
+    names, parameters = model.estimates.names, model.estimates.parameters
     if parm is None:
-        return np.arange(len(names))
-    known: dict[object, Iterable[int]] = {term.label: term.columns for term in model.design.terms}
+        return np.arange(parameters.coefficient_count)
+    known: dict[object, Iterable[int]] = {
+        term.label: parameters.places(term.columns) for term in model.design.terms
+    }
     known |= {key: [place] for place, name in enumerate(names) for key in (name, place)}
     wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
     labels = [key for key in known if isinstance(key, str)]
@@ -81,7 +84,7 @@ def find_columns(model: Model, parm: Parameters) -> Ints:
     return np.array([place for key in wanted for place in known[key]], dtype=np.intp)
 
 
-def _labelled(model: Model, columns: Ints, found: Intervals, level: float) -> pd.DataFrame:
+def _labelled(model: Fit, columns: Ints, found: Intervals, level: float) -> pd.DataFrame:
     headings = [f"{round(50 * (1 + side * level), 8):.10g} %" for side in (-1, 1)]
     names = [model.estimates.names[column] for column in columns]
     return UncutFrame(np.column_stack([found.low, found.high]), index=names, columns=headings)

@@ -10,8 +10,8 @@ from scipy import linalg, special
 from rglm.arrays import Floats
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.profile import profile_limit
-from rglm.protocols import Model
 from rglm.variance.estimates import Contrasts
 from rglm.variance.variance import Test
 from rglm.variance.wording import describe_errors
@@ -51,15 +51,13 @@ def wald_statistics(contrasts: Contrasts) -> Floats:
         return contrasts.estimate / contrasts.std_error
 
 
-def intervals(model: Model, contrasts: Contrasts, level: float, method: Method) -> Intervals:
+def intervals(model: Fit, contrasts: Contrasts, level: float, method: Method) -> Intervals:
     """NaN for what is not estimable and, by Wald's method, for what is infinite."""
     if method == "wald":
         reach = critical_values(level, contrasts.df) * contrasts.std_error
         return Intervals(contrasts.estimate - reach, contrasts.estimate + reach)
     likelihood = _likelihood_of(model)
-    # R takes the normal's quantile where it estimates a dispersion.
-    df = likelihood.df if model.family.fixed_dispersion else np.inf
-    rise = likelihood.dispersion * float(critical_values(level, df)) ** 2
+    rise = likelihood.dispersion * float(critical_values(level, likelihood.profile_df)) ** 2
 
     def limit(job: tuple[int, int]) -> float:
         row, side = job
@@ -71,14 +69,14 @@ def intervals(model: Model, contrasts: Contrasts, level: float, method: Method) 
     return Intervals(limits[:, 0], limits[:, 1])
 
 
-def p_values(model: Model, contrasts: Contrasts, method: Method) -> Floats:
+def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
     """That each contrast is zero, by the test that agrees with `intervals`."""
     if method == "wald":
         return two_sided_p(wald_statistics(contrasts), contrasts.df)
     return two_sided_p(likelihood_roots(model, contrasts), np.inf)
 
 
-def likelihood_roots(model: Model, contrasts: Contrasts) -> Floats:
+def likelihood_roots(model: Fit, contrasts: Contrasts) -> Floats:
     """The signed root of each contrast's likelihood-ratio statistic."""
     likelihood = _likelihood_of(model)
 
@@ -93,10 +91,10 @@ def likelihood_roots(model: Model, contrasts: Contrasts) -> Floats:
     return np.asarray(np.copysign(np.sqrt(likelihood.scaled(rises)), contrasts.estimate))
 
 
-def joint_tests(model: Model, hypotheses: list[Floats], method: Method) -> list[Test]:
+def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Test]:
     """For each set of independent constraints on θ, the test that they are all zero.
 
-    `estimates.basis.omitting` gives the constraints for some columns, and `independent` for any contrasts.
+    `ParameterMap.omitting` gives the constraints for some columns, and `independent` for any contrasts.
     """
     if method == "wald":
         return [model.estimates.wald_test(constraints) for constraints in hypotheses]
@@ -119,7 +117,7 @@ def independent(contrasts: Contrasts) -> Floats:
     return rows.take(np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-8)]), axis=0)
 
 
-def _likelihood_of(model: Model) -> Likelihood:
+def _likelihood_of(model: Fit) -> Likelihood:
     if model.likelihood is None:
         raise RglmError(
             f"This model has {describe_errors(model.estimates.variance)}, so it has no profile intervals or "

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import intervals, p_values
-from rglm.models.glm.overdispersion import warn_of_overdispersion
-from rglm.protocols import Model
+from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.text.printed_frames import HeadedFrame
 from rglm.variance.estimates import Contrasts
 from rglm.variance.wording import describe_errors
 
 
-def effect_table(model: Model, table: pd.DataFrame, heading: str) -> HeadedFrame:
+def effect_table(model: Fit, table: pd.DataFrame, heading: str) -> HeadedFrame:
     warn_of_overdispersion(model)
     headed, robust = HeadedFrame(table), describe_errors(model.estimates.variance)
     headed.heading = f"{heading}\nWith {robust}." if robust else heading
     return headed
 
 
-def wald_table(model: Model, contrasts: Contrasts, level: float, index: Any) -> pd.DataFrame:
+def wald_table(model: Fit, contrasts: Contrasts, level: float, index: Any) -> pd.DataFrame:
     limits = intervals(model, contrasts, level, "wald")
     columns = {
         "estimate": contrasts.estimate,

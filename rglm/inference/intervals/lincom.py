@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats
-from rglm.effects.variables import read_numbers
+from rglm.data.typed_numbers import read_numbers
 from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.fit.fit import Fit
+from rglm.fit.require import require_fit
 from rglm.inference.intervals.coefficient_names import places_named
 from rglm.inference.intervals.effect_table import effect_table, exponentiated, wald_table
-from rglm.protocols import Model, require
 
 
 def lincom(
-    model: Model, weights: Mapping[str, float], exponentiate: bool = False, *, level: float = 0.95
+    model: Fit, weights: Mapping[str, float], exponentiate: bool = False, *, level: float = 0.95
 ) -> pd.DataFrame:
     """A weighted sum of coefficients, with its Wald interval and test.
 
@@ -39,7 +40,7 @@ def lincom(
                                       estimate  conf_low  conf_high
     smoking + smoking:hyperlipidemia      1.41      0.67       2.95
     """
-    estimates = require(model, None, "lincom").estimates
+    estimates = require_fit(model, "lincom").estimates
     if not isinstance(weights, Mapping | pd.Series) or not len(weights):
         raise RglmError(
             f"lincom() needs a dict of weights by coefficient, such as {{{estimates.names[-1]!r}: 1}}."
@@ -50,7 +51,7 @@ def lincom(
         row[_coefficient(estimates.names, str(name))] += weight
     if not row.any():
         raise RglmError("The weights are all zero. Give at least one coefficient a weight.")
-    label, contrast = _written(estimates.names, row), estimates.of_contrasts(row[None])
+    label, contrast = _written(estimates.names, row), estimates.of_combinations(row[None])
     if not contrast.estimable[0]:
         warn(f"The data do not determine {label}, since it involves aliased coefficients. See summary().")
     table = wald_table(model, contrast, level, [label])
@@ -76,9 +77,8 @@ def _coefficient(names: Sequence[str], name: str) -> int:
 
 
 def _written(names: Sequence[str], row: Floats) -> str:
-    parts = [
-        f"{'-' if weight < 0 else '+'} {f'{abs(weight):g} * ' * (abs(weight) != 1)}{name}"
-        for name, weight in zip(names, row.tolist(), strict=True)
-        if weight
-    ]
+    parts = []
+    for name, weight in zip(names, row.tolist(), strict=True):
+        if weight:
+            parts += ["-" if weight < 0 else "+", name if abs(weight) == 1 else f"{abs(weight):g} * {name}"]
     return " ".join(parts).removeprefix("+ ")

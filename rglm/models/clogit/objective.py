@@ -6,7 +6,7 @@ expected count keeps P(m cases) large, and then the discrete Fourier transform o
 gives it to rounding error from at most about 30 frequencies. The work grows as n, and nothing overflows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from scipy import special
 
 from rglm.arrays import Floats
 from rglm.engine.optimise.objective import Evaluation, Terrain
-from rglm.engine.rows.matched import Sets
 from rglm.engine.rows.rows import Block, Rows
 from rglm.families.derivatives import Information, weighted_sum
+from rglm.models.clogit.matched import Sets
 
 # Whatever is below exp(−this) is left out of the transform.
 _NEGLIGIBLE = 40.0
@@ -48,6 +48,9 @@ class ConditionalObjective:
         nothing = 0.0, np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
         deviance, score, matrix = self.rows.total(term) or nothing
         return Evaluation(deviance if isfinite(deviance) else inf, score, matrix)
+
+    def on(self, rows: Rows) -> "ConditionalObjective":
+        return replace(self, rows=rows)
 
     def relaxed(self, barrier: float) -> "ConditionalObjective":
         return self

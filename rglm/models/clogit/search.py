@@ -1,28 +1,24 @@
 """Maximising the conditional likelihood, at infinity if cases and controls are separated within sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Bools, Floats
-from rglm.design.design import Design
-from rglm.design.frame import Frame
-from rglm.design.source import MemorySource
+from rglm.design.source import resident
 from rglm.engine.matrix.column_map import ColumnMap
 from rglm.engine.matrix.layout import dense_layout
 from rglm.engine.matrix.matrix import Encoder
-from rglm.engine.optimise.control import Control
-from rglm.engine.optimise.maximum import Maximum, conclude
-from rglm.engine.optimise.newton import ascend
+from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.optimise.objective import Objective, Terrain
+from rglm.engine.optimise.search import Search
 from rglm.engine.optimise.separation import Rays, Separation, find_separation
-from rglm.engine.rows.matched import MatchedRows, Sets
-from rglm.engine.rows.outcome import Outcome
 from rglm.engine.rows.rank import with_full_rank
 from rglm.engine.rows.rows import Block, Rows
+from rglm.fit.kind import Problem
+from rglm.models.clogit.matched import MatchedRows, Sets
 from rglm.models.clogit.objective import ConditionalObjective, condition
 
 _NEARLY_PERFECT = 1e-3
@@ -30,32 +26,15 @@ _NEARLY_PERFECT = 1e-3
 _MOST_PAIRED = 140
 
 
-@dataclass(frozen=True)
-class ConditionalFit:
-    """`rows` are all the rows, as they were given; `matched` are those that the likelihood reads."""
-
-    rows: Rows
-    matched: Rows
-    maximum: Maximum
-
-
-def fit_conditional(design: Design, frame: Frame, outcome: Outcome, control: Control) -> ConditionalFit:
-    """The frame must hold a set with both a case and a control."""
+def maximise_conditional(problem: Problem) -> tuple[Rows, Maximum]:
+    """The rows as they were given, and the maximum. Some set must hold both a case and a control."""
+    design, source, outcome, control, _ = problem
     encoder = Encoder(dense_layout(design), ColumnMap.full(np.zeros(len(design.names))))
-    matched, gram = with_full_rank(design, MatchedRows.of(frame, outcome, encoder))
+    matched, gram = with_full_rank(design, MatchedRows.of(resident(source), outcome, encoder))
     share = outcome.mean
     objective = ConditionalObjective(matched, Terrain(gram * (share * (1 - share) / 2), separable=True))
-    neutral, iterations = np.zeros(len(gram)), count(1)
-
-    def report(theta: Floats) -> None:
-        print(f"Deviance = {objective.evaluate(theta, None).deviance:.7g} Iterations - {next(iterations)}")
-
-    ascent = ascend(objective, neutral, control, None, report if control.trace else None)
-    stopped_early = not ascent.converged and ascent.iterations == control.maxit
-    maximum = conclude(
-        objective, neutral, ascent, None if stopped_early else partial(_separate, objective, gram)
-    )
-    return ConditionalFit(Rows(MemorySource(frame), outcome, matched.encoder), matched, maximum)
+    search = Search(objective, objective, np.zeros(len(gram)), control, partial(_separate, objective, gram))
+    return Rows(source, outcome, matched.encoder), search.run()
 
 
 def _separate(

@@ -6,21 +6,23 @@ estimates and from their robust covariance, and is left out.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
 
 from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.engine.matrix.matrix import Encoder, Matrix
 from rglm.engine.matrix.solve import damped_cholesky, inverse
 from rglm.engine.optimise.control import Control
+from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.rows.outcome import multiply
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
-from rglm.models.glm.search import GlmFit
+from rglm.models.glm.kind import GlmSolution
+from rglm.models.glm.scores import GlmScores
 from rglm.variance.robust.clusters import cluster_products, cluster_totals
-from rglm.variance.scores import GlmScores, RowScores
+from rglm.variance.scores import RowScores
 
 # The search is not Newton's, so what is left after a step is a share of it rather than its square.
 _TIGHTER = 1e-3
@@ -142,12 +144,13 @@ def _check_correlation(correlation: float, largest: int) -> None:
         )
 
 
-def solve_exchangeable(fit: GlmFit, scores: GlmScores, control: Control) -> tuple[GlmFit, Exchangeable]:
-    """Fisher scoring from the fit under independence, whose `maximum` becomes the equations' solution.
+def solve_exchangeable(fit: GlmSolution, control: Control) -> tuple[Maximum, Exchangeable]:
+    """Fisher scoring from the fit under independence. The equations' solution takes the form of a maximum.
 
     Rows that the fit found to be separated stay at their limits.
     """
     rows, maximum, sizes = fit.rows, fit.maximum, np.bincount(fit.rows.frame.groups["cluster"])
+    scores = fit.row_scores
     theta, bread = maximum.theta, np.zeros_like(maximum.covariance)
     if maximum.on_boundary:  # Unlike that maximum, the solution may lie inside.
         theta = (theta + maximum.neutral) / 2
@@ -181,7 +184,7 @@ def solve_exchangeable(fit: GlmFit, scores: GlmScores, control: Control) -> tupl
         converged=converged and not ran_off and not _on_edge(equations),
         on_boundary=False,
     )
-    return replace(fit, maximum=solution), equations
+    return solution, equations
 
 
 def _on_edge(equations: Exchangeable) -> bool:
@@ -194,9 +197,9 @@ def _on_edge(equations: Exchangeable) -> bool:
     )
 
 
-def _valid_step(fit: GlmFit, theta: Floats, step: Floats) -> Floats:
+def _valid_step(fit: GlmSolution, theta: Floats, step: Floats) -> Floats:
     """As much of the step as keeps every mean within the family's range."""
-    if any(map(isfinite, fit.plain.family.predictors)):
+    if any(map(isfinite, fit.family.predictors)):
         for _ in range(_MOST_HALVINGS):
             if isfinite(fit.maximum.limit.evaluate(theta + step, None).deviance):
                 break

@@ -1,90 +1,142 @@
-"""A fitted generalised linear model."""
+"""The generalised linear model, as a kind of model."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from math import floor, inf, log10, sqrt
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from math import inf
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Floats
+from rglm.caching import cached_property
+from rglm.console import format_number, format_numbers
 from rglm.design.design import Design
-from rglm.design.model_frame.in_memory import MemoryModelFrame, Where
-from rglm.design.source import MemorySource, Source
-from rglm.engine.optimise.control import Control
+from rglm.design.frame import Frame
+from rglm.design.source import Source
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.engine.rows.outcome import Outcome
-from rglm.errors import RglmError
-from rglm.families.family import Family
-from rglm.fit.remarks import fit_remarks, no_maximum, no_overdispersion_remark
-from rglm.formula.syntax import Formula
-from rglm.models.fields import FitFields
-from rglm.models.glm.outcome import read_outcome
-from rglm.models.glm.search import GlmFit, fit_glm
-from rglm.models.glm.totals import ResidualTotals, log_likelihood, residual_totals
-from rglm.models.methods import Methods
-from rglm.models.negative_binomial.shape import fit_with_theta, theta_std_error
-from rglm.progress import Progress
-from rglm.protocols import Call, Offer
-from rglm.report.summary import missingness_lines, printed_fit
-from rglm.text.console import format_number, format_numbers
-from rglm.variance.choice import empirical_variance
+from rglm.errors import RglmError, warn
+from rglm.families.family import Family, binomial, find_family, gaussian
+from rglm.fit.fitted_rows import FittedRows, Predictor
+from rglm.fit.kind import ModelKind, Problem, Scale, Solution
+from rglm.fit.means import Means
+from rglm.fit.supply import Lacks
+from rglm.models.glm.objective import GlmObjective
+from rglm.models.glm.outcome import read_glm_outcome
+from rglm.models.glm.overdispersion import overdispersion_remark
+from rglm.models.glm.person_time import refuse_unlogged_offset
+from rglm.models.glm.scales import is_log_linear, method_for, natural_scale
+from rglm.models.glm.scores import GlmScores
+from rglm.models.glm.search import maximise_glm
+from rglm.models.glm.totals import ResidualTotals, residual_totals, total_log_likelihood
+from rglm.variance.choice import default_errors
 from rglm.variance.estimates import Estimates
-from rglm.variance.scores import GlmScores
-from rglm.variance.variance import TOO_MANY_MISSES, Errors, Variance
+from rglm.variance.scores import Scores
+from rglm.variance.variance import Errors, Variance
 
-if TYPE_CHECKING:
-    from rglm.backends.dask.model_frame import DaskModelFrame
-
-
-def fit_model(
-    call: Call,
-    sample: "MemoryModelFrame | DaskModelFrame",
-    outcome: Outcome,
-    family: Family,
-    control: Control,
-    start: Floats | None = None,
-) -> "GLM":
-    """Fit prepared rows, without warnings."""
-    firth = call.arguments.get("method") == "firth"
-    with Progress("Fitting"):
-        source = MemorySource(sample.frame) if isinstance(sample, MemoryModelFrame) else sample.source
-        if family.estimated_theta is None:
-            fit = fit_glm(sample.design, source, outcome, family, control, start=start, firth=firth)
-        else:
-            fit = fit_with_theta(sample.design, source, outcome, family, control, start)
-    if not fit.maximum.converged and fit.maximum.iterations != control.maxit:
-        raise RglmError(
-            no_maximum(sample.design, outcome, family, has_offset=source.empty.offset is not None)
-        )
-    return GLM(call, sample, fit.plain.family, fit)
+_NO_ROBUST_FIRTH = Lacks(
+    'A fit with method="firth" has no robust errors, which clusters and sampling weights call for. '
+    'Use method="ml", or vcov="model" if each unit of weight is an independent person.'
+)
 
 
-def outcome_source(sample: "MemoryModelFrame | DaskModelFrame") -> Source:
-    return MemorySource(sample.frame) if isinstance(sample, MemoryModelFrame) else sample.outcome_source()
+@dataclass(frozen=True)
+class Glm(ModelKind):
+    """`named` is False where the user left the family out."""
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class GLM(FitFields, Methods):
-    """A fitted generalised linear model. It never changes; what needs the rows is found on demand."""
-
-    call: Call
-    sample: "MemoryModelFrame | DaskModelFrame"
     family: Family
-    fit: GlmFit
-    errors: Errors = Errors.MODEL
-    known_dispersion: float | None = None
+    firth: bool = False
+    named: bool = field(default=True, compare=False)
+    known_dispersion: float | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, family: object, *, firth: bool = False) -> "Glm":
+        """From a `family=` argument."""
+        chosen = gaussian if family is None else find_family(family)
+        if firth and chosen != binomial:
+            raise RglmError(
+                f'method="firth" is for logistic regression, not for {chosen.name} with link '
+                f"{chosen.link.name}. Use family=binomial."
+            )
+        return cls(chosen, firth, named=family is not None)
 
     @property
-    def refusals(self) -> Mapping[Offer, str]:
-        return {}
+    def distribution(self) -> str:
+        return self.family.name
 
     @property
-    def df_residual(self) -> int:
-        return self.rows.outcome.count - self.rows.encoder.column_map.rank
+    def link(self) -> str:
+        return self.family.link.name
+
+    def read_outcome(self, design: Design, source: Source, like: Outcome | None) -> Outcome:
+        return read_glm_outcome(design, source, self.family, named=self.named or like is not None, like=like)
+
+    def solve(self, problem: Problem) -> "GlmSolution":
+        rows, plain, maximum = maximise_glm(problem, self.family, firth=self.firth)
+        return GlmSolution(self, problem.design, rows, maximum, self, plain)
+
+    def choose_errors(self, vcov: str | None, frame: Frame, outcome: Outcome) -> Errors:
+        family = self.family
+        has_distribution = family.density is not None
+        counts_people = family.variance.closed and has_distribution
+        errors = Errors(vcov) if vcov else default_errors(frame, outcome, counts_people=counts_people)
+        if (
+            errors is Errors.MODEL
+            and has_distribution
+            and outcome.fractions
+            and outcome.weights != "denominators"
+        ):
+            remedy = (
+                "Give the denominators as weights=, write cbind(events, others) ~ ..."
+                if family.models_proportions
+                else "Model the counts themselves (for rates, with offset(log(time)))"
+            )
+            warn(
+                f"The outcome {outcome.name} gives counts that are not whole numbers ({outcome.fractions}), "
+                f"so a {family.name} model's standard errors and AIC do not hold. {remedy}, or use a quasi "
+                "family."
+            )
+        return errors
+
+    def why_unsolved(self, problem: Problem) -> str:
+        cause = f"the {self.distribution} likelihood with link {self.link} seems to have no maximum."
+        if problem.source.empty.offset is not None:
+            # The usual cause is person-time that was not logged.
+            cause += " An offset must be on the link's scale, as in offset(log(time)) for a log link."
+        return (
+            f"{cause} Look for groups whose mean {problem.outcome.name} that link cannot reach, or use "
+            "another link."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class GlmSolution(Solution):
+    """`glm` is the model that was maximised. That is the `kind`, unless another kind builds on it.
+
+    `plain` is its objective without any penalty.
+    """
+
+    glm: Glm
+    plain: GlmObjective
+
+    @property
+    def family(self) -> Family:
+        return self.glm.family
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor.at(self.maximum)
+
+    @property
+    def scale(self) -> Scale | None:
+        return natural_scale(self.family, self.rows)
+
+    def method(self, scale: Scale, variance: Variance) -> str | None:
+        if scale is Scale.RATE_RATIO and is_log_linear(self.family):
+            refuse_unlogged_offset(self.design, self.rows, self.family, self.predictor)
+        return method_for(scale, self.kind.distribution, self.family, self.rows, variance)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.maximum, self.dispersion, self._dispersion_df, self.glm.firth)
 
     @cached_property
     def totals(self) -> ResidualTotals:
@@ -96,145 +148,100 @@ class GLM(FitFields, Methods):
 
     @cached_property
     def null_deviance(self) -> float:
-        """The deviance with the intercept, if any, and the offset alone."""
-        terms = self.rows.encoder.column_map.omitting(
-            np.arange(self.design.intercept, len(self.design.names))
-        )
-        return self.deviance + Likelihood(self.fit.unpenalised()).under(terms, self.fit.maximum.neutral).rise
+        maximum, plain = self.maximum, self.plain
+        if self.glm.firth:  # Deviances are measured on the likelihood without the penalty.
+            deviance = plain.evaluate(maximum.theta, None).deviance
+            maximum = replace(maximum, objective=plain, limit=plain, deviance=deviance)
+        return self.deviance + self._rise_without_terms(maximum)
 
     @cached_property
     def log_likelihood(self) -> float:
-        return log_likelihood(self.rows, self.family, self.predictor, self.deviance)
+        return total_log_likelihood(self.rows, self.family, self.predictor, self.deviance)
 
     @property
     def dispersion(self) -> float:
         if self._dispersion_df == inf:
-            return self.known_dispersion or 1.0
+            return self.glm.known_dispersion or 1.0
         pearson = self.totals.pearson
         # Where the rows that are not separated are fitted exactly, nothing is left to estimate it from.
-        spent = self.fit.maximum.separation is not None and pearson < 1e-12 * self.fit.plain.terrain.scale
+        spent = self.maximum.separation is not None and pearson < 1e-12 * self.plain.terrain.scale
         return pearson / self.df_residual if self.df_residual > 0 and not spent else np.nan
 
     @property
-    def theta(self) -> float:
-        """The estimate of `glm_nb`."""
-        if self.family.estimated_theta is None:
-            raise AttributeError("Only a fit from glm_nb() has a theta.")
-        return self.family.estimated_theta
+    def parameter_count(self) -> int:
+        return super().parameter_count + self.family.extra_parameters
 
-    @cached_property
-    def SE_theta(self) -> float:
-        return theta_std_error(self.fit, self.theta)
+    def log_likelihood_falls(self, rises: Floats) -> Floats:
+        """As in R, exact for the normal distribution. Any other dispersion is held at the fit's."""
+        if self.family.density is not None and self.family.variance.means == (-inf, inf):
+            return np.asarray(self.observations * np.log1p(rises / self.deviance))
+        return super().log_likelihood_falls(rises)
 
-    @cached_property
-    def estimates(self) -> Estimates:
-        maximum = self.fit.maximum
-        if self.errors is Errors.MODEL:
-            scale, df = self._scale_of_errors
-            variance = Variance(covariance=maximum.covariance * scale, df=df)
-        else:
-            variance = empirical_variance(self.rows, GlmScores.of(self.fit), self.errors)
-        return Estimates(
-            self.design.names, self.rows.encoder.column_map, maximum.theta, variance, maximum.separation
-        )
+    def with_dispersion(self, dispersion: float) -> Solution | None:
+        return None if self.glm.firth else replace(self, glm=replace(self.glm, known_dispersion=dispersion))
 
     @property
-    def likelihood(self) -> Likelihood | None:
-        if self.errors is not Errors.MODEL:
+    def scores(self) -> Scores | Lacks:
+        return _NO_ROBUST_FIRTH if self.glm.firth else self.row_scores
+
+    @property
+    def row_scores(self) -> GlmScores:
+        return GlmScores(self.family, self.predictor, self.maximum.covariance, self.rows.encoder)
+
+    @property
+    def overdispersion(self) -> str | None:
+        outcome, separation = self.rows.outcome, self.maximum.separation
+        if not self.family.fixed_dispersion or outcome.binary or self.glm.known_dispersion or self.nuisance:
             return None
-        return Likelihood(self.fit.maximum, *self._scale_of_errors, self.fit.penalised)
+        # Separated rows and their coefficients have left the fit.
+        fitted = self.parameters.size if separation is None else len(separation.free)
+        return overdispersion_remark(outcome, self.totals.scatter, fitted)
 
-    @cached_property
-    def _scale_of_errors(self) -> tuple[float, float]:
-        """What multiplies the model's own variances, and its degrees of freedom: as a rule, the dispersion.
+    @property
+    def means(self) -> Means:
+        return Means(self.family.link, positive=self.family.means[0] == 0)
 
-        But an estimated θ is taken as known, and like any variance by maximum likelihood it is too small.
-        Where rows are so few that this matters, the errors get the corrections of a linear model.
-        """
-        rows, df = self.rows.outcome.count, self.df_residual
-        chosen = self.known_dispersion or self.call.arguments.get("vcov")
-        if self.family.estimated_theta is not None and df > 0 and not chosen:
-            misses = 2 * special.stdtr(df, special.ndtri(0.025) * sqrt(df / rows))
-            if misses > TOO_MANY_MISSES:
-                return rows / df, df
-        return self.dispersion, self._dispersion_df
+    @property
+    def fitted_rows(self) -> FittedRows:
+        return FittedRows(self.family, self.predictor)
 
-    @cached_property
-    def remarks(self) -> tuple[str, ...]:
-        remarks = fit_remarks(self, self.fit.maximum)
-        if self.family.estimated_theta == inf:
-            return (*remarks, no_overdispersion_remark(self.rows.outcome.name))
-        return remarks
-
-    def describe(self) -> list[str]:
-        deviances = format_numbers([self.null_deviance, self.deviance], 5)
-        width, df_width = max(map(len, deviances)), len(str(self.df_null))
-        dispersion = format_number(self.dispersion, 7)
-        labelled = zip(("Null", "Residual"), deviances, (self.df_null, self.df_residual), strict=True)
-        return [
-            f"(Dispersion parameter for {self.family.name} family taken to be {dispersion})",
-            "",
-            *(
-                f"{label:>8} deviance: {value:>{width}}  on {df:>{df_width}}  degrees of freedom"
-                for label, value, df in labelled
-            ),
-            *missingness_lines(self),
-            f"AIC: {format_number(self.aic, 5)}",
-            "",
-            f"Number of Fisher Scoring iterations: {self.iter}",
-            *["Firth's penalised likelihood gave the estimates and the tests."] * self.fit.penalised,
-            *([] if self.family.estimated_theta is None else self._theta_lines()),
-        ]
-
-    def _theta_lines(self) -> list[str]:
-        decimals = max(0, 2 - floor(log10(self.SE_theta))) if self.SE_theta > 0 else 0
-        theta, error = format_numbers(np.round([self.theta, self.SE_theta], decimals), 15)
-        lines = {"Theta": theta, "Std. Err.": error, "2 x log-likelihood": f"{2 * self.log_likelihood:.3f}"}
-        return ["", *(f"{label:>19}:  {text}" for label, text in lines.items())]
-
-    def refit(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "GLM":
-        sample = self.sample.derive(formula, data=data, where=where)
-        outcome = self.rows.outcome
-        start = self._start_for(sample.design)
-        if (
-            sample.exclusions.used != self.sample.exclusions.used
-            or formula.response != self.design.formula.response
-        ):
-            outcome = read_outcome(sample.design, outcome_source(sample), self.family, like=outcome)
-            start = None
-        fit = fit_model(self.call, sample, outcome, self.family, Control(), start)
-        return replace(fit, errors=self.errors, known_dispersion=self.known_dispersion)
-
-    def __repr__(self) -> str:
-        null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
-        return printed_fit(
-            self,
-            [
+    def describe(self, estimates: Estimates, missing: list[str], *, brief: bool) -> list[str]:
+        if brief:
+            null, residual, aic = (format_number(v, 4) for v in (self.null_deviance, self.deviance, self.aic))
+            return [
                 f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
-                *missingness_lines(self),
+                *missing,
                 f"Null Deviance:     {null}",
                 f"Residual Deviance: {residual}    AIC: {aic}",
-            ],
-        )
+            ]
+        null, residual = format_numbers([self.null_deviance, self.deviance], 5)
+        dispersion = format_number(self.dispersion, 7)
+        width, df_width = max(len(null), len(residual)), len(str(self.df_null))
+        lines = [
+            f"(Dispersion parameter for {self.family.name} family taken to be {dispersion})",
+            "",
+            f"    Null deviance: {null:>{width}}  on {self.df_null}  degrees of freedom",
+            f"Residual deviance: {residual:>{width}}  on {self.df_residual:>{df_width}}  degrees of freedom",
+            *missing,
+            f"AIC: {format_number(self.aic, 5)}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.maximum.iterations}",
+        ]
+        if self.glm.firth:
+            lines.append("Firth's penalised likelihood gave the estimates and the tests.")
+        return lines
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self.rows.source.resident is None:
-            # A Dask table is not saved, so what a summary needs of it is found now.
-            with suppress(RglmError):
-                self.describe()
-                _ = self.estimates.of_coefficients().df, self.remarks
-        return vars(self)
+    @property
+    def separation_remedy(self) -> str:
+        if self.family == binomial:
+            return 'use method="firth"'
+        if self.rows.outcome.event is None and not self.family.models_proportions:
+            return 'drop the term (method="firth" is only for logistic regression)'
+        return 'fit a logistic glm with method="firth"'
 
-    def _start_for(self, design: Design) -> Floats | None:
-        """These estimates, for a model that only adds columns. Over Dask, a sample's fit is nearer."""
-        values = self.fit.finite_coefficients
-        if values is None or self.rows.source.resident is None or set(self.design.names) - set(design.names):
-            return None
-        if len(values) != len(self.design.names):  # pool() has given this fit another imputation's levels.
-            return None
-        known = dict(zip(self.design.names, values, strict=True))
-        return np.array([known.get(name, 0.0) for name in design.names])
+    def field(self, name: str, estimates: Estimates) -> object:
+        return self.family if name == "family" else None
 
     @property
     def _dispersion_df(self) -> float:
-        return inf if self.family.fixed_dispersion or self.known_dispersion else self.df_residual
+        return inf if self.family.fixed_dispersion or self.glm.known_dispersion else self.df_residual

@@ -1,42 +1,21 @@
 """The likelihood of a generalised linear model, as a sum over blocks of rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.engine.optimise.maximum import Maximum
+from rglm.caching import cached_property
 from rglm.engine.optimise.objective import Evaluation, Terrain
 from rglm.engine.rows.rows import Block, Rows
 from rglm.families.derivatives import Derivatives, Information, continued, derivatives
 from rglm.families.family import Family
+from rglm.fit.fitted_rows import Predictor
 
-# Stands for an infinite linear predictor: every link is at its limit there, and 0 times it is still 0.
-FAR = 1e15
 # Nearer than this to a boundary, in units of η's usual distance from it, counts as on it.
 _MARGIN = 1e-7
 _WALL = 1e-12
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """The linear predictor at θ. Under separation it is ±FAR for the rows that `direction` moves."""
-
-    theta: Floats
-    direction: Floats | None = None
-
-    @classmethod
-    def at(cls, maximum: Maximum) -> "Predictor":
-        return cls(maximum.theta, None if maximum.separation is None else maximum.separation.direction)
-
-    def __call__(self, block: Block) -> Floats:
-        eta = block.predictor(self.theta)
-        if self.direction is not None:
-            moved = block.x.times(self.direction)
-            eta = np.where(np.abs(moved) > 0.5, np.copysign(FAR, moved), eta)
-        return eta
 
 
 @dataclass(frozen=True)
@@ -58,6 +37,9 @@ class GlmObjective:
 
         deviance, score, matrix = self.rows.total(term)
         return Evaluation(deviance if isfinite(deviance) else inf, score, matrix)
+
+    def on(self, rows: Rows) -> "GlmObjective":
+        return replace(self, rows=rows)
 
     def relaxed(self, barrier: float) -> "GlmObjective":
         return replace(self, barrier=barrier, terrain=replace(self.terrain, bounded=False, costly=False))

@@ -12,11 +12,10 @@ from rglm.design.frame import Frame
 from rglm.design.source import Source
 from rglm.engine.rows.outcome import Outcome, Weights, multiply
 from rglm.engine.rows.rows import total_over_frames
-from rglm.errors import RglmError, listing
+from rglm.errors import RglmError, listing, plural
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Name, Node
+from rglm.formula.syntax import Name, Node, deparse
 from rglm.models.glm.outcome_meaning import column_name, needs_family, outcome_meaning
 
 _SHOWN = 5
@@ -36,8 +35,8 @@ class _Found:
 
     def __str__(self) -> str:
         values = listing([f"{value:g}" for value in sorted(self.values)])
-        such_as = "such as " * (len(self.values) == _SHOWN)
-        return f"{such_as}{values}, in {self.rows:,} row{'s' * (self.rows > 1)}"
+        such_as = "such as " if len(self.values) == _SHOWN else ""
+        return f"{such_as}{values}, in {plural(self.rows, 'row')}"
 
 
 def _find(values: Floats, where: Bools, freq: Floats | None) -> _Found | None:
@@ -53,7 +52,7 @@ def _fractions(values: Floats, freq: Floats | None) -> _Found | None:
     return _find(values, _not_whole(values, _ROUNDING), freq)
 
 
-def read_outcome(
+def read_glm_outcome(
     design: Design, source: Source, family: Family, *, named: bool = True, like: Outcome | None = None
 ) -> Outcome:
     """The outcome as `family` models it. `named` is False where the user left the family out.
@@ -66,13 +65,14 @@ def read_outcome(
     name = deparse(node)
     again = like is not None and like.name == name
     outcome = like if like and again else outcome_meaning(node, name, source.empty, family, named)
-    sums = total_over_frames(source, partial(_survey, outcome, family))
+    sums = total_over_frames(source, partial(_tally, outcome, family))
     binary = not sums["other than 0 and 1"]
     _check_range(node, name, sums, family)
     if not named and (binary or len(sums["distinct"].values) == 2):
         raise needs_family(name)
     outcome = replace(
         outcome,
+        nature="proportion" if family.models_proportions else "count" if family.models_counts else "amount",
         binary=binary and not sums.get("several trials"),
         grouped=bool(sums.get("several trials")),
         weights=outcome.weights if again else _kind_of_weights(sums),
@@ -88,7 +88,7 @@ def read_outcome(
     return outcome
 
 
-def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, object]:
+def _tally(outcome: Outcome, family: Family, frame: Frame) -> dict[object, object]:
     y, trials = outcome.values(frame)
     weights = multiply(multiply(frame.weights, trials), frame.freq)
     ones = np.count_nonzero(y == 1)
@@ -102,7 +102,7 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
         "squares": weighted_sum(y * y, weights) if others else total,
     }
     if frame.weights is not None:
-        sums |= _survey_weights(frame.weights, y if trials is None else None, family)
+        sums |= _tally_weights(frame.weights, y if trials is None else None, family)
     if trials is not None:
         assert isinstance(frame.response, Columns)
         counts = frame.response.values
@@ -124,7 +124,7 @@ def _survey(outcome: Outcome, family: Family, frame: Frame) -> dict[object, obje
     return sums
 
 
-def _survey_weights(weights: Floats, y: Floats | None, family: Family) -> dict[object, object]:
+def _tally_weights(weights: Floats, y: Floats | None, family: Family) -> dict[object, object]:
     sums: dict[object, object] = {
         "weights other than 1": np.count_nonzero(weights != 1),
         "fractional weights": np.count_nonzero(_not_whole(weights, 1e-9)),

@@ -9,8 +9,7 @@ from rglm.engine.rows.outcome import Outcome
 from rglm.errors import RglmError, listing
 from rglm.families.events import choose_event
 from rglm.families.family import Family
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Argument, Binary, Call, Name, Node
+from rglm.formula.syntax import Argument, Binary, Call, Name, Node, deparse
 
 
 def needs_family(name: str) -> RglmError:

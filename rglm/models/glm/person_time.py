@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.design.design import Design
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.newton import climb
 from rglm.engine.optimise.objective import Terrain
@@ -14,10 +15,9 @@ from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
 from rglm.families.derivatives import derivatives, weighted_sum
 from rglm.families.family import Family
-from rglm.formula.printing import deparse
-from rglm.formula.syntax import Call, walk
+from rglm.fit.fitted_rows import Predictor
+from rglm.formula.syntax import Call, deparse, walk
 from rglm.models.glm.objective import GlmObjective
-from rglm.protocols import Model, single_fits
 
 # Where the model is right as it stands, another offset gains this much in under 1 study in 1,000.
 _CLEAR_GAIN = 10.0
@@ -31,14 +31,17 @@ class _WithLoggedOffset(Rows):
         return super().total(logged)
 
 
-def refuse_unlogged_offset(model: Model) -> None:
+def refuse_unlogged_offset(design: Design, rows: Rows, family: Family, predictor: Predictor) -> None:
     """For a log link. An offset that is written with log() is taken at its word."""
-    fit = single_fits(model)[0]
-    offsets = fit.design.offsets()
+    offsets = design.offsets()
     has_log = any(
         isinstance(part, Call) and part.function == "log" for node in offsets for part in walk(node)
     )
-    if fit.rows.source.empty.offset is None or has_log or _gain_from_logarithm(fit) < _CLEAR_GAIN:
+    if (
+        rows.source.empty.offset is None
+        or has_log
+        or _gain_from_logarithm(rows, family, predictor) < _CLEAR_GAIN
+    ):
         return
     name = " + ".join(map(deparse, offsets)) or "time"
     raise RglmError(
@@ -48,9 +51,8 @@ def refuse_unlogged_offset(model: Model) -> None:
     )
 
 
-def _gain_from_logarithm(fit: Model) -> float:
+def _gain_from_logarithm(rows: Rows, family: Family, predictor: Predictor) -> float:
     """The fall in the scaled deviance when the offset is logged; 0 if it cannot be."""
-    rows, family, predictor = fit.rows, fit.family, fit.predictor
 
     def as_fitted(block: Block) -> tuple[object, ...]:
         offset = _offset(block)

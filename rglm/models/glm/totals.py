@@ -9,10 +9,8 @@ from rglm.engine.rows.rows import Block, Rows
 from rglm.families.densities import Observed
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family
-from rglm.models.glm.objective import Predictor
+from rglm.fit.fitted_rows import Predictor, valid_predictor
 
-# A mean on a boundary is moved this far inside, where its variance is not zero.
-_INSIDE = 1e-15
 # A count with less variance than this is fitted at a limit of its range.
 _NO_VARIANCE = 1e-9
 
@@ -41,16 +39,8 @@ class ResidualTotals(NamedTuple):
     scatter: Scatter | None
 
 
-def valid_predictor(family: Family, eta: Floats) -> Floats:
-    """η for fitted rows, which a maximum on the boundary may have left a rounding error outside it."""
-    low, high = family.predictors
-    if not any(np.isfinite(edge) for _, edge in family.edges):
-        return eta
-    return eta.clip(low + _INSIDE, high - _INSIDE)
-
-
 def residual_totals(rows: Rows, family: Family, predictor: Predictor) -> ResidualTotals:
-    counted = family.fixes_variance and not rows.outcome.binary
+    counted = family.fixed_dispersion and not rows.outcome.binary
 
     def term(block: Block) -> tuple[float, float, Scatter | None]:
         mean, rest = family.mean_and_rest(valid_predictor(family, predictor(block)))
@@ -89,7 +79,7 @@ def _scatter(block: Block, residual: Floats, variance: Floats, slope: Floats | f
     )
 
 
-def log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:
+def total_log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:
     """NaN for a quasi family."""
     outcome, density = rows.outcome, family.density
     if density is None:

@@ -1,4 +1,4 @@
-"""Negative binomial regression with θ estimated."""
+"""`glm_nb`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
@@ -8,11 +8,11 @@ from typing import Any
 from rglm.engine.optimise.control import Control
 from rglm.errors import RglmError, require_choice
 from rglm.families.family import Family
+from rglm.fit.call import UserCall
+from rglm.fit.first_fit import first_fit
 from rglm.formula.syntax import Formula
-from rglm.models.glm.glm import fit_call
-from rglm.models.glm.kind import GLM
-from rglm.models.negative_binomial.shape import estimated_family
-from rglm.protocols import Call
+from rglm.models.negative_binomial.kind import NegativeBinomial
+from rglm.models.public_fit import PublicFit
 
 
 def glm_nb(
@@ -32,7 +32,7 @@ def glm_nb(
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
     control: Control | None = None,
-) -> GLM:
+) -> PublicFit:
     """Fit counts with variance μ + μ²/theta, estimating theta too, as MASS::glm.nb does.
 
     The estimate is `m.theta`, and its standard error `m.SE_theta`. Counts that vary no more than a
@@ -61,17 +61,5 @@ def glm_nb(
     require_choice("link", link, ("log", "sqrt", "identity"))
     if init_theta is not None and not (isinstance(init_theta, Real) and float(init_theta) > 0):
         raise RglmError(f"init_theta must be a positive number, not {init_theta!r}. Or leave it out.")
-    arguments = {
-        "weights": weights,
-        "freq": freq,
-        "offset": offset,
-        "subset": subset,
-        "cluster": cluster,
-        "na_action": na_action,
-        "contrasts": contrasts,
-        "env": env,
-        "link": link,
-        "vcov": vcov,
-        "control": control,
-    }
-    return fit_call(Call(glm_nb, arguments), formula, data, estimated_family(init_theta or inf, link), start)
+    kind = NegativeBinomial(link, init_theta or inf, errors_as_in_r=vcov is not None)
+    return first_fit(PublicFit, UserCall.of(glm_nb, locals()), kind, formula, data, start)

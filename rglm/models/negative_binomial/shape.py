@@ -1,6 +1,6 @@
-"""The negative binomial's θ by maximum likelihood, found in turn with the coefficients.
+"""The negative binomial's shape by maximum likelihood, found in turn with the coefficients.
 
-The two are orthogonal, so a few rounds are enough. In this file θ is always that of the variance μ + μ²/θ.
+The two are orthogonal, so a few rounds are enough. The variance is μ + μ²/shape.
 """
 
 from dataclasses import dataclass, replace
@@ -11,75 +11,73 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Floats
-from rglm.design.design import Design
-from rglm.design.source import Source
-from rglm.engine.optimise.control import Control
-from rglm.engine.rows.outcome import Outcome
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family, negative_binomial, poisson
-from rglm.models.glm.search import GlmFit, fit_glm
-from rglm.models.glm.totals import log_likelihood, residual_totals, valid_predictor
+from rglm.fit.fitted_rows import valid_predictor
+from rglm.fit.kind import Problem
+from rglm.models.glm.kind import Glm, GlmSolution
+from rglm.models.glm.search import maximise_glm
 
-# log θ has settled when it moves by less than this.
+# Its logarithm has settled when it moves by less than this.
 _SETTLED = 1e-9
 _LONGEST_STEP = 2.0
 _MOST_ROUNDS = 200
-# Beyond this multiple of the mean count, θ changes the variance by less than the fit can resolve.
+# Beyond this multiple of the mean count, the shape changes the variance by less than the fit can resolve.
 _ENDLESS = 1e7
 # From here on, the series for digamma and trigamma are exact to double precision.
 _SERIES_FROM = 300.0
 
 
-def estimated_family(theta: float, link: str) -> Family:
-    """The negative binomial at a θ that a fit chose. At infinity it is the Poisson distribution."""
-    family = (
-        replace(poisson(link), name="Negative Binomial(Inf)")
-        if theta == inf
-        else negative_binomial(theta, link)
-    )
-    return replace(family, fixed_dispersion=True, extra_parameters=1, estimated_theta=theta)
+def family_at(shape: float, link: str) -> Family:
+    """The negative binomial at a shape that a fit chose. At infinity it is the Poisson distribution."""
+    if shape == inf:
+        return replace(poisson(link), name="Negative Binomial(Inf)")
+    return replace(negative_binomial(shape, link), fixed_dispersion=True)
 
 
-def fit_with_theta(
-    design: Design, source: Source, outcome: Outcome, family: Family, control: Control, start: Floats | None
-) -> GlmFit:
-    """The joint maximum, whose family is `plain.family`. The search starts from `family.estimated_theta`."""
-    assert family.estimated_theta is not None
+def maximise_with_shape(problem: Problem, link: str, first_shape: float) -> tuple[float, GlmSolution]:
+    """The most likely shape, and the fit at it."""
 
-    def fit_at(theta: float, near: Floats | None) -> GlmFit:
-        return fit_glm(
-            design, source, outcome, estimated_family(theta, family.link.name), control, start=near
-        )
+    def fit_at(shape: float, start: Floats | None) -> GlmSolution:
+        glm = Glm(family_at(shape, link))
+        # A round that starts from the last follows its maximum, and need not look for another.
+        rows, plain, maximum = maximise_glm(problem._replace(start=start), glm.family, thorough=start is None)
+        return GlmSolution(glm, problem.design, rows, maximum, glm, plain)
 
-    def alternate(fit: GlmFit) -> GlmFit:
+    def alternate(before: float, fit: GlmSolution) -> tuple[float, GlmSolution]:
         for _ in range(_MOST_ROUNDS):
-            before = fit.plain.family.estimated_theta or inf
-            theta = _best_theta(fit, counts, before)
-            if theta == before or abs(log(theta) - log(before)) < _SETTLED or not fit.maximum.converged:
-                return fit
-            fit = fit_at(theta, fit.finite_coefficients)
+            shape = _best_shape(fit, counts, before)
+            if shape == before or abs(log(shape) - log(before)) < _SETTLED or not fit.maximum.converged:
+                return before, fit
+            before, fit = shape, fit_at(shape, _finite_coefficients(fit))
         raise RglmError(
-            f"The estimate of theta for {outcome.name} did not settle. Simplify the model, or use "
+            f"The estimate of theta for {problem.outcome.name} did not settle. Simplify the model, or use "
             "glm() with family=quasipoisson."
         )
 
-    first = fit_at(family.estimated_theta, start)
+    first = fit_at(first_shape, problem.start)
     counts = _Counts.of(first.rows)
-    best = alternate(first)
-    if best.plain.family.estimated_theta == inf:
-        # A Poisson fit can chase a few large counts and leave no overdispersion to see, though a small θ is
-        # more likely. So look from that side too.
-        other = alternate(fit_at(1.0, best.finite_coefficients))
-        if other.maximum.converged and _log_likelihood(other) > _log_likelihood(best) + _SETTLED:
-            return other
-    return best
+    shape, best = alternate(first_shape, first)
+    if shape == inf:
+        # A Poisson fit can chase a few large counts and leave no overdispersion to see, though a small shape
+        # is more likely. So look from that side too.
+        other_shape, other = alternate(1.0, fit_at(1.0, _finite_coefficients(best)))
+        if other.maximum.converged and other.log_likelihood > best.log_likelihood + _SETTLED:
+            return other_shape, other
+    return shape, best
 
 
-def theta_std_error(fit: GlmFit, theta: float) -> float:
-    """From the observed information at the fitted means, as MASS has it. NaN for an infinite θ."""
-    information = _derivatives(fit, _Counts.of(fit.rows), theta)[1] if theta < inf else 0
+def _finite_coefficients(fit: GlmSolution) -> Floats | None:
+    """A start for a similar fit; None if the maximum lies at infinity or on a boundary."""
+    inside = fit.maximum.separation is None and not fit.maximum.on_boundary
+    return fit.parameters.plain(fit.maximum.theta) if inside else None
+
+
+def shape_std_error(fit: GlmSolution, shape: float) -> float:
+    """From the observed information at the fitted means, as MASS has it. NaN for an infinite shape."""
+    information = _derivatives(fit, _Counts.of(fit.rows), shape)[1] if shape < inf else 0
     return 1 / sqrt(information) if information > 0 else np.nan
 
 
@@ -104,23 +102,16 @@ class _Counts:
         return self.tally(np.r_[self.values, other.values], np.r_[self.weights, other.weights])
 
 
-def _log_likelihood(fit: GlmFit) -> float:
-    family = fit.plain.family
-    return log_likelihood(
-        fit.rows, family, fit.predictor, residual_totals(fit.rows, family, fit.predictor).deviance
-    )
-
-
-def _best_theta(fit: GlmFit, counts: _Counts, theta: float) -> float:
-    """The most likely θ at the fit's means: Newton's method on log θ, kept inside a bracket."""
-    if theta == inf and (theta := _moment_estimate(fit)) == inf:
+def _best_shape(fit: GlmSolution, counts: _Counts, shape: float) -> float:
+    """The most likely shape at the fit's means: Newton's method on its logarithm, kept inside a bracket."""
+    if shape == inf and (shape := _moment_estimate(fit)) == inf:
         return inf
     ceiling = log(_ENDLESS * max(fit.rows.outcome.mean, 1))
-    position, low, high = log(theta), -inf, inf
+    position, low, high = log(shape), -inf, inf
     while position < ceiling:
-        theta = exp(position)
-        score, information = _derivatives(fit, counts, theta)
-        curvature = theta * information - score
+        shape = exp(position)
+        score, information = _derivatives(fit, counts, shape)
+        curvature = shape * information - score
         if score > 0 and high == inf and curvature < 2 * score and _moment_estimate(fit) == inf:
             return inf  # On the flat approach to the Poisson distribution.
         low, high = (position, high) if score > 0 else (low, position)
@@ -133,9 +124,9 @@ def _best_theta(fit: GlmFit, counts: _Counts, theta: float) -> float:
     return inf
 
 
-def _moment_estimate(fit: GlmFit) -> float:
+def _moment_estimate(fit: GlmSolution) -> float:
     """From the squared residuals. It is infinite where the likelihood rises toward the Poisson's."""
-    family, predictor = fit.plain.family, fit.predictor
+    family, predictor = fit.family, fit.predictor
 
     def term(block: Block) -> tuple[float, float]:
         mean = family.link.mean(valid_predictor(family, predictor(block)))
@@ -147,25 +138,25 @@ def _moment_estimate(fit: GlmFit) -> float:
     return float(squares / excess) if excess > 0 else inf
 
 
-def _derivatives(fit: GlmFit, counts: _Counts, theta: float) -> tuple[float, float]:
-    """The score and the observed information of θ."""
-    family, predictor = fit.plain.family, fit.predictor
+def _derivatives(fit: GlmSolution, counts: _Counts, shape: float) -> tuple[float, float]:
+    """The score and the observed information of the shape."""
+    family, predictor = fit.family, fit.predictor
 
     def term(block: Block) -> tuple[float, float]:
         mean = family.link.mean(valid_predictor(family, predictor(block)))
-        excess = (block.y - mean) / (mean + theta)
+        excess = (block.y - mean) / (mean + shape)
         score = weighted_sum(np.log1p(excess) - excess, block.weights)
-        return score, weighted_sum(excess * excess / (block.y + theta), block.weights)
+        return score, weighted_sum(excess * excess / (block.y + shape), block.weights)
 
     score, bend = fit.rows.total(term)
-    first, second = _gamma_remainders(np.r_[theta, theta + counts.values])
+    first, second = _gamma_remainders(np.r_[shape, shape + counts.values])
     score += counts.weights @ (first[1:] - first[0])
     bend += counts.weights @ (second[1:] - second[0])
     return float(score), -float(bend)
 
 
 def _gamma_remainders(x: Floats) -> tuple[Floats, Floats]:
-    """ψ(x) − log x and its derivative, without the cancellation that would swamp the score at a large θ."""
+    """ψ(x) − log x and its derivative, without the cancellation that swamps the score at a large shape."""
     u = 1 / np.maximum(x, _SERIES_FROM)
     small = x < _SERIES_FROM
     return (

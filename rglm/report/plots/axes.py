@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from rglm.arrays import Floats, Ints
+from rglm.console import one_line
 from rglm.report.plots.figure import journal_figure
 from rglm.report.plots.fonts import families_for
-from rglm.text.console import one_line
 
 EVERY_POINT_UP_TO = 3000
 _CELLS = 160

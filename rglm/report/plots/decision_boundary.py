@@ -8,8 +8,9 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.diagnostics.classifier.risk_surface import RiskSurface
 from rglm.diagnostics.classifier.scored import Scored, score
+from rglm.fit.fit import Fit
+from rglm.fit.require import means_of
 from rglm.prediction.predict import check_threshold
-from rglm.protocols import Model
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -22,7 +23,7 @@ _CONTROL, _CASE = "#0072b2", "#d55e00"
 
 
 def decision_boundary(
-    model: Model, x1: str, x2: str, threshold: float = 0.5, *, newdata: Any = None
+    model: Fit, x1: str, x2: str, threshold: float = 0.5, *, newdata: Any = None
 ) -> "Figure":
     """Cases and controls over two numeric columns, and the line on which the risk equals `threshold`.
 
@@ -46,7 +47,7 @@ def decision_boundary(
     x, y = (np.asarray(scored.frame.columns[name]) for name in (x1, x2))
     placed = np.isfinite(x + y)
     across, up = np.meshgrid(*(np.linspace(v[placed].min(), v[placed].max(), _GRID) for v in (x, y)))
-    link = model.family.link
+    link = means_of(model, "decision_boundary").link
     direction = 1 if link.at(0.25) < link.at(0.75) else -1
     eta = plane.predictor(across.ravel(), up.ravel()).reshape(across.shape)
     excess = np.clip(direction * (eta - link.at(threshold)), -1e12, 1e12)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from rglm.report.tables.grid import Interval
+from rglm.text.numbers import Interval
 
 _MOST_TICKS = 7
 

@@ -13,13 +13,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
 
+from rglm.console import one_line
 from rglm.report.plots.figure import journal_figure
 from rglm.report.plots.fonts import families_for, width_in_points
 from rglm.report.plots.forest_axis import ticks_for
-from rglm.report.tables.grid import Column, Grid, Interval, Row
+from rglm.report.tables.grid import Column, Grid, Row
 from rglm.report.tables.table import Axis
 from rglm.text import numbers
-from rglm.text.console import one_line
+from rglm.text.numbers import Interval
 from rglm.text.style import Style
 
 _SIZE, _LINE, _ROW_PADDING, _INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 8.5, 11.0, 4.0, 9.0, 14.0, 10.0, 190.0

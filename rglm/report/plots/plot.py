@@ -7,13 +7,13 @@ import numpy as np
 
 from rglm.diagnostics.influence import Influence
 from rglm.errors import RglmError
-from rglm.protocols import Fitted, is_model
+from rglm.fit.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot(model: Fitted, which: int | Sequence[int] = (1, 2, 3, 5)) -> "Figure":
+def plot(model: Fit, which: int | Sequence[int] = (1, 2, 3, 5)) -> "Figure":
     """R's diagnostic panels, on one matplotlib Figure. Each names its three most extreme rows.
 
     Many rows are shaded by their density, and none is sampled away. Separated rows are left out.
@@ -31,7 +31,7 @@ def plot(model: Fitted, which: int | Sequence[int] = (1, 2, 3, 5)) -> "Figure":
     ['Residuals vs Fitted', 'Q-Q Residuals', 'Scale-Location', 'Residuals vs Leverage']
     >>> figure.savefig("diagnostics.png")
     """
-    if not is_model(model) and hasattr(model, "plot"):
+    if not isinstance(model, Fit) and hasattr(model, "plot"):
         raise RglmError("plot() draws a fitted model's diagnostics. To draw this result, call its .plot().")
     influence = Influence.of(model, "plot")
     from rglm.report.plots.residual_panels import PANELS, draw

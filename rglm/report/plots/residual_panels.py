@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.caching import cached_property
 from rglm.diagnostics.influence import Influence
 from rglm.prediction.forecast import Forecast
 from rglm.report.plots.axes import as_typed, label, scatter, smooth
@@ -82,7 +82,7 @@ class _Panels:
         axes.set(xlim=(0, right), ylim=(bottom, top))
         hat = np.linspace(0, min(right, 1), 200)[1:]
         for distance, dashes in ((0.5, "--"), (1, "-.")):
-            bound = np.sqrt(distance * self.influence.model.estimates.basis.rank * (1 - hat) / hat)
+            bound = np.sqrt(distance * self.influence.model.estimates.parameters.size * (1 - hat) / hat)
             if bound[-1] < max(top, -bottom):
                 x, y = np.r_[hat, np.nan, hat], np.r_[bound, np.nan, -bound]
                 axes.plot(x, y, dashes, color=_GUIDE, linewidth=0.8, label=f"Cook's distance {distance:g}")

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 
+from rglm.caching import cached_property
 from rglm.effects.comparisons.measures import Measure
 from rglm.effects.comparisons.results import Counts, Line, Panel, Series
 from rglm.effects.exposures.request import Request
 from rglm.report.tables import footnotes
-from rglm.report.tables.grid import Cell, Column, Grid, Interval, Row
+from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.text import numbers
+from rglm.text.numbers import Interval
 
 _Source = tuple[Column, Callable[["_Slot"], Cell]]
 
@@ -237,9 +239,9 @@ class EstimatesLayout:
         if number not in slot.lines:
             return Cell()
         (panel, line), measure, style = slot.lines[number], self.measure, self.request.style
-        values = Interval(*(measure.scale * value for value in line.interval))
+        values = Interval(*(measure.factor * value for value in line.interval))
         if line.reference:
             return Cell(numbers.reference(measure.null, style), interval=values)
-        digits = style.digits if measure.scale == 1 else max(style.digits - 1, 0)
+        digits = style.digits if measure.factor == 1 else max(style.digits - 1, 0)
         text = numbers.interval(values, measure.null, digits, style, signed=self._is_signed)
         return Cell(text, footnotes.on_estimate(panel, line, measure.null), values)

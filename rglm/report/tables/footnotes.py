@@ -11,7 +11,6 @@ from rglm.effects.exposures.subgroups import needs_robust_test
 from rglm.effects.trend import Trend
 from rglm.errors import listing
 from rglm.formula.syntax import Call, Name
-from rglm.protocols import single_fits
 from rglm.text import numbers
 from rglm.text.style import Style
 from rglm.text.wording import is_comparison
@@ -79,7 +78,7 @@ def _rows_used(series: Series, request: Request) -> str:
         size = f"{numbers.count(events, style)} cases and {numbers.count(n - events, style)} controls"
     elif counting.person_time:
         size = f"{numbers.count(events, style)} events in {person_time(time, style)} units of person-time"
-    elif model.family.models_proportions or (counting.events and model.rows.outcome.binary):
+    elif model.rows.outcome.nature == "proportion" or (counting.events and model.rows.outcome.binary):
         size = f"{numbers.count(events, style)} of {numbers.count(n, style)}"
     else:
         size = f"n = {numbers.count(n, style)}"
@@ -97,7 +96,7 @@ def _caveats(series: Series, request: Request) -> list[str]:
     for grouping, lacking in series.ungrouped.items():
         number = numbers.count(lacking, request.style)
         sentences.append(f"The subgroups of {grouping} leave out {number} with no value of it.")
-    if (imputations := len(single_fits(model))) > 1:
+    if (imputations := len(model.single_fits)) > 1:
         sentences.append(f"Counts are means over {imputations} imputed data sets.")
     return sentences
 
@@ -158,7 +157,7 @@ def _crude(series: Series, fitted: list[Series], request: Request) -> list[str]:
 def _dropped(series: Series) -> list[Exposure]:
     """The variables whose every column is aliased."""
     model = series.analysis.model
-    aliased = model.estimates.basis.aliased
+    aliased = model.estimates.parameters.columns.aliased
     fitted = {
         label for term in model.design.terms if not aliased[term.columns].all() for label in term.variables
     }
@@ -193,8 +192,7 @@ def _method(series: Series, request: Request) -> str:
     """Sentences on how a column of estimates was found."""
     analysis = series.analysis
     sentences = [
-        "The model is refitted within each subgroup." * bool(request.by),
-        "Conditional on the matched sets." * analysis.counting.matched,
+        "The model is refitted within each subgroup." if request.by else "",
         analysis.route,
         # Each subgroup has its own number of clusters and degrees of freedom.
         _intervals(analysis, counts=not request.by),
@@ -209,7 +207,7 @@ def _listed(names: list[str]) -> str:
 def _intervals(analysis: Analysis, *, counts: bool) -> str:
     variance, firth = (
         analysis.model.estimates.variance,
-        analysis.model.call.arguments.get("method") == "firth",
+        analysis.model.solution.likelihood.penalised,
     )
     if analysis.method == "profile":
         return (
@@ -226,7 +224,7 @@ def _intervals(analysis: Analysis, *, counts: bool) -> str:
         name = "Intervals from the t distribution"
     errors = describe_errors(variance, counts=counts)
     basis = f" with {errors}" if errors else ""
-    return "Firth's method. " * firth + f"{name}{basis}."
+    return f"Firth's method. {name}{basis}." if firth else f"{name}{basis}."
 
 
 def test(analysis: Analysis) -> str:
@@ -250,7 +248,7 @@ def trend(found: Trend, analysis: Analysis, style: Style) -> str:
         if are_ranks
         else listing([numbers.quantity(score, style) for score in values], 12) + "."
     )
-    scale = " in the log odds" * analysis.standardised
+    scale = " in the log odds" if analysis.standardised else ""
     return f"{test(analysis)} for linear trend{scale}, with the levels scored {scores}"
 
 
@@ -279,9 +277,7 @@ def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
     notes = list(_trouble(panel, line, null))
     if panel.refit.on_boundary:
         notes.append(_BOUNDARY)
-    if panel.refit.became_poisson:
-        notes.append("The counts vary no more than Poisson counts do, so this is Poisson regression.")
-    return tuple(notes)
+    return (*notes, *panel.refit.footnotes)
 
 
 def _trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
@@ -320,4 +316,4 @@ def _trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
 def abbreviations(pairs: Sequence[tuple[str, str]]) -> list[str]:
     """A line that spells them out, if there are any. CI, OR, SD and IQR need none."""
     spelt_out = "; ".join(f"{short}, {full}" for short, full in sorted(pairs))
-    return [f"Abbreviation{'s' * (len(pairs) > 1)}: {spelt_out}."] if pairs else []
+    return [f"{'Abbreviations' if pairs[1:] else 'Abbreviation'}: {spelt_out}."] if pairs else []

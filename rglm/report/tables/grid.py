@@ -2,19 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from rglm.text.console import one_line
-
-
-class Interval(NamedTuple):
-    """An unrounded estimate and its limits. A reference row has the null value and NaN limits."""
-
-    estimate: float
-    low: float
-    high: float
+from rglm.caching import cached_property
+from rglm.console import one_line
+from rglm.text.numbers import Interval
 
 
 @dataclass(frozen=True, slots=True)

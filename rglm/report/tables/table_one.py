@@ -21,13 +21,13 @@ from rglm.expressions.memory import Memory
 from rglm.expressions.operands import Operand
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Name, Node
-from rglm.protocols import Survey
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.table import JournalTable
 from rglm.report.tables.table_one_layout import Characteristic, TableOneLayout
 from rglm.text import numbers
 from rglm.text.style import Style, chosen_style
 from rglm.text.wording import Wording, keys_of, names_argument, plain_name
+from rglm.variance.survey.design import SurveyDesign
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 1000
@@ -38,7 +38,7 @@ def table_one(
     formula: str,
     data: Any = None,
     *,
-    design: Survey | None = None,
+    design: SurveyDesign | None = None,
     median: str | Sequence[str] = (),
     tests: bool = False,
     smd: bool = True,
@@ -80,11 +80,11 @@ def table_one(
         raise RglmError(
             'table_one needs a formula and either data or design, as in table_one("low ~ age", data=df).'
         )
-    if design is not None and not isinstance(design, Survey):
+    if design is not None and not isinstance(design, SurveyDesign):
         raise RglmError(
             f"design must come from svydesign(), not be a {type(design).__name__}. Pass a table as data=."
         )
-    if isinstance(data, Survey):
+    if isinstance(data, SurveyDesign):
         raise RglmError("Give a survey design as design=, as in table_one(formula, design=survey).")
     table = open_table(data if design is None else design.data)
     wording, chosen = Wording.given(labels, levels), chosen_style(style)
@@ -140,7 +140,7 @@ def _evaluated(scope: Scope, node: Node, *, as_levels: bool) -> Operand:
 
 
 def _groups(
-    scope: Scope, node: Node | None, survey: Survey | None, wording: Wording
+    scope: Scope, node: Node | None, survey: SurveyDesign | None, wording: Wording
 ) -> tuple[Groups, list[str]]:
     if not scope.table.size:
         raise RglmError("The data has no rows.")

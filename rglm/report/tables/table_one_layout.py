@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from statistics import mode
 
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.caching import cached_property
 from rglm.data.dates import Dates, as_dates, on_calendar
 from rglm.effects.descriptive.characteristics import Description
 from rglm.report.tables import footnotes

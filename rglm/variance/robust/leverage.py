@@ -10,12 +10,12 @@ principal axes of their Q. Nothing is kept of the others, however many they are.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.caching import cached_property
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError

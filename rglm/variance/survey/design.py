@@ -1,6 +1,5 @@
 """A complex sample: its strata, sampling units and weights, and the variance of a total under it."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.data.checks.missing_codes import check_codes
-from rglm.data.tables import in_memory_table, open_table
-from rglm.data.values import missing_rows
-from rglm.design.model_frame.assembly import group_codes
-from rglm.errors import RglmError, listing, require_choice, warn
-from rglm.expressions.evaluation import Scope
-from rglm.expressions.memory import Memory
-from rglm.expressions.operands import Operand
-from rglm.formula.syntax import Binary, Number, unchain
-from rglm.text.console import html_text
+from rglm.console import html_text
+from rglm.errors import RglmError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +35,13 @@ class SurveyDesign:
         seen = np.bincount(self.units[rows], minlength=len(self.strata)) > 0
         return int(np.count_nonzero(seen) - np.count_nonzero(np.bincount(self.strata[seen])))
 
+    def require_degrees_of_freedom(self, rows: Ints) -> None:
+        if self.degrees_of_freedom(rows) < 1:
+            raise RglmError(
+                f"The {len(rows):,} rows used come from no more than one sampling unit in any stratum, so "
+                "the design leaves no degrees of freedom for their variance. Widen the domain."
+            )
+
     def covariance_of_totals(self, values: Floats) -> Floats:
         """Of the column sums of weighted values, which have a row for each row of the data."""
         return self.covariance_of_units(_sums_by(self.units, values))
@@ -65,183 +63,12 @@ class SurveyDesign:
 
     def __repr__(self) -> str:
         kind = f"{len(self.strata):,} sampling units" if self.clustered else "rows sampled independently"
-        strata = f" in {len(self.sizes):,} strata" * (len(self.sizes) > 1)
+        strata = f" in {len(self.sizes):,} strata" if len(self.sizes) > 1 else ""
         correction = "with a finite-population correction" if self.finite_population else "with replacement"
         return f"Survey design of {len(self.units):,} rows: {kind}{strata}, {correction}"
 
     def _repr_html_(self) -> str:
         return html_text(repr(self))
-
-
-def svydesign(
-    ids: Any,
-    *,
-    data: Any,
-    strata: Any = None,
-    weights: Any = None,
-    fpc: Any = None,
-    nest: bool = False,
-    lonely_psu: str = "fail",
-) -> SurveyDesign:
-    """Describe how a survey was sampled, for `svyglm` and `table_one`.
-
-    Give it the whole sample, and choose subpopulations afterwards with `svyglm(..., subset=)`. The design
-    keeps its own copy of the table. Each argument may be a formula such as "~psu", a column's name, an
-    array or a Series.
-
-    Parameters
-    ----------
-    ids
-        The primary sampling units, or "~1" if rows were sampled one by one. Of several stages
-        ("~district + school") the first gives the variance, and there can be no `fpc`.
-    strata
-        The strata in which those units were sampled.
-    weights
-        How many people each row represents. Left out, they follow from `fpc`.
-    fpc
-        The number of units in each stratum's population, or the fraction of them that was sampled.
-    nest
-        True where units are numbered afresh in each stratum, as in NHANES.
-    lonely_psu
-        For a stratum with a single unit: "fail" refuses it, "adjust" centres it at the mean of all
-        units, which is conservative, and "certainty" lets it add no variance.
-
-    Examples
-    --------
-    >>> df = load_data("birthwt").assign(clinic=lambda d: d.index % 12, w=lambda d: 100 * d.race)
-    >>> svydesign(ids="~clinic", strata="~race", weights="~w", nest=True, data=df)
-    Survey design of 189 rows: 36 sampling units in 3 strata, with replacement
-    """
-    require_choice("nest", nest, (False, True))
-    require_choice("lonely_psu", lonely_psu, ("fail", "adjust", "certainty"))
-    data = in_memory_table(data)
-    scope = Scope(open_table(data), Memory())
-    size = scope.table.size
-    if not size:
-        raise RglmError("The data has no rows.")
-    stages = _stages(scope, "ids", ids)
-    stratum = _first_stage(scope, "strata", strata, len(stages))
-    if fpc is not None and len(stages) > 1:
-        raise RglmError(
-            f"With an fpc the later stages of sampling ({listing([part.text for part in stages[1:]])}) add "
-            "variance, and rglm uses the first stage alone. Give weights and leave fpc out, which is "
-            "conservative."
-        )
-    population = _first_stage(scope, "fpc", fpc, 1)
-    weight = _first_stage(scope, "weights", weights, 1)
-
-    row_strata = np.zeros(size, dtype=np.intp) if stratum is None else group_codes([stratum.value])
-    units = np.arange(size)
-    if stages:
-        units = group_codes([row_strata.astype(float), stages[0].value] if nest else [stages[0].value])
-    unit_strata = _one_for_each(units, row_strata)
-    if (astray := unit_strata[units] != row_strata).any():
-        raise RglmError(
-            f"Sampling units lie in several strata: {stages[0].text} = {stages[0].shown(astray)}. If they "
-            "are numbered afresh in each stratum, add nest=True."
-        )
-    sizes = np.bincount(unit_strata)
-    fractions = np.zeros(len(sizes)) if population is None else _fractions(population, row_strata, sizes)
-    lonely = (sizes == 1) & (fractions < 1)
-    if lonely.any() and (lonely_psu == "fail" or stratum is None):
-        raise _lonely(stratum, lonely[row_strata])
-    scales = (1 - fractions) * np.where(lonely, lonely_psu == "adjust", sizes / np.maximum(sizes - 1, 1))
-
-    if weight is not None:
-        check_codes([weight.node], {name: scope.columns[name] for name in weight.sources})
-        row_weights = _weights(weight)
-    elif population is not None:
-        row_weights = 1 / fractions[row_strata]
-    else:
-        warn('No weights were given, so every row counts equally. If that is meant, write weights="~1".')
-        row_weights = np.ones(size)
-    return SurveyDesign(
-        copy.copy(data), row_weights, units, unit_strata, sizes, scales, population is not None
-    )
-
-
-def _stages(scope: Scope, role: str, given: Any) -> list[Operand]:
-    """An argument's values at each stage of sampling. None of them may be missing."""
-    parts = [] if given is None else [given]
-    if isinstance(given, str):
-        node = scope.expression(given.strip().removeprefix("~").strip())
-        first, rest = unchain(node)
-        added = isinstance(node, Binary) and all(operator == "+" for operator, _ in rest)
-        parts = [first, *(part for _, part in rest)] if added else [node]
-        if role != "weights" and node in (Number(0), Number(1)):
-            return []
-    operands = [scope.argument(role, part, identifiers=role in ("ids", "strata")) for part in parts]
-    for operand in operands:
-        if (missing := missing_rows(operand.value)).any():
-            remedy = "Make the weight 0 for those outside the sample" if role == "weights" else "Fill it in"
-            raise RglmError(
-                f"{operand.text} is missing in {np.count_nonzero(missing):,} rows "
-                f"({listing(scope.table.index[missing], 5)}), and a design needs {role} for every row. "
-                f"{remedy}, or drop rows that were never sampled."
-            )
-    return operands
-
-
-def _first_stage(scope: Scope, role: str, given: Any, most: int) -> Operand | None:
-    operands = _stages(scope, role, given)
-    if len(operands) > max(most, 1):
-        remedy = {
-            "strata": 'For their combinations, write strata="~interaction(a, b)".',
-            "fpc": "Give that of the first stage alone.",
-            "weights": "Give the final weight alone.",
-        }
-        raise RglmError(
-            f"{role} takes one column, not {listing([part.text for part in operands])}. {remedy[role]}"
-        )
-    return operands[0] if operands else None
-
-
-def _weights(weight: Operand) -> Floats:
-    values = weight.numbers("weights")
-    if (wrong := (values < 0) | np.isinf(values)).any():
-        raise RglmError(
-            f"Sampling weights must be finite and not negative, but {weight.text} is {weight.shown(wrong)} "
-            f"in {np.count_nonzero(wrong):,} rows. Make the weight 0 for those outside the sample."
-        )
-    return values.copy()
-
-
-def _fractions(fpc: Operand, row_strata: Ints, sizes: Ints) -> Floats:
-    """The share of each stratum's units that was sampled."""
-    values = fpc.numbers("fpc")
-    by_stratum = _one_for_each(row_strata, values)
-    if (varying := ~np.isclose(by_stratum[row_strata], values, rtol=1e-9, atol=0)).any():
-        raise RglmError(
-            f"fpc must be the same throughout a stratum, but {fpc.text} varies in one (it is "
-            f"{fpc.shown(row_strata == row_strata[varying.argmax()])}). Give the number of sampling units "
-            "in the stratum's population."
-        )
-    are_fractions = values.max() <= 1
-    if (wrong := by_stratum <= 0 if are_fractions else by_stratum < sizes).any():
-        raise RglmError(
-            f"fpc is {fpc.shown(wrong[row_strata])} where {listing(sizes[wrong])} units were sampled. Make "
-            f"{fpc.text} the number of units in each stratum's population, or else the fraction sampled."
-        )
-    return np.asarray(by_stratum if are_fractions else sizes / by_stratum)
-
-
-def _lonely(stratum: Operand | None, rows: Bools) -> RglmError:
-    if stratum is None:
-        return RglmError(
-            'The design has one sampling unit, so it has no variance. Without clusters, use ids="~1".'
-        )
-    return RglmError(
-        f"There is only one sampling unit where {stratum.text} is {stratum.shown(rows)}, so its variance "
-        "cannot be estimated. If rows were removed, make the design from the whole sample and use subset= in "
-        'svyglm. Otherwise merge strata, or use lonely_psu="adjust" to centre the unit at the overall mean.'
-    )
-
-
-def _one_for_each(codes: Ints, values: Any) -> Any:
-    """The value of one of each group's rows."""
-    chosen = np.empty(codes.max() + 1, dtype=values.dtype)
-    chosen[codes] = values
-    return chosen
 
 
 def _sums_by(codes: Ints, values: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -16,20 +15,8 @@ from rglm.variance.robust.leverage import Clusters, Units, lone_directions, row_
 from rglm.variance.robust.sandwich import scores_of
 from rglm.variance.robust.satterthwaite import noise
 from rglm.variance.scores import Scores
+from rglm.variance.survey.design import SurveyDesign
 from rglm.variance.variance import TOO_MANY_MISSES, Errors, Test, Variance
-
-
-class Strata(Protocol):
-    """What the variance needs of a survey's design; see `SurveyDesign`."""
-
-    @property
-    def strata(self) -> Ints: ...
-    @property
-    def scales(self) -> Floats: ...
-    @property
-    def clustered(self) -> bool: ...
-    def covariance_of_units(self, totals: Floats) -> Floats: ...
-    def centred(self, products: Floats, sums: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,8 +67,9 @@ class SurveyVariance(Variance):
 
 
 @serial_blas()
-def survey_variance(rows: Rows, scores: Scores, survey: Strata, units: Ints, df: int) -> SurveyVariance:
-    """`units` is each row's sampling unit. Those without a row count as zeros, which makes this a domain."""
+def survey_variance(rows: Rows, scores: Scores, survey: SurveyDesign, positions: Ints) -> SurveyVariance:
+    """The rows are at these `positions` in the survey. Its others count as zeros, as for a domain."""
+    units, df = survey.units[positions], survey.degrees_of_freedom(positions)
     root, values = whitening(scores.bread), partial(scores_of, scores)
     floor = min(max(len(root) / 1000, 0.1), 0.5)
     if survey.clustered:

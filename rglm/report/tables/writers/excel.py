@@ -9,10 +9,10 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
+from rglm.console import text_width
 from rglm.report.tables.grid import Grid
 from rglm.report.tables.writers.page import fit
 from rglm.report.tables.writers.plain import marked, note_lines
-from rglm.text.console import text_width
 
 _PLAIN, _BOLD, _SMALL = Font("Arial", 10), Font("Arial", 10, b=True), Font("Arial", 9)
 _LIGHT, _HEAVY = Side("thin"), Side("medium")

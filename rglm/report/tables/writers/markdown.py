@@ -3,9 +3,9 @@
 import re
 from functools import partial
 
+from rglm.console import pad, text_width
 from rglm.report.tables.grid import Cell, Grid
 from rglm.report.tables.writers.plain import joined_headings, marked, note_lines
-from rglm.text.console import pad, text_width
 
 # "<" and "&" are markup only where a tag or an entity could follow, and "]" only before a link's target.
 _MARKUP = re.compile(r"[\\`*_|~^$@{]|<(?![\d.·= ])|&(?! )|\](?=[(\[:])|(?<=\w):(?=//)")

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from rglm.console import text_width
 from rglm.report.tables.grid import Cell, Grid
-from rglm.text.console import text_width
 
 # In points. The text area fits both A4 and US Letter.
 MARGIN = 60.0

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from rglm.console import RAISE
 from rglm.report.tables.grid import Cell, Grid
-from rglm.text.console import RAISE
 
 
 def marked(grid: Grid, cell: Cell) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from rglm.console import pad, printable, text_width
 from rglm.report.tables.grid import Cell, Grid
 from rglm.report.tables.writers.plain import marked, note_lines
-from rglm.text.console import pad, printable, text_width
 from rglm.text.numbers import MINUS
 from rglm.text.style import Style
 

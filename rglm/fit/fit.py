@@ -1,0 +1,296 @@
+"""A fit: a kind of model at its maximum, and a way to get its variance."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Self, TypeVar
+
+import numpy as np
+
+from rglm.arrays import Floats
+from rglm.caching import cached_property
+from rglm.design.design import Design
+from rglm.design.model_frame.in_memory import Where
+from rglm.design.model_frame.model_frame import ModelFrame
+from rglm.engine.optimise.control import Control, find_control
+from rglm.engine.optimise.likelihood import Likelihood
+from rglm.engine.rows.outcome import Outcome
+from rglm.engine.rows.rows import Rows
+from rglm.errors import RglmError
+from rglm.fit.call import UserCall
+from rglm.fit.fitted_rows import FittedRows
+from rglm.fit.kind import ModelKind, Problem, Solution
+from rglm.fit.means import Means
+from rglm.fit.pooling import are_stacked, check_coding, mean_outcome, recoded
+from rglm.fit.remarks import fit_remarks
+from rglm.fit.supply import Lacks
+from rglm.formula.syntax import Formula
+from rglm.progress import Progress
+from rglm.variance.estimates import Estimates
+from rglm.variance.rubin import combine
+from rglm.variance.scores import Scores
+from rglm.variance.survey.design import SurveyDesign
+from rglm.variance.survey.linearised import survey_variance
+from rglm.variance.variance import Errors
+
+_REFITTED = "Knots, breaks or centres differed between imputations, so all were refitted with the first's."
+_POOLED_ROWS = Lacks(
+    "Each imputation has its own rows. Use one of the single fits, such as m.imputations[0]."
+)
+_POOLED_LIKELIHOOD = Lacks("A pooled fit has no likelihood. Compare nested pooled fits with anova().")
+_SURVEY_LIKELIHOOD = Lacks(
+    "A weighted fit to a complex sample has no likelihood. Compare nested models with anova()."
+)
+_SURVEY_ROWS = Lacks(
+    "Leverages and the measures built on them assume independent rows, which a complex sample has not. "
+    "vcov() already allows for the design."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """It never changes, and what needs a pass over the rows is found on demand.
+
+    A pooled fit has its single fits in `pooled`, and otherwise looks like the first of them. They were
+    `given` before they got the same knots.
+    """
+
+    call: UserCall
+    frame: ModelFrame
+    solution: Solution
+    errors: Errors
+    pooled: tuple[Self, ...] = ()
+    given: tuple[Self, ...] = ()
+
+    @classmethod
+    def solve(
+        cls,
+        call: UserCall,
+        kind: ModelKind,
+        frame: ModelFrame,
+        *,
+        parent: "Fit | None" = None,
+        start: Floats | None = None,
+    ) -> Self:
+        """The one path from a model frame to a fit, without warnings.
+
+        A refit keeps its `parent`'s reading of the outcome and choice of errors.
+        """
+        kind.check_formula(frame.design.formula)
+        outcome = _read_outcome(call, kind, frame, parent)
+        if parent is None:
+            control, errors = (
+                find_control(call.arguments.get("control")),
+                _choose_errors(call, kind, frame, outcome),
+            )
+        else:
+            control, errors = Control(), parent.errors
+            start = _warm_start(parent, frame.design) if outcome is parent.rows.outcome else None
+        if call.survey is not None:
+            call.survey.require_degrees_of_freedom(frame.in_memory().positions)
+        problem = Problem(frame.design, frame.source, outcome, control, start)
+        with Progress("Fitting"):
+            solution = kind.solve(problem)
+        if not solution.maximum.converged and solution.maximum.iterations != control.maxit:
+            raise RglmError(
+                f"The fit of {frame.design.formula.formula} did not converge: {kind.why_unsolved(problem)}"
+            )
+        return cls(call, frame, solution, errors)
+
+    def refit(
+        self,
+        formula: Formula,
+        *,
+        data: object = None,
+        where: Where | None = None,
+        kind: ModelKind | None = None,
+    ) -> Self:
+        """Another formula on these rows, or on some of them; see `ModelFrame.derive`."""
+        if self.pooled:
+            tables = cycle(self.frame.in_memory().each_table(data))
+            return self.pool([fit.refit(formula, data=next(tables), where=where) for fit in self.pooled])
+        frame = self.frame.derive(formula, data=data, where=where)
+        return self.solve(self.call, kind or self.kind, frame, parent=self)
+
+    @classmethod
+    def pool(cls, fits: Sequence[Self]) -> Self:
+        """Of one model's fits to imputed data. They are given the same knots, breaks, centres and levels."""
+        # A rare level may occur in only some imputations.
+        design = max((fit.design for fit in fits), key=lambda design: len(design.names))
+        alike = []
+        for number, fit in enumerate(fits, 1):
+            if not fit.design.same_state(design):
+                fit = cls.solve(
+                    fit.call, fit.kind, recoded(fit.frame.in_memory(), design, number), parent=fit
+                )
+            check_coding(design, fit.design, number)
+            alike.append(fit)
+        first, second = (fit.frame.in_memory() for fit in alike[:2])
+        frame = replace(first, tables=1 if are_stacked(first, second) else len(fits))
+        return replace(alike[0], frame=frame, pooled=tuple(alike), given=tuple(fits))
+
+    @property
+    def kind(self) -> ModelKind:
+        return self.solution.kind
+
+    @property
+    def design(self) -> Design:
+        return self.frame.design
+
+    @property
+    def survey(self) -> SurveyDesign | None:
+        return self.call.survey
+
+    @property
+    def single_fits(self) -> tuple[Self, ...]:
+        """The fit to each imputed data set, or else this fit itself."""
+        return self.pooled or (self,)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """In the working coordinates of `estimates`. A pooled fit's outcome has the mean totals."""
+        rows = self.solution.rows
+        if not self.pooled:
+            return rows
+        return replace(rows, outcome=mean_outcome([fit.rows.outcome for fit in self.pooled]))
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        if self.pooled:
+            return combine([fit.estimates for fit in self.pooled], self.df_residual)
+        solution, maximum = self.solution, self.solution.maximum
+        if self.survey is None:
+            variance = solution.variance(self.errors)
+        else:
+            positions = self.frame.in_memory().positions
+            variance = survey_variance(self.rows, solution.required_scores(), self.survey, positions)
+        return Estimates(solution.parameters, maximum.theta, variance, maximum.separation)
+
+    @property
+    def likelihood(self) -> Likelihood | None:
+        """What intervals and tests come from; None where they must be Wald's."""
+        return self.solution.likelihood if self.errors is Errors.MODEL and not self.pooled else None
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.solution.maximum.converged for fit in self.single_fits)
+
+    @property
+    def iter(self) -> int:
+        return max(fit.solution.maximum.iterations for fit in self.single_fits)
+
+    @property
+    def df_null(self) -> int:
+        return min(fit.solution.df_null for fit in self.single_fits)
+
+    @cached_property
+    def df_residual(self) -> int:
+        """For a survey, the design's. For a pooled fit, that of complete data."""
+        if self.pooled:
+            return min(fit.df_residual for fit in self.pooled)
+        if self.survey is None:
+            return self.solution.df_residual
+        return self.survey.degrees_of_freedom(self.frame.in_memory().positions)
+
+    @property
+    def weights_are_people(self) -> bool:
+        """Whether `weights` count people, as the trials of a proportion do. Others only weigh them."""
+        outcome = self.rows.outcome
+        if outcome.weights == "denominators":
+            return outcome.nature == "proportion"
+        return outcome.weights == "whole" and outcome.nature != "amount" and self.errors is Errors.MODEL
+
+    @cached_property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader must know of this fit: aliasing, separation, a boundary."""
+        if not self.pooled:
+            return fit_remarks(self.solution, self.estimates)
+        found = tuple(dict.fromkeys(remark for fit in self.pooled for remark in fit.remarks))
+        return found if self.pooled == self.given else (_REFITTED, *found)
+
+    @property
+    def overdispersion(self) -> str | None:
+        """The solution's remark. Errors that the user chose stand, and most imputations must agree."""
+        if self.errors is not Errors.MODEL or self.call.arguments.get("vcov"):
+            return None
+        found = [remark for fit in self.single_fits if (remark := fit.solution.overdispersion)]
+        return found[0] if 2 * len(found) > len(self.single_fits) else None
+
+    # The solution's parts, less those that pooling or a survey takes away.
+
+    @property
+    def means(self) -> Means | Lacks:
+        return self.solution.means
+
+    @property
+    def goodness(self) -> Solution | Lacks:
+        if self.survey is not None:
+            return _SURVEY_LIKELIHOOD
+        return _POOLED_LIKELIHOOD if self.pooled else self.solution.goodness
+
+    @property
+    def own_frame(self) -> ModelFrame | Lacks:
+        """For results that concern the fit's own rows."""
+        return _POOLED_ROWS if self.pooled else self.frame
+
+    @property
+    def fitted_rows(self) -> FittedRows | Lacks:
+        return _POOLED_ROWS if self.pooled else self.solution.fitted_rows
+
+    @property
+    def independent_rows(self) -> FittedRows | Lacks:
+        return self._dependence or self.solution.independent_rows
+
+    @property
+    def scores(self) -> Scores | Lacks:
+        return self._dependence or self.solution.scores
+
+    @property
+    def _dependence(self) -> Lacks | None:
+        if self.survey is not None:
+            return _SURVEY_ROWS
+        return _POOLED_ROWS if self.pooled else None
+
+    def __getstate__(self) -> dict[str, object]:
+        if self.rows.source.resident is None:
+            # A Dask table is not saved, so what a summary needs of it is found now.
+            with suppress(RglmError):
+                self.solution.describe(self.estimates, [], brief=False)
+                _ = self.estimates.of_coefficients().df, self.remarks
+        return vars(self)
+
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
+
+
+def _read_outcome(call: UserCall, kind: ModelKind, frame: ModelFrame, parent: Fit | None) -> Outcome:
+    like = None
+    if parent is not None and parent.design.formula.response == frame.design.formula.response:
+        like = parent.rows.outcome
+        if frame.exclusions.used == parent.frame.exclusions.used:
+            return like
+    outcome = kind.read_outcome(frame.design, frame.outcome_source(), like)
+    # Even if they are whole, a survey's weights never count people.
+    return outcome if call.survey is None else replace(outcome, weights="fractional")
+
+
+def _choose_errors(call: UserCall, kind: ModelKind, frame: ModelFrame, outcome: Outcome) -> Errors:
+    if call.survey is not None:
+        return Errors.SURVEY
+    return kind.choose_errors(call.arguments.get("vcov"), frame.source.empty, outcome)
+
+
+def _warm_start(parent: Fit, design: Design) -> Floats | None:
+    """The parent's estimates, for a model that only adds columns. Over Dask, a pilot's fit is nearer."""
+    parameters, maximum = parent.solution.parameters, parent.solution.maximum
+    places = {name: place for place, name in enumerate(design.names)}
+    is_inside = maximum.separation is None and not maximum.on_boundary
+    if not is_inside or parent.rows.source.resident is None or set(parent.design.names) - places.keys():
+        return None
+    equations, others = parameters.split(maximum.theta)
+    widened = np.zeros((len(equations), len(places)))
+    widened[:, [places[name] for name in parent.design.names]] = [
+        parameters.columns.coefficients(theta) for theta in equations
+    ]
+    return np.concatenate([widened.ravel(), others])

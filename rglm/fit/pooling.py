@@ -1,0 +1,50 @@
+"""Making the fits to imputed data sets alike, so that their estimates can be averaged."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rglm.data.tables import ValueTable
+from rglm.design.design import Design
+from rglm.design.model_frame.in_memory import MemoryModelFrame
+from rglm.engine.rows.outcome import Outcome
+from rglm.errors import RglmError
+
+
+def recoded(frame: MemoryModelFrame, like: Design, number: int) -> MemoryModelFrame:
+    """The frame of fit `number`, with the knots, breaks, centres and levels of another."""
+    # Outer breaks that were learned are one imputation's extremes, which others may exceed.
+    design, rows = replace(like, memory=replace(like.memory, open_ends=True)), frame.rows
+    try:
+        coded = replace(design, arguments={}).frame(ValueTable(rows.columns, rows.size), response=True)
+    except RglmError as error:
+        raise RglmError(
+            f"Fit {number} has a level that the fit with most levels lacks, so the two cannot be pooled. "
+            f"Merge rare levels. {error}"
+        ) from None
+    moved = replace(
+        frame, design=design, rows=replace(rows, variables=coded.variables, response=coded.response)
+    )
+    return moved.derive(design.formula.formula)
+
+
+def check_coding(first: Design, other: Design, number: int) -> None:
+    """For designs that have the same levels, knots and centres."""
+    if other.names != first.names or not all(
+        np.array_equal(coding.contrasts, theirs.codings[label].contrasts)
+        for mine, theirs in zip(first.terms, other.terms, strict=True)
+        for label, coding in mine.codings.items()
+    ):
+        raise RglmError(f"Fits 1 and {number} code their factors differently. Give both the same contrasts.")
+
+
+def are_stacked(first: MemoryModelFrame, other: MemoryModelFrame) -> bool:
+    """Whether the fits took equal and separate parts of one table, as subset="imp == 2" does."""
+    equal = first.exclusions.outside_subset == other.exclusions.outside_subset
+    return equal and not np.isin(first.positions, other.positions).any()
+
+
+def mean_outcome(outcomes: Sequence[Outcome]) -> Outcome:
+    count, weight, total = np.mean([(each.count, each.weight, each.total) for each in outcomes], axis=0)
+    return replace(outcomes[0], count=round(count), weight=weight, total=total)
