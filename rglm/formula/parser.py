@@ -9,9 +9,11 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from rglm.errors import RglmError
-from rglm.formula.spellings import CONSTANTS, ESCAPES, NUMPY_FUNCTIONS, PACKAGES
+from rglm.formula.spellings import NUMPY_FUNCTIONS, PACKAGES
 from rglm.formula.syntax import (
     COMPARISONS,
+    CONSTANTS,
+    ESCAPES,
     Argument,
     Binary,
     Call,

@@ -1,17 +1,4 @@
-"""The words that are not names, and what Python's spellings mean in R."""
-
-import math
-
-from rglm.formula.syntax import Logical, Node, Null, Number
-
-CONSTANTS: dict[str, Node] = {
-    **dict.fromkeys(["TRUE", "True"], Logical(True)),
-    **dict.fromkeys(["FALSE", "False"], Logical(False)),
-    **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_", "np.nan"], Logical(None)),
-    **dict.fromkeys(["Inf", "np.inf"], Number(math.inf)),
-    "NaN": Number(math.nan),
-    "NULL": Null(),
-}
+"""What Python's spellings, and those with a package's name, mean in a formula."""
 
 # Only functions that mean the same in both languages: np.std, which divides by n, is not sd.
 _SAME_NAME = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "round", "floor")
@@ -32,5 +19,3 @@ NUMPY_FUNCTIONS = {
 
 # Another package's function of the same name, such as Hmisc::cut or rms::ns, need not do the same.
 PACKAGES = frozenset({"base", "stats", "splines", "survival"})
-
-ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}

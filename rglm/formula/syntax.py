@@ -4,6 +4,7 @@ A sum of 10,000 terms is a tree 10,000 deep, so nothing here recurses, and neith
 `walk`, `fold` and `unchain` visit a tree of any depth.
 """
 
+import math
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from rglm.caching import cached_property
 from rglm.console import format_numbers
-from rglm.formula.spellings import CONSTANTS, ESCAPES
 
 Result = TypeVar("Result")
 # A node without its children: its class, its own field, and how many children it has.
@@ -230,6 +230,18 @@ def _unflatten(records: list[_Record]) -> Node:
 
 
 # Trees, numbers and names as R prints them.
+
+
+CONSTANTS: dict[str, Node] = {
+    **dict.fromkeys(["TRUE", "True"], Logical(True)),
+    **dict.fromkeys(["FALSE", "False"], Logical(False)),
+    **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_", "np.nan"], Logical(None)),
+    **dict.fromkeys(["Inf", "np.inf"], Number(math.inf)),
+    "NaN": Number(math.nan),
+    "NULL": Null(),
+}
+
+ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 _BINDING = {
     **dict.fromkeys(["|", "||"], 1),
