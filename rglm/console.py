@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from math import isfinite, isnan
+from math import inf, isfinite
 
 from wcwidth import wcswidth
 
@@ -76,10 +76,10 @@ def format_numbers(values: Iterable[float], digits: int, missing: str = "NA") ->
         needed = len(mantissa.replace(".", "").rstrip("0")) or 1
         significant, decimals = max(significant, needed), max(decimals, needed - 1 - int(exponent))
 
+    words = {inf: "Inf", -inf: "-Inf"}
+
     def column(pattern: str) -> list[str]:
-        return [
-            format(v, pattern) if isfinite(v) else missing if isnan(v) else "-Inf"[v > 0 :] for v in values
-        ]
+        return [format(value, pattern) if isfinite(value) else words.get(value, missing) for value in values]
 
     fixed, scientific = column(f".{decimals}f"), column(f".{max(significant - 1, 0)}e")
     return min(fixed, scientific, key=lambda texts: max(map(len, texts), default=0))
@@ -159,5 +159,5 @@ def html_grid(
         return f'<tr><th style="text-align:left">{html.escape(label)}</th>{cells}</tr>'
 
     body = "".join(row("td", label, [texts[k] for texts in shown.values()]) for k, label in enumerate(labels))
-    legend = html_text(SIGNIFICANCE_LEGEND.removeprefix("---\n")) * starred
+    legend = html_text(SIGNIFICANCE_LEGEND.removeprefix("---\n")) if starred else ""
     return f"<table><thead>{row('th', '', shown)}</thead><tbody>{body}</tbody></table>{legend}"

@@ -1,4 +1,4 @@
-"""Why a table lacks a column: a slip in the formula, or a file that was read badly."""
+"""Why a table lacks a column: a mistake in the formula, or a file that was read badly."""
 
 import re
 from collections.abc import Sequence

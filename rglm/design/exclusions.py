@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -124,7 +125,8 @@ def refuse_empty(exclusions: Exclusions, subset: Operand | None) -> None:
         )
     worst = sorted(exclusions.missing, key=lambda name: -exclusions.missing[name])
     reasons = [f"{name} is missing in {exclusions.missing[name]:,}" for name in worst]
-    reasons += [f"the weight or freq is zero in {exclusions.weightless:,}"] * bool(exclusions.weightless)
+    if exclusions.weightless:
+        reasons.append(f"the weight or freq is zero in {exclusions.weightless:,}")
     raise RglmError(
         f"No row is left: of {exclusions.total - exclusions.outside_subset:,} rows, {listing(reasons)}. "
         "Leave out or fill in the columns that are missing."
@@ -145,7 +147,7 @@ def _inside(subset: Operand) -> Bools:
 
 
 def _union(masks: list[Bools]) -> Bools | None:
-    return np.logical_or.reduce(masks) if len(masks) > 1 else masks[0] if masks else None
+    return reduce(np.logical_or, masks) if masks else None
 
 
 def _without(rows: Bools | None, others: Bools | None) -> Bools | None:

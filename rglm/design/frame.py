@@ -1,4 +1,4 @@
-"""The model frame: a formula's variables, evaluated on some rows."""
+"""A formula's variables, evaluated on some rows. A `ModelFrame` adds the design and the exclusions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -27,7 +27,7 @@ def vif(model: Fit) -> Any:
     factor(race)  1.033   2            1.008
     """
     design, estimates = require_fit(model, "vif").design, model.estimates
-    if estimates.parameters.equations[1:]:
+    if len(estimates.parameters.equations) > 1:
         raise RglmError(
             "vif() needs one coefficient for each column. Use it on a binomial glm of the same terms."
         )

@@ -93,10 +93,10 @@ class Family:
     def as_call(self) -> str:
         """As it would be written in a call, without what goes by default."""
         usual = _NAMED.get(self.name, self(link="log"))
-        options = [f'link = "{self.link.name}"'] * (self.link is not usual.link)
+        options = [] if self.link is usual.link else [f'link = "{self.link.name}"']
         if self.variance != usual.variance:
             options += [f'variance = "{name}"' for name, known in VARIANCES.items() if known == self.variance]
-        return self.name + f"({', '.join(options)})" * bool(options)
+        return f"{self.name}({', '.join(options)})" if options else self.name
 
     def __repr__(self) -> str:
         return f"Family: {self.name}\nLink function: {self.link.name}"

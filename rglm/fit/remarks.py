@@ -105,8 +105,8 @@ def _separation_remark(solution: Solution, estimates: Estimates) -> str:
     lost = ~np.isfinite(values) & ~parameters.aliased
     places = {term.label: parameters.places(term.columns) for term in solution.design.terms}
     # Where one variable predicts every row, the rest lose their estimates too, but only it has a sign.
-    terms = [label for label, own in places.items() if np.isinf(values[own]).any()]
-    terms = terms or [label for label, own in places.items() if lost[own].any()]
+    terms = [label for label, of_term in places.items() if np.isinf(values[of_term]).any()]
+    terms = terms or [label for label, of_term in places.items() if lost[of_term].any()]
     shown = [f"{estimates.names[k]} ({values[k]:+})" for k in np.flatnonzero(np.isinf(values))]
     shown += [f"{estimates.names[k]} (no sign)" for k in np.flatnonzero(lost & np.isnan(values))]
     if estimates.variance.is_model_based:
@@ -116,8 +116,8 @@ def _separation_remark(solution: Solution, estimates: Estimates) -> str:
         tests = "These have no robust errors, intervals or tests."
         remedy = 'drop the term (method="firth" is only for a glm of independent rows)'
     return (
-        f"Separation: {listing(terms) or 'the intercept'} {'predict' if terms[1:] else 'predicts'} the "
-        f"outcome perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
+        f"Separation: {listing(terms) or 'the intercept'} {'predict' if len(terms) > 1 else 'predicts'} "
+        f"the outcome perfectly in some rows, so there is no finite estimate of {listing(shown)}. {tests} "
         f"Merge sparse levels, or {remedy}."
     )
 

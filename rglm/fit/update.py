@@ -87,47 +87,51 @@ def _data_of(model: Fit, arguments: Mapping[str, Any]) -> Any:
         if model.frame.data is None:
             raise RglmError("A saved model does not keep its Dask table. Pass that table as data=.")
         return model.frame.data
-    own, given = model.frame.in_memory(), model.call.row_arguments
+    model_frame, given = model.frame.in_memory(), model.call.row_arguments
     # A fit keeps what came of these arguments, but not the columns that they name.
     looked_up = any(isinstance(given.get(name), str) for name in ("subset", "cluster"))
-    if own.used is None and not looked_up:
-        return own.as_table()
-    if own.data is None:
+    if model_frame.used is None and not looked_up:
+        return model_frame.as_table()
+    if model_frame.data is None:
         raise RglmError(
             "A saved model keeps only the rows and columns of its fit, and this needs the rest of its table. "
             "Pass that table as data=."
         )
-    if change := _change_in_table(own, given | {"env": arguments.get("env")}):
+    if change := _change_in_table(model_frame, given | {"env": arguments.get("env")}):
         raise RglmError(
             f"The table has changed since the model was fitted: {change}. To fit it as it is now, or to use "
             "a copy of it as it was, pass it as data=."
         )
-    return own.data
+    return model_frame.data
 
 
-def _change_in_table(own: MemoryModelFrame, arguments: Mapping[str, Any]) -> str | None:
+def _change_in_table(model_frame: MemoryModelFrame, arguments: Mapping[str, Any]) -> str | None:
     """How the same call would now read the user's table differently, if it would."""
-    formula, columns = own.design.formula.formula, open_table(own.data).names
+    formula, columns = model_frame.design.formula.formula, open_table(model_frame.data).names
     # After step(), rows are still left out for variables that have gone.
-    for name in own.exclusions.missing.keys() - names_in(formula.right):
+    for name in model_frame.exclusions.missing.keys() - names_in(formula.right):
         if name in columns:
             formula = Formula(formula.response, Binary("-", formula.right, Name(name)))
     try:
-        now = prepare(formula, own.data, **arguments)
+        now = prepare(formula, model_frame.data, **arguments)
     except RglmError as error:
         return f"the model's own call now fails ({str(error).rstrip('.')})"
-    if not now.table_index.equals(own.table_index):
+    if not now.table_index.equals(model_frame.table_index):
         return "its rows have other labels or another order"
-    if not np.array_equal(now.positions, own.positions):
-        return f"other rows are complete or in the subset ({now.rows.size:,}, against {own.rows.size:,})"
+    if not np.array_equal(now.positions, model_frame.positions):
+        return (
+            f"other rows are complete or in the subset ({now.rows.size:,}, against {model_frame.rows.size:,})"
+        )
     edited = [
-        name for name, value in own.rows.columns.items() if not _equal(value, now.rows.columns.get(name))
+        name
+        for name, value in model_frame.rows.columns.items()
+        if not _equal(value, now.rows.columns.get(name))
     ]
-    if not all(_equal(codes, now.rows.groups.get(role)) for role, codes in own.rows.groups.items()):
+    if not all(_equal(codes, now.rows.groups.get(role)) for role, codes in model_frame.rows.groups.items()):
         return "its rows fall into other clusters or strata"
     if edited:
-        return f"{listing(edited)} no longer {'have' if edited[1:] else 'has'} the same values"
-    return None if now.design.same_state(own.design) else "its levels, knots or breaks would differ"
+        return f"{listing(edited)} no longer {'have' if len(edited) > 1 else 'has'} the same values"
+    return None if now.design.same_state(model_frame.design) else "its levels, knots or breaks would differ"
 
 
 def _equal(fitted: Any, current: Any) -> bool:
@@ -136,13 +140,13 @@ def _equal(fitted: Any, current: Any) -> bool:
     return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)
 
 
-def _keeps_rows(own: ModelFrame, new: Terms) -> bool:
+def _keeps_rows(model_frame: ModelFrame, new: Terms) -> bool:
     """Whether the new formula needs nothing more, and would leave out the same rows."""
-    old, missing = own.design.formula, own.exclusions.missing.keys()
+    old, missing = model_frame.design.formula, model_frame.exclusions.missing.keys()
     dropped = old.variables.keys() - new.variables.keys()
     return (
         (new.response, new.offsets, new.strata) == (old.response, old.offsets, old.strata)
         and new.variables.keys() <= old.variables.keys()
         and missing.isdisjoint(old.removed)
-        and all(missing.isdisjoint((label, *own.design.sources[label])) for label in dropped)
+        and all(missing.isdisjoint((label, *model_frame.design.sources[label])) for label in dropped)
     )

@@ -40,7 +40,7 @@ def model_matrix(
            [ 1., 33.,  0.,  1.]])
     """
     if isinstance(model, str | Formula):
-        own = prepare(model, data, contrasts=contrasts, env=env)
+        prepared = prepare(model, data, contrasts=contrasts, env=env)
     elif contrasts is not None or env is not None:
         raise RglmError("A fitted model keeps its own contrasts and env. Change them with update().")
     elif data is not None:
@@ -49,9 +49,9 @@ def model_matrix(
         frame = replace(design, formula=replace(design.formula, offsets=()), arguments={}).frame(data)
         return pd.DataFrame(design.dense(frame), index_of(data), list(design.names), copy=False)
     else:
-        own = own_frame_of(model, "model_matrix").in_memory()
-    design = own.design
-    return pd.DataFrame(design.dense(own.rows), own.index, list(design.names), copy=False)
+        prepared = own_frame_of(model, "model_matrix").in_memory()
+    design = prepared.design
+    return pd.DataFrame(design.dense(prepared.rows), prepared.index, list(design.names), copy=False)
 
 
 def model_frame(
@@ -66,9 +66,9 @@ def model_frame(
     ['low', 'log(lwt)', 'smoke']
     """
     if isinstance(model, str | Formula):
-        return prepare(model, data, env=env).model_frame()
+        return prepare(model, data, env=env).to_pandas()
     if data is not None or env is not None:
         raise RglmError(
             "model_frame(m) gives the fit's own rows. For others, use model_frame(m.formula, data)."
         )
-    return own_frame_of(model, "model_frame").in_memory().model_frame()
+    return own_frame_of(model, "model_frame").in_memory().to_pandas()

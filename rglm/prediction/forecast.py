@@ -147,13 +147,13 @@ def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns:
     """`values` of the complete rows and NaN for the rest, in blocks that allow `width` numbers a row."""
     result, start = np.full((columns, frame.size), np.nan), 0
     with np.errstate(all="ignore"):
-        for piece in slices(frame, rows_at_once(width)):
-            complete = np.flatnonzero(~incomplete(Frame(piece.size, piece.variables, offset=piece.offset)))
-            if len(complete) == piece.size > 0:
-                result[:, start : start + piece.size] = values(piece)
+        for part in slices(frame, rows_at_once(width)):
+            complete = np.flatnonzero(~incomplete(Frame(part.size, part.variables, offset=part.offset)))
+            if len(complete) == part.size > 0:
+                result[:, start : start + part.size] = values(part)
             elif len(complete):
-                result[:, start + complete] = values(piece[complete])
-            start += piece.size
+                result[:, start + complete] = values(part[complete])
+            start += part.size
     return result
 
 

@@ -67,8 +67,8 @@ def augment(
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:
         return _beside(_as_pandas(newdata), added)
-    own = model.frame.in_memory()
-    table = _model_rows(own) if data is None else _data_rows(own, data)
+    model_frame = model.frame.in_memory()
+    table = _model_rows(model_frame) if data is None else _data_rows(model_frame, data)
     if isinstance(model.independent_rows, Lacks):
         return _beside(table, added | {"_resid": residuals(model, type_residuals)})
     influence = Influence.of(model, "augment")
@@ -79,7 +79,7 @@ def augment(
         "_cooksd": influence.cooks_distance(),
         "_std_resid": influence.standardised(type_residuals),
     }
-    return _beside(table, added | {name: own.per_row(values) for name, values in measures.items()})
+    return _beside(table, added | {name: model_frame.per_row(values) for name, values in measures.items()})
 
 
 def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> pd.DataFrame:
@@ -87,18 +87,18 @@ def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> p
     return table.assign(**{name: column.to_numpy() for name, column in columns.items()})
 
 
-def _model_rows(own: MemoryModelFrame) -> pd.DataFrame:
+def _model_rows(model_frame: MemoryModelFrame) -> pd.DataFrame:
     """The model frame, with empty rows for those that na_action="exclude" reports."""
-    frame = own.model_frame()
-    if own.reported is own.used:
+    frame = model_frame.to_pandas()
+    if model_frame.reported is model_frame.used:
         return frame
-    places = own.per_row(np.arange(len(frame)))
+    places = model_frame.per_row(np.arange(len(frame)))
     return frame.reset_index(drop=True).reindex(places.fillna(-1).astype(int)).set_axis(places.index)
 
 
-def _data_rows(own: MemoryModelFrame, data: Any) -> pd.DataFrame:
-    witnesses = own.rows.columns
-    rows = UsedTable({}, witnesses, own.table_index, own.used, data, given=False)
+def _data_rows(model_frame: MemoryModelFrame, data: Any) -> pd.DataFrame:
+    witnesses = model_frame.rows.columns
+    rows = UsedTable({}, witnesses, model_frame.table_index, model_frame.used, data, given=False)
     try:
         # Reading a column checks the rows' labels and values against the fit's.
         same = all(rows.read(name) is not None for name in witnesses)
@@ -110,7 +110,7 @@ def _data_rows(own: MemoryModelFrame, data: Any) -> pd.DataFrame:
             "For other rows use newdata=."
         )
     table = _as_pandas(data)
-    return table if own.reported is None else table.take(own.reported)
+    return table if model_frame.reported is None else table.take(model_frame.reported)
 
 
 def _as_pandas(data: Any) -> pd.DataFrame:

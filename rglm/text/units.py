@@ -33,7 +33,7 @@ def split_unit(label: str) -> tuple[str, str]:
 def counted(size: str, unit: str) -> str:
     """'5 years', '1 year' or '10 mg/dL'. A step of 5% would read as a relative one."""
     if unit == "%":
-        return f"{size} percentage point{'s' * (size != '1')}"
+        return "1 percentage point" if size == "1" else f"{size} percentage points"
     first, *rest = re.split("([/ ])", unit)
     for plural, singular in _WORDS.items():
         if first.lower() in (plural, singular):

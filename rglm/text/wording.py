@@ -80,7 +80,8 @@ def level_among(value: object, levels: Sequence[str]) -> str | None:
 
 def _in_words(opening: str, low: str, high: str, closing: str, *, style: Style) -> str:
     """50 to <60 for [50,60), and ≥80 for [80,Inf)."""
-    above, below = ">" * (opening == "("), "<" * (closing == ")")
+    above = ">" if opening == "(" else ""
+    below = "<" if closing == ")" else ""
     if low == "-Inf":
         text = f"{below or '≤'}{high}"
     elif high == "Inf":

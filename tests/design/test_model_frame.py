@@ -63,11 +63,11 @@ def test_bad_arguments(data, arguments, message):
 def test_a_sample_owns_its_columns_and_only_those(data):
     data, offset = data.dropna().copy(), np.ones(6)
     sample = prepare("y ~ x + g", data, offset=offset, weights=data.extra[::-1])
-    before = sample.model_frame()
+    before = sample.to_pandas()
     assert_array_equal(before["(weights)"], data.extra)
     data.loc["p", ["x", "g", "extra"]] = [99, "c", 99]
     offset[:] = 0
-    pd.testing.assert_frame_equal(sample.model_frame(), before)
+    pd.testing.assert_frame_equal(sample.to_pandas(), before)
     saved = pickle.dumps(sample)
     assert b"hidden" not in saved
     frame = pickle.loads(saved).rows

@@ -14,65 +14,65 @@ from rglm.data.tables import open_table
 from rglm.design.design import Design
 
 
-def on_new_rows(data: Any, design: Design, of_table: Callable[[Partition], Any], columns: Any) -> Any:
-    """`of_table` for each partition. It gives a Series, or a DataFrame with these `columns`."""
+def on_new_rows(data: Any, design: Design, of_partition: Callable[[Partition], Any], columns: Any) -> Any:
+    """`of_partition` for each partition. It gives a Series, or a DataFrame with these `columns`."""
     partitions, offset = Partitions.of(data), design.arguments.get("offset")
     nodes = [*design.formula.variables.values(), *design.formula.offsets, *([offset] if offset else [])]
     names, table = names_of(nodes), open_table(partitions.schema)
     for name in names:
         if name in design.memory.kinds and table.read(name) is None:
             raise table.lacks(name)
-    return _mapped(partitions, names, of_table, columns)
+    return _mapped(partitions, names, of_partition, columns)
 
 
 def on_rows_used(
     partitions: Partitions,
     reading: Reading,
-    of_table: Callable[[Partition], Any],
+    of_partition: Callable[[Partition], Any],
     columns: Any,
     padded: bool,
 ) -> Any:
-    of_piece = partial(_of_rows_used, partitions.gates, reading, of_table, columns, padded)
-    return _mapped(partitions, partitions.with_gates(reading.names), of_piece, columns)
+    of_partition = partial(_of_rows_used, partitions.gates, reading, of_partition, columns, padded)
+    return _mapped(partitions, partitions.with_gates(reading.names), of_partition, columns)
 
 
 def _of_rows_used(
     gates: Sequence[Gate],
     reading: Reading,
-    of_table: Callable[[Partition], Any],
+    of_partition: Callable[[Partition], Any],
     columns: Any,
     padded: bool,
-    piece: Partition,
+    partition: Partition,
 ) -> Any:
-    piece = passing(gates, piece)
-    if not piece.size:
-        return _blank(piece.index, columns)
-    used, inside, _ = reading.choose(piece)
-    result = _or_blank(of_table, columns, piece.take(used))
+    partition = passing(gates, partition)
+    if not partition.size:
+        return _blank(partition.index, columns)
+    used, inside, _ = reading.choose(partition)
+    result = _or_blank(of_partition, columns, partition.take(used))
     if not padded or used is None:
         return result
-    covered = np.arange(piece.size) if inside is None else inside
-    return result.set_axis(used).reindex(covered).set_axis(piece.index[covered])
+    covered = np.arange(partition.size) if inside is None else inside
+    return result.set_axis(used).reindex(covered).set_axis(partition.index[covered])
 
 
 def _mapped(
-    partitions: Partitions, names: Sequence[str], of_piece: Callable[[Partition], Any], columns: Any
+    partitions: Partitions, names: Sequence[str], of_partition: Callable[[Partition], Any], columns: Any
 ) -> Any:
     table = partitions.table()[partitions.headers(names)]
-    of_rows = partial(_of_partition, partitions.schema, of_piece, columns)
+    of_rows = partial(_on_pandas, partitions.schema, of_partition, columns)
     return table.map_partitions(
         of_rows, meta=_blank(pd.Index([], table.index.dtype, name=table.index.name), columns)
     )
 
 
-def _of_partition(
-    schema: pd.DataFrame, of_piece: Callable[[Partition], Any], columns: Any, rows: pd.DataFrame
+def _on_pandas(
+    schema: pd.DataFrame, of_partition: Callable[[Partition], Any], columns: Any, rows: pd.DataFrame
 ) -> Any:
-    return _or_blank(of_piece, columns, Partition(rows, schema))
+    return _or_blank(of_partition, columns, Partition(rows, schema))
 
 
-def _or_blank(of_piece: Callable[[Partition], Any], columns: Any, piece: Partition) -> Any:
-    return of_piece(piece) if piece.size else _blank(piece.index, columns)
+def _or_blank(of_partition: Callable[[Partition], Any], columns: Any, partition: Partition) -> Any:
+    return of_partition(partition) if partition.size else _blank(partition.index, columns)
 
 
 def _blank(index: "pd.Index[Any]", columns: Any) -> Any:

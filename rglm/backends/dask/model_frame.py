@@ -1,4 +1,4 @@
-"""The rows of a fit to a Dask table: where they are, and the design that was made from them."""
+"""The model frame of a Dask table: where its rows are, and the design that was made from them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -183,10 +183,10 @@ class DaskModelFrame:
         partitions = replace(self._used_rows(None), patterns=self.outcomes)
         return replace(self.source, partitions=partitions, framing=framing)
 
-    def lazily(self, of_table: Callable[[Partition], Any], columns: Any) -> Any:
+    def lazily(self, of_partition: Callable[[Partition], Any], columns: Any) -> Any:
         """A result for each row used, as a Dask Series or DataFrame that has not been computed."""
         return on_rows_used(
-            self.source.partitions, self.source.framing.reading, of_table, columns, self.padded
+            self.source.partitions, self.source.framing.reading, of_partition, columns, self.padded
         )
 
     def _with_table(self, data: Any) -> Partitions:

@@ -22,7 +22,7 @@ _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 class Partition(Table):
     """The columns that a pass needs. `schema` has all the table's columns, and no rows.
 
-    A row occurs `repeats` times in the table. The piece is partition `number` (from 0) of `among`.
+    A row occurs `repeats` times in the table. This is partition `number` (from 0) of `among`.
     """
 
     def __init__(
@@ -114,11 +114,11 @@ def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _common_categories(header: object, kinds: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
     """The order that the whole column would have had: the one declared, or else sorted."""
     known = [kind.categories for kind in kinds]
-    union = pd.Index(list(dict.fromkeys(category for own in known for category in own)))
+    union = pd.Index(list(dict.fromkeys(category for each in known for category in each)))
     longest, ordered = max(known, key=len), any(kind.ordered for kind in kinds)
-    if len(longest) == len(union) and all(longest[longest.isin(own)].equals(own) for own in known):
+    if len(longest) == len(union) and all(longest[longest.isin(each)].equals(each) for each in known):
         return pd.CategoricalDtype(longest, ordered)
-    if ordered and not all(own.is_monotonic_increasing for own in known):
+    if ordered and not all(each.is_monotonic_increasing for each in known):
         raise RglmError(
             f"The partitions disagree on the order of the categories of {header} ({listing(union)}). "
             f"State it: data[{header!r}].cat.set_categories([...])."
@@ -153,7 +153,7 @@ class Tally:
         examples[keys] = np.arange(len(keys))
         return cls(rows.take(examples).reset_index(drop=True), np.bincount(keys, repeats).astype(float))
 
-    def piece(self, schema: pd.DataFrame) -> Partition | None:
+    def as_partition(self, schema: pd.DataFrame) -> Partition | None:
         return None if self.rows is None else Partition(self.rows, schema, self.repeats)
 
     def __add__(self, other: "Tally") -> "Tally":

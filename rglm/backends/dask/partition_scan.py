@@ -82,7 +82,7 @@ class PartitionScan:
             self.witnesses + other.witnesses,
             self.tally + other.tally,
             self.failure or other.failure,
-            self.exclusions and other.exclusions and _both(self.exclusions, other.exclusions),
+            self.exclusions and other.exclusions and _summed(self.exclusions, other.exclusions),
             self.sample + other.sample,
             add(self.clusters, other.clusters),
             add(self.outcomes, other.outcomes),
@@ -90,37 +90,37 @@ class PartitionScan:
         )
 
 
-def _both(a: Exclusions, b: Exclusions) -> Exclusions:
-    people = a.people and b.people and _both(a.people, b.people)
+def _summed(a: Exclusions, b: Exclusions) -> Exclusions:
+    people = a.people and b.people and _summed(a.people, b.people)
     return replace(a.then(b), total=a.total + b.total, people=people)
 
 
-def examine(reading: Reading, sample_numbers: int, piece: Partition) -> PartitionScan:
-    """The findings in a piece that has rows. The samples of all pieces hold at most `sample_numbers`."""
-    rows, facts = piece.rows[headers_of(piece.schema, reading.names)], _Facts()
-    tally = Tally.of(rows, piece.repeats)
-    scope = Scope(piece, reading.memory, env={})
-    scope.state = _Watchful(reading, facts)
+def scan_partition(reading: Reading, sample_numbers: int, partition: Partition) -> PartitionScan:
+    """For a partition that has rows. The samples of all partitions hold at most `sample_numbers` numbers."""
+    rows, facts = partition.rows[headers_of(partition.schema, reading.names)], _Facts()
+    tally = Tally.of(rows, partition.repeats)
+    scope = Scope(partition, reading.memory, env={})
+    scope.state = _OnePartitionState(reading, facts)
     facts.places["table", "", None] = 0
-    # ClusterIdentifiers may be as many as rows, and need no order.
+    # Clusters' identifiers may be as many as rows, and need no order.
     cluster = reading.arguments.get("cluster")
     for name in names_of(n for n in reading.nodes if n is not cluster or not isinstance(n, Name)):
-        if (value := piece.read(name)) is not None:
+        if (value := partition.read(name)) is not None:
             facts.note("table", name, value)
     try:
         evaluated = reading.evaluate(scope)
         used, _, exclusions = evaluated.choose(fail=reading.fail)
     except RglmError as error:
-        if piece.lacked:
+        if partition.lacked:
             raise
         for node in reading.nodes:  # The other expressions may still have levels to report.
             with suppress(RglmError):
                 scope.argument("A variable", node)
-        return PartitionScan(facts.witnesses(rows), tally, _located(error, piece))
+        return PartitionScan(facts.witnesses(rows), tally, _located(error, partition))
     refuse_unrepeatable(scope)
-    keep, clusters = Borrower(used, piece.size), None
-    if piece.repeats is not None:
-        exclusions = _repeated_census(evaluated, piece.repeats)
+    keep, clusters = Borrower(used, partition.size), None
+    if partition.repeats is not None:
+        exclusions = _exclusions_with_repeats(evaluated, partition.repeats)
     if not keep.size:
         return PartitionScan(facts.witnesses(rows), tally, None, exclusions)
     facts.places["used", "", None] = 0 if used is None else int(used[0])
@@ -131,11 +131,11 @@ def examine(reading: Reading, sample_numbers: int, piece: Partition) -> Partitio
     if cluster is not None:
         clusters = ClusterIdentifiers.of(keep(evaluated.groups["cluster"][0].value))
     of_outcome = Partition(
-        rows[headers_of(piece.schema, reading.of_outcome().names)], piece.schema, piece.repeats
+        rows[headers_of(partition.schema, reading.of_outcome().names)], partition.schema, partition.repeats
     )
     of_outcome = of_outcome.take(used)
     outcomes = Tally.of(of_outcome.rows, of_outcome.repeats)
-    sample = _sample(rows, piece, used, sample_numbers)
+    sample = _sample(rows, partition, used, sample_numbers)
     numbers = {name: keep(value) for name, value in scope.columns.items() if not isinstance(value, Factor)}
     ranges = ranges_of(numbers, scope.complete if used is None else {})
     return PartitionScan(
@@ -152,14 +152,14 @@ def refuse_unrepeatable(scope: Scope) -> None:
         )
 
 
-def _located(error: RglmError, piece: Partition) -> RglmError:
-    if piece.among == 1:
+def _located(error: RglmError, partition: Partition) -> RglmError:
+    if partition.among == 1:
         return error
     return RglmError(f"{error} (Found in one partition of the table; others may have more.)")
 
 
-def _repeated_census(evaluated: Evaluated, repeats: Floats) -> Exclusions:
-    """The exclusions of the rows that patterns stand for, which is that of people if repeats are the freq."""
+def _exclusions_with_repeats(evaluated: Evaluated, repeats: Floats) -> Exclusions:
+    """The exclusions of the rows that patterns stand for. They count as people, with `repeats` as freq."""
     arguments = evaluated.arguments
     sizes = [arguments[role] for role in ("weights", "freq") if role in arguments]
 
@@ -179,19 +179,21 @@ def _repeated_census(evaluated: Evaluated, repeats: Floats) -> Exclusions:
     return replace(counted(repeats), people=counted(np.where(freq > 0, np.rint(freq), 0) * repeats))
 
 
-def _sample(rows: pd.DataFrame, piece: Partition, used: Ints | None, numbers: int) -> pd.DataFrame:
-    places = np.arange(piece.size) if used is None else used
-    repeats = None if piece.repeats is None else piece.repeats[places]
+def _sample(rows: pd.DataFrame, partition: Partition, used: Ints | None, numbers: int) -> pd.DataFrame:
+    places = np.arange(partition.size) if used is None else used
+    repeats = None if partition.repeats is None else partition.repeats[places]
     size = len(places) if repeats is None else int(repeats.sum())
-    room = numbers // (piece.among * max(rows.shape[1], 8)) + 1
+    room = numbers // (partition.among * max(rows.shape[1], 8)) + 1
     count = min(size, room, max(size // _SAMPLED, _LEAST_SAMPLE))
-    chosen = np.sort(np.random.default_rng(piece.number).choice(size, count, replace=False, shuffle=False))
+    chosen = np.sort(
+        np.random.default_rng(partition.number).choice(size, count, replace=False, shuffle=False)
+    )
     chosen = chosen if repeats is None else np.searchsorted(np.cumsum(repeats), chosen, side="right")
     return rows.take(places[chosen]).reset_index(drop=True)
 
 
 class _Facts:
-    """The place in a piece of a row that shows each fact."""
+    """The place in a partition of a row that shows each fact."""
 
     def __init__(self) -> None:
         self.places: dict[tuple[str, str, str | None], int] = {}
@@ -216,7 +218,7 @@ class _Facts:
         return Witnesses(rows.take(list(self.places.values())), tuple(self.places))
 
 
-class _Watchful(summaries.State):
+class _OnePartitionState(summaries.State):
     """Notes the levels that a formula asks for. Other summaries cannot be learned from one partition."""
 
     def __init__(self, reading: Reading, facts: _Facts) -> None:

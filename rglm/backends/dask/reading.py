@@ -1,4 +1,4 @@
-"""A model's formula and row arguments, applied to one piece of the table at a time."""
+"""A model's formula and row arguments, applied to one partition at a time."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,10 @@ from rglm.formula.terms import Terms
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """It holds no rows. `arguments` are weights, freq, offset, subset and cluster, where given."""
+    """How to read a model's variables from any partition. It holds no rows.
+
+    `arguments` are weights, freq, offset, subset and cluster, where given. `fail` is na_action="fail".
+    """
 
     terms: Terms
     arguments: Mapping[str, Node]
@@ -47,12 +50,12 @@ class Reading:
     def evaluate(self, scope: Scope) -> Evaluated:
         return evaluate_call(self.terms, scope, **self.arguments)
 
-    def choose(self, piece: Partition) -> Choice:
-        return self.evaluate(Scope(piece, self.memory)).choose()
+    def choose(self, partition: Partition) -> Choice:
+        return self.evaluate(Scope(partition, self.memory)).choose()
 
-    def __call__(self, piece: Partition) -> Ints | None:
+    def __call__(self, partition: Partition) -> Ints | None:
         """The rows used, which makes this a gate."""
-        return self.choose(piece).used
+        return self.choose(partition).used
 
     def of_outcome(self) -> "Reading":
         """The outcome and its weights alone."""
@@ -60,7 +63,7 @@ class Reading:
         return Reading(replace(self.terms, variables={}, offsets=(), removed={}), arguments, self.memory)
 
     def as_gate(self, exclusions: Exclusions) -> "Reading":
-        """The least that chooses the same rows, so that a smaller model need not read every column."""
+        """Without the variables that cost no rows, so that a smaller model need not read their columns."""
 
         def lacking(label: str, node: Node) -> bool:
             return not exclusions.missing.keys().isdisjoint((label, *names_in(node)))
@@ -83,11 +86,11 @@ class Framing:
     empty: Frame
     clusters: "ClusterIdentifiers | None"
 
-    def __call__(self, piece: Partition) -> Frame:
-        if not piece.size:
+    def __call__(self, partition: Partition) -> Frame:
+        if not partition.size:
             return self.empty
-        evaluated = self.reading.evaluate(Scope(piece, self.reading.memory))
-        keep = Borrower(evaluated.choose().used, piece.size)
+        evaluated = self.reading.evaluate(Scope(partition, self.reading.memory))
+        keep = Borrower(evaluated.choose().used, partition.size)
         if not keep.size:
             return self.empty
         identifiers = evaluated.groups.pop("cluster", None)
@@ -97,7 +100,7 @@ class Framing:
             variables={k: _like(k, value, empty.variables[k]) for k, value in frame.variables.items()},
             columns={k: _like(k, value, empty.columns[k]) for k, value in frame.columns.items()},
             response=_like("The outcome", frame.response, empty.response),
-            freq=multiply(frame.freq, None if piece.repeats is None else keep(piece.repeats)),
+            freq=multiply(frame.freq, None if partition.repeats is None else keep(partition.repeats)),
             groups={"cluster": self.clusters.codes(keep(identifiers[0].value))}
             if self.clusters and identifiers
             else {},
@@ -141,13 +144,13 @@ class ClusterIdentifiers:
 
     def codes(self, value: Value) -> Ints:
         if isinstance(value, Factor):
-            own, distinct = value.codes, pd.Index(value.levels, dtype=object)
+            codes, distinct = value.codes, pd.Index(value.levels, dtype=object)
         else:
-            own, distinct = pd.factorize(pd.Index(cast(Floats, value)))
+            codes, distinct = pd.factorize(pd.Index(cast(Floats, value)))
         if self.identifiers.dtype == object:
             distinct = _as_labels(distinct)
         # A search needs no hash table, which would not be safe to build from several threads.
-        return np.searchsorted(self._sorted, distinct.to_numpy())[own]
+        return np.searchsorted(self._sorted, distinct.to_numpy())[codes]
 
     @cached_property
     def _sorted(self) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.backends.dask.partition import Partition, stack
-from rglm.backends.dask.partition_scan import OF_LEVELS, PartitionScan, examine, refuse_unrepeatable
+from rglm.backends.dask.partition_scan import OF_LEVELS, PartitionScan, refuse_unrepeatable, scan_partition
 from rglm.backends.dask.reading import Borrower, ClusterIdentifiers, Reading, names_of
 from rglm.backends.dask.sharing import total
 from rglm.backends.dask.summaries import Summarised
@@ -48,12 +48,12 @@ class Scan:
 def scan(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22) -> Scan:
     inherited, summarised, witnesses = reading.memory, dict[Key, Any](), None
     while True:
-        found = _look(partitions, reading, sample_numbers)
+        found = _scan_once(partitions, reading, sample_numbers)
         if partitions.patterns_of(reading.names) is None:
-            partitions = replace(partitions, patterns=found.tally.piece(partitions.schema))
+            partitions = replace(partitions, patterns=found.tally.as_partition(partitions.schema))
         witnesses = found.witnesses if witnesses is None else witnesses + found.witnesses
         scope = Scope(Partition(witnesses.rows, partitions.schema), inherited)
-        scope.state = _Wide(partitions, reading, scope, summarised)
+        scope.state = _AllPartitionsState(partitions, reading, scope, summarised)
         evaluated, failure = None, None
         try:
             evaluated = reading.evaluate(scope)
@@ -68,20 +68,24 @@ def scan(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22) 
             refuse_empty(exclusions, evaluated.arguments.get("subset"))
             scope.ranges = _check_codes(partitions, reading, evaluated, found.ranges)
             reading = replace(reading, memory=replace(memory, ranges=scope.ranges))
-            outcomes = found.outcomes.piece(partitions.schema) if found.outcomes else None
+            outcomes = found.outcomes.as_partition(partitions.schema) if found.outcomes else None
             sample = stack(found.sample)
             return Scan(partitions, reading, exclusions, evaluated, sample, found.clusters, outcomes)
         if settled:
             if failure is None and partitions.patterns is not None and partitions.data is not None:
-                found = _look(replace(partitions, patterns=None), reading, 0)  # To name the rows at fault.
+                found = _scan_once(
+                    replace(partitions, patterns=None), reading, 0
+                )  # To name the rows at fault.
             error_found = failure or found.failure
             assert error_found is not None
             raise error_found
 
 
-def _look(partitions: Partitions, reading: Reading, sample_numbers: int) -> PartitionScan:
+def _scan_once(partitions: Partitions, reading: Reading, sample_numbers: int) -> PartitionScan:
     Progress.note_pass()
-    found: PartitionScan | None = total(partitions, reading.names, partial(examine, reading, sample_numbers))
+    found: PartitionScan | None = total(
+        partitions, reading.names, partial(scan_partition, reading, sample_numbers)
+    )
     if found is None:
         refuse_empty(Exclusions(0), None)
     assert found is not None
@@ -101,11 +105,11 @@ def _check_codes(
     return widest(accepted, ranges)
 
 
-def _tails(reading: Reading, names: list[str], piece: Partition) -> tuple[Tails, ...]:
-    scope = Scope(piece, reading.memory)
+def _tails(reading: Reading, names: list[str], partition: Partition) -> tuple[Tails, ...]:
+    scope = Scope(partition, reading.memory)
     evaluated = reading.evaluate(scope)
-    keep, freq = Borrower(evaluated.choose().used, piece.size), evaluated.arguments.get("freq")
-    counts = multiply(None if freq is None else freq.numbers("freq"), piece.repeats)
+    keep, freq = Borrower(evaluated.choose().used, partition.size), evaluated.arguments.get("freq")
+    counts = multiply(None if freq is None else freq.numbers("freq"), partition.repeats)
     counts = None if counts is None else keep(counts)
     return tuple(Tails.of(np.asarray(keep(scope.columns[name])), counts) for name in names)
 
@@ -154,7 +158,7 @@ def _counts_levels(reading: Reading) -> bool:
     )
 
 
-class _Wide(State):
+class _AllPartitionsState(State):
     """Learns levels from the witnesses, and any other summary by passes over all partitions."""
 
     def __init__(self, partitions: Partitions, reading: Reading, scope: Scope, known: dict[Key, Any]) -> None:

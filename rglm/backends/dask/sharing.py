@@ -24,7 +24,7 @@ _running: ContextVar["_Job | None"] = ContextVar("job", default=None)
 
 
 class WantedTotal(NamedTuple):
-    """The sum of `term(prepare(piece))`, less the pieces for which `prepare` gives None.
+    """The sum of `term(prepare(partition))`, less the partitions for which `prepare` gives None.
 
     Neighbouring requests with the same `prepare` share its result.
     """
@@ -77,7 +77,7 @@ class _Job:
 
 
 def total(partitions: Partitions, names: Sequence[str], term: Callable[[Partition], Any]) -> Any:
-    """The sum of `term` over the pieces that have rows. Only the columns with these names are read."""
+    """The sum of `term` over the partitions that have rows. Only the columns with these names are read."""
     if (patterns := partitions.patterns_of(names)) is not None:
         return term(patterns) if patterns.size else None
     return totals([WantedTotal(partitions, names, partial(passing_any, partitions.gates), term)])[0]
@@ -96,10 +96,12 @@ def totals(requests: Sequence[WantedTotal]) -> Sequence[Any]:
     return found
 
 
-def _all(steps: list[tuple[Callable[[Partition], Any], Callable[[Any], Any]]], piece: Partition) -> list[Any]:
+def _all(
+    steps: list[tuple[Callable[[Partition], Any], Callable[[Any], Any]]], partition: Partition
+) -> list[Any]:
     found = []
     for prepare, group in groupby(steps, lambda step: step[0]):
-        prepared = prepare(piece)
+        prepared = prepare(partition)
         found += [None if prepared is None else term(prepared) for _, term in group]
     return found
 

@@ -67,8 +67,8 @@ class DaskSource:
         return state | {"sample": self.sample[:: self.sample.size // 1024 + 1]}
 
 
-def _frame(gates: Sequence[Gate], framing: Framing, piece: Partition) -> Frame | None:
-    frame = framing(passing(gates, piece))
+def _frame(gates: Sequence[Gate], framing: Framing, partition: Partition) -> Frame | None:
+    frame = framing(passing(gates, partition))
     return frame if frame.size else None
 
 

@@ -80,12 +80,14 @@ class Summarised:
 
 
 def _on_usable(
-    memory: Memory, node: Node, freq: Node | None, term: Callable[[Floats, Floats], Any], piece: Partition
+    memory: Memory, node: Node, freq: Node | None, term: Callable[[Floats, Floats], Any], partition: Partition
 ) -> Any:
-    scope = Scope(piece, memory)
+    scope = Scope(partition, memory)
     numbers = scope.variable(node).numbers("A summary")
-    counts = multiply(None if freq is None else scope.argument("freq", freq).numbers("freq"), piece.repeats)
-    counts = np.ones(piece.size) if counts is None else counts
+    counts = multiply(
+        None if freq is None else scope.argument("freq", freq).numbers("freq"), partition.repeats
+    )
+    counts = np.ones(partition.size) if counts is None else counts
     usable = np.isfinite(numbers) & (counts > 0)
     return term(numbers[usable], counts[usable]) if usable.any() else None
 

@@ -30,7 +30,7 @@ class Gate(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
-    def __call__(self, piece: Partition) -> Ints | None: ...
+    def __call__(self, partition: Partition) -> Ints | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Partitions:
         mine, theirs = self.gates, other.gates
         return self.read(
             other.with_gates(self.with_gates(names)),
-            lambda piece: term(passing(mine, piece), passing(theirs, piece)),
+            lambda partition: term(passing(mine, partition), passing(theirs, partition)),
         )
 
     def table(self) -> Any:
@@ -138,15 +138,15 @@ def headers_of(schema: pd.DataFrame, names: Sequence[str]) -> list[Any]:
     return list(dict.fromkeys(found)) or list(schema.columns[:1])
 
 
-def passing(gates: Sequence[Gate], piece: Partition) -> Partition:
+def passing(gates: Sequence[Gate], partition: Partition) -> Partition:
     for gate in gates:
-        piece = piece.take(gate(piece)) if piece.size else piece
-    return piece
+        partition = partition.take(gate(partition)) if partition.size else partition
+    return partition
 
 
-def passing_any(gates: Sequence[Gate], piece: Partition) -> Partition | None:
-    piece = passing(gates, piece)
-    return piece if piece.size else None
+def passing_any(gates: Sequence[Gate], partition: Partition) -> Partition | None:
+    partition = passing(gates, partition)
+    return partition if partition.size else None
 
 
 def _blank(schema: pd.DataFrame) -> pd.DataFrame:
@@ -164,8 +164,8 @@ def _on_partition(
     rows: pd.DataFrame,
     number: int,
 ) -> Any:
-    piece = Partition(rows, schema, None, number, among)
-    return (piece.checksums(names), term(piece)) if piece.size else None
+    partition = Partition(rows, schema, None, number, among)
+    return (partition.checksums(names), term(partition)) if partition.size else None
 
 
 def _apply(node: list[Callable[..., Any]], *arguments: Any) -> Any:

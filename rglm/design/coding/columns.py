@@ -54,7 +54,7 @@ def code_terms(
     plan = list(zip(terms.terms, _factors_in_full(terms, levels), strict=True))
     widths = [tuple(width(label, label in full) for label in term) for term, full in plan]
     _check_size(terms, widths)
-    names = [INTERCEPT] * terms.intercept_column
+    names = [INTERCEPT] if terms.intercept_column else []
     coded, endings = [], []
     for term_label, (term, full), term_widths in zip(terms.labels, plan, widths, strict=True):
         factors = {label: coding(label, label in full) for label in term if label in levels}

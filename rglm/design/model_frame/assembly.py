@@ -157,8 +157,10 @@ def group_codes(identifiers: list[Value]) -> Ints:
             raise RglmError(
                 "Strata and clusters are named by single columns. Combine several with interaction()."
             )
-        own, distinct = pd.factorize(value.codes if isinstance(value, Factor) else value, sort=True)
-        codes = own if value is identifiers[0] else pd.factorize(codes * len(distinct) + own, sort=True)[0]
+        inner, distinct = pd.factorize(value.codes if isinstance(value, Factor) else value, sort=True)
+        codes = (
+            inner if value is identifiers[0] else pd.factorize(codes * len(distinct) + inner, sort=True)[0]
+        )
     return codes
 
 
@@ -189,8 +191,9 @@ def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str], p
             warn_of_two_cases(label, value.levels)
     outcome = frame.response
     # Which two labels name an event is for the family to say.
-    if evaluated.response and isinstance(outcome, Factor) and outcome.origin == "text" and outcome.levels[2:]:
-        check_not_numbers(evaluated.response.text, outcome.levels)
+    labels = outcome.levels if isinstance(outcome, Factor) and outcome.origin == "text" else ()
+    if evaluated.response and len(labels) > 2:
+        check_not_numbers(evaluated.response.text, labels)
 
 
 def _check_compared_text(operand: Operand, frame: Frame) -> None:

@@ -1,4 +1,4 @@
-"""The rows of a fit: its own copy of the columns that it uses, and where they came from."""
+"""A model frame in memory: the fit's copy of the columns that it uses, and where they came from."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -95,7 +95,7 @@ class MemoryModelFrame:
         covered = np.arange(len(self.table_index)) if self.reported is None else self.reported
         return result.set_axis(self.positions).reindex(covered).set_axis(self.table_index[covered])
 
-    def model_frame(self) -> pd.DataFrame:
+    def to_pandas(self) -> pd.DataFrame:
         """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
         frame, formula = self.rows, self.design.formula
         scope = Scope(self._table(None), self.design.memory)

@@ -34,9 +34,9 @@ def _narrowed(model: Fit, peers: list[Fit], data: Any) -> Shared:
     own = model.frame.exclusions
     if not peers:
         return Shared(model, own)
-    accounts = [each.frame.exclusions for each in (model, *peers)]
+    by_model = [each.frame.exclusions for each in (model, *peers)]
     fit = model
-    if lacking := [name for name in _missing(accounts) if name not in own.missing]:
+    if lacking := [name for name in _missing(by_model) if name not in own.missing]:
         # Rows in memory are known by their places, which needs no table: a saved model has none.
         where: Where = (
             (complete_rows(model, lacking), "TRUE")
@@ -50,21 +50,21 @@ def _narrowed(model: Fit, peers: list[Fit], data: Any) -> Shared:
                 f"{model.design.formula.formula} cannot be fitted on the rows that have {listing(lacking)}, "
                 f'which the models share. Keep each model\'s rows with rows="own". {error}'
             ) from None
-    return Shared(fit, _census(accounts, fit.frame.exclusions), narrowed=True)
+    return Shared(fit, _after_refit(by_model, fit.frame.exclusions), narrowed=True)
 
 
-def _missing(accounts: Sequence[Exclusions]) -> dict[str, int]:
-    return dict(sorted(pair for exclusions in accounts for pair in exclusions.missing.items()))
+def _missing(by_model: Sequence[Exclusions]) -> dict[str, int]:
+    return dict(sorted(pair for exclusions in by_model for pair in exclusions.missing.items()))
 
 
-def _census(accounts: Sequence[Exclusions], refitted: Exclusions) -> Exclusions:
+def _after_refit(by_model: Sequence[Exclusions], refitted: Exclusions) -> Exclusions:
     """The first exclusions, with the rows that the refit gave up counted as incomplete."""
-    own, people = accounts[0], [each.people for each in accounts if each.people]
+    own, people = by_model[0], [each.people for each in by_model if each.people]
     return replace(
         own,
         incomplete=own.incomplete + own.used - refitted.used,
-        missing=_missing(accounts),
-        people=own.people and refitted.people and _census(people, refitted.people),
+        missing=_missing(by_model),
+        people=own.people and refitted.people and _after_refit(people, refitted.people),
     )
 
 

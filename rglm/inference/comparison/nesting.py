@@ -118,10 +118,10 @@ def _spans(nested: Nested) -> bool:
 
 def check_complete(models: Sequence[Fit]) -> None:
     """Refuse fits of one table that missing values put on different rows, with a remedy for each."""
-    accounts, sizes = [m.frame.exclusions for m in models], [m.rows.source.size for m in models]
-    if len(set(sizes)) > 1 and len({exclusions.total for exclusions in accounts}) == 1:
-        missing = {name: count for exclusions in accounts for name, count in exclusions.missing.items()}
-        lacking = [[name for name in missing if name not in exclusions.missing] for exclusions in accounts]
+    left_out, sizes = [m.frame.exclusions for m in models], [m.rows.source.size for m in models]
+    if len(set(sizes)) > 1 and len({exclusions.total for exclusions in left_out}) == 1:
+        missing = {name: count for exclusions in left_out for name, count in exclusions.missing.items()}
+        lacking = [[name for name in missing if name not in exclusions.missing] for exclusions in left_out]
         remedies = [
             f"Refit model {number} without those rows: {refit_on_complete_rows(model, names)}"
             for number, (model, names) in enumerate(zip(models, lacking, strict=True), 1)
