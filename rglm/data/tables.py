@@ -253,8 +253,3 @@ def open_table(data: Any) -> Table:
             "predict() take one. Call .compute() on the rows and columns that you need, if they fit."
         )
     return data if isinstance(data, Table) else _NarwhalsTable(data)
-
-
-def index_of(table: Any) -> "pd.Index[Any]":
-    """The labels of a table's rows: pandas' index, or 0, 1, 2, ... for tables without one."""
-    return open_table(table).index

@@ -83,7 +83,7 @@ def _survey_domain(
     inside = (
         Scope(open_table(data), Memory(), options.get("env")).argument("subset", subset).numbers("subset")
     )
-    domain = UsedTable({}, {}, frame.table_index, np.flatnonzero(inside == 1), data, given=False)
+    domain = UsedTable({}, frame.table_index, np.flatnonzero(inside == 1), data, given=False)
     learned = prepare(frame.design.formula.formula, domain, weights=weights, **options).design
     return prepare(learned.formula.formula, data, weights=weights, subset=inside, frozen=learned, **options)
 

@@ -135,6 +135,7 @@ def _change_in_table(model_frame: MemoryModelFrame, arguments: Mapping[str, Any]
 
 
 def _equal(fitted: Any, current: Any) -> bool:
+    """Stricter than `same_values`: a new fit would take its event and references from the levels' order."""
     if isinstance(fitted, Factor) and isinstance(current, Factor):
         return fitted.levels == current.levels and np.array_equal(fitted.codes, current.codes)
     return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)

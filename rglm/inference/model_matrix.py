@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rglm.data.tables import index_of
+from rglm.data.tables import open_table
 from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
@@ -47,7 +47,7 @@ def model_matrix(
         design = require_fit(model, "model_matrix").design
         # The matrix does not need the offsets, so the new rows need not have them.
         frame = replace(design, formula=replace(design.formula, offsets=()), arguments={}).frame(data)
-        return pd.DataFrame(design.dense(frame), index_of(data), list(design.names), copy=False)
+        return pd.DataFrame(design.dense(frame), open_table(data).index, list(design.names), copy=False)
     else:
         prepared = own_frame_of(model, "model_matrix").in_memory()
     design = prepared.design

@@ -2,7 +2,7 @@
 
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -15,9 +15,6 @@ from rglm.fit.require import means_of, own_frame_of
 from rglm.inference.intervals.contrasts import check_level
 from rglm.prediction.forecast import Forecast
 from rglm.prediction.terms import TermEffects
-
-if TYPE_CHECKING:
-    from rglm.backends.dask.model_frame import DaskModelFrame
 
 
 def predict(
@@ -107,9 +104,9 @@ def fitted(model: Fit) -> "pd.Series[float]":
 
 
 def _on_fit(forecast: Forecast | TermEffects, model: Fit) -> Any:
-    if model.rows.source.resident is None:
-        return cast("DaskModelFrame", model.frame).lazily(partial(on_table, forecast), forecast.columns)
-    return model.frame.in_memory().per_row(_by_row(forecast, forecast.of_fit(model)), forecast.columns)
+    return model.frame.results_by_row(
+        lambda: _by_row(forecast, forecast.of_fit(model)), partial(on_table, forecast), forecast.columns
+    )
 
 
 def on_table(forecast: Forecast | TermEffects, newdata: Any) -> Any:

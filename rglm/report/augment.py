@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rglm.data.tables import in_memory_table, index_of
+from rglm.data.tables import in_memory_table, open_table
 from rglm.design.model_frame.in_memory import MemoryModelFrame
-from rglm.design.model_frame.used_table import UsedTable
+from rglm.design.model_frame.used_table import edited_column
 from rglm.diagnostics.influence import RESIDUAL_TYPES, Influence
 from rglm.diagnostics.residuals import residuals
 from rglm.errors import RglmError, require_choice
@@ -97,14 +97,12 @@ def _model_rows(model_frame: MemoryModelFrame) -> pd.DataFrame:
 
 
 def _data_rows(model_frame: MemoryModelFrame, data: Any) -> pd.DataFrame:
-    witnesses = model_frame.rows.columns
-    rows = UsedTable({}, witnesses, model_frame.table_index, model_frame.used, data, given=False)
-    try:
-        # Reading a column checks the rows' labels and values against the fit's.
-        same = all(rows.read(name) is not None for name in witnesses)
-    except RglmError:
-        same = False
-    if not same:
+    given, columns = open_table(data), model_frame.rows.columns
+    if (
+        not given.index.equals(model_frame.table_index)
+        or any(given.read(name) is None for name in columns)
+        or edited_column(given, model_frame.used, columns)
+    ):
         raise RglmError(
             "data= is not the table that the model was fitted to: its rows or their values differ. "
             "For other rows use newdata=."
@@ -116,7 +114,7 @@ def _data_rows(model_frame: MemoryModelFrame, data: Any) -> pd.DataFrame:
 def _as_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
-    index = index_of(data)  # Refuses what is not a table in memory.
+    index = open_table(data).index  # Refuses what is not a table in memory.
     if isinstance(data, Mapping):
         return pd.DataFrame(dict(data), index=index)
     import narwhals as nw

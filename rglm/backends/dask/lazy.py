@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from rglm.backends.dask.reading import Reading, names_of
 from rglm.backends.dask.table import Gate, Partitions, passing
 from rglm.data.tables import open_table
 from rglm.design.design import Design
+from rglm.design.model_frame.in_memory import ColumnNames, PerRow
+
+OfPartition: TypeAlias = Callable[[Partition], PerRow]
 
 
-def on_new_rows(data: Any, design: Design, of_partition: Callable[[Partition], Any], columns: Any) -> Any:
+def on_new_rows(data: object, design: Design, of_partition: OfPartition, columns: ColumnNames) -> object:
     """`of_partition` for each partition. It gives a Series, or a DataFrame with these `columns`."""
-    partitions, offset = Partitions.of(data), design.arguments.get("offset")
-    nodes = [*design.formula.variables.values(), *design.formula.offsets, *([offset] if offset else [])]
+    partitions, nodes = Partitions.of(data), [*design.formula.variables.values(), *design.offsets()]
     names, table = names_of(nodes), open_table(partitions.schema)
     for name in names:
         if name in design.memory.kinds and table.read(name) is None:
@@ -28,22 +30,22 @@ def on_new_rows(data: Any, design: Design, of_partition: Callable[[Partition], A
 def on_rows_used(
     partitions: Partitions,
     reading: Reading,
-    of_partition: Callable[[Partition], Any],
-    columns: Any,
+    of_partition: OfPartition,
+    columns: ColumnNames,
     padded: bool,
-) -> Any:
-    of_partition = partial(_of_rows_used, partitions.gates, reading, of_partition, columns, padded)
-    return _mapped(partitions, partitions.with_gates(reading.names), of_partition, columns)
+) -> object:
+    of_used = partial(_of_rows_used, partitions.gates, reading, of_partition, columns, padded)
+    return _mapped(partitions, partitions.with_gates(reading.names), of_used, columns)
 
 
 def _of_rows_used(
     gates: Sequence[Gate],
     reading: Reading,
-    of_partition: Callable[[Partition], Any],
-    columns: Any,
+    of_partition: OfPartition,
+    columns: ColumnNames,
     padded: bool,
     partition: Partition,
-) -> Any:
+) -> PerRow:
     partition = passing(gates, partition)
     if not partition.size:
         return _blank(partition.index, columns)
@@ -56,8 +58,8 @@ def _of_rows_used(
 
 
 def _mapped(
-    partitions: Partitions, names: Sequence[str], of_partition: Callable[[Partition], Any], columns: Any
-) -> Any:
+    partitions: Partitions, names: Sequence[str], of_partition: OfPartition, columns: ColumnNames
+) -> object:
     table = partitions.table()[partitions.headers(names)]
     of_rows = partial(_on_pandas, partitions.schema, of_partition, columns)
     return table.map_partitions(
@@ -66,14 +68,14 @@ def _mapped(
 
 
 def _on_pandas(
-    schema: pd.DataFrame, of_partition: Callable[[Partition], Any], columns: Any, rows: pd.DataFrame
-) -> Any:
+    schema: pd.DataFrame, of_partition: OfPartition, columns: ColumnNames, rows: pd.DataFrame
+) -> PerRow:
     return _or_blank(of_partition, columns, Partition(rows, schema))
 
 
-def _or_blank(of_partition: Callable[[Partition], Any], columns: Any, partition: Partition) -> Any:
+def _or_blank(of_partition: OfPartition, columns: ColumnNames, partition: Partition) -> PerRow:
     return of_partition(partition) if partition.size else _blank(partition.index, columns)
 
 
-def _blank(index: "pd.Index[Any]", columns: Any) -> Any:
+def _blank(index: "pd.Index[Any]", columns: ColumnNames) -> PerRow:
     return pd.Series(index=index, dtype=float) if columns is None else pd.DataFrame([], index, columns, float)

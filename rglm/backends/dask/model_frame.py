@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 from dask import is_dask_collection
 
+from rglm.arrays import Floats
 from rglm.backends.dask.lazy import on_rows_used
 from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.reading import Framing, Reading
@@ -15,20 +16,20 @@ from rglm.backends.dask.scan import Scan, scan
 from rglm.backends.dask.source import DaskSource
 from rglm.backends.dask.table import Partitions
 from rglm.data.columns import is_partitioned, level_label
-from rglm.data.tables import open_table
-from rglm.data.values import Factor
+from rglm.data.tables import Table, open_table
 from rglm.design.coding.contrasts import Contrast
 from rglm.design.design import Design
 from rglm.design.exclusions import Exclusions
 from rglm.design.model_frame.assembly import (
     Keeper,
     check_labels,
+    column_labels,
     contrasts_by_label,
     keep_rows,
     specify,
-    with_fitted_levels,
+    with_parent_levels,
 )
-from rglm.design.model_frame.in_memory import Where, expand_on
+from rglm.design.model_frame.in_memory import ColumnNames, PerRow, Where, expand_on
 from rglm.design.model_frame.prepare import NA_ACTIONS
 from rglm.design.source import refuse_partitioned
 from rglm.errors import RglmError, require_choice
@@ -97,15 +98,7 @@ def _specified(
     frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
     inherited = {} if parent is None else parent.design.levels
     check_labels(evaluated, frame, inherited, (exclusions.people or exclusions).used)
-    # A factor that is left with a single level is aliased rather than refused.
-    restored = {
-        label: inherited[label]
-        for label, value in frame.variables.items()
-        if label in inherited
-        and isinstance(value, Factor)
-        and (len(value.levels) < 2 or exclusions.used == exclusions.total)
-    }
-    frame = with_fitted_levels(frame, restored)
+    frame = with_parent_levels(frame, inherited, same_rows=exclusions.used == exclusions.total)
     numeric = {k: node for k, node in reading.arguments.items() if k in ("weights", "freq", "offset")}
     framing = Framing(reading, frame[np.arange(0)], found.clusters)
     sample = framing(Partition(found.sample, found.partitions.schema))
@@ -136,8 +129,7 @@ class DaskModelFrame:
 
     @property
     def labels(self) -> Mapping[str, str]:
-        labels = open_table(self.source.partitions.schema).labels
-        return {name: labels[name] for name in self.source.empty.columns if labels.get(name)}
+        return column_labels(self.source.empty, open_table(self.source.partitions.schema).labels)
 
     def column_names(self, data: Any = None) -> Sequence[str]:
         return open_table(self._with_table(data).schema).names
@@ -145,13 +137,7 @@ class DaskModelFrame:
     def in_memory(self) -> NoReturn:
         refuse_partitioned()
 
-    def derive(
-        self,
-        formula: Formula,
-        *,
-        data: Any = None,
-        where: Where | None = None,
-    ) -> "DaskModelFrame":
+    def derive(self, formula: Formula, *, data: object = None, where: Where | None = None) -> Self:
         """Only the columns that choose the rows are read beside the formula's own."""
         partitions, earlier = self._used_rows(data), self.source.framing.reading
         scope = Scope(open_table(partitions.schema), Memory())
@@ -183,11 +169,11 @@ class DaskModelFrame:
         partitions = replace(self._used_rows(None), patterns=self.outcomes)
         return replace(self.source, partitions=partitions, framing=framing)
 
-    def lazily(self, of_partition: Callable[[Partition], Any], columns: Any) -> Any:
-        """A result for each row used, as a Dask Series or DataFrame that has not been computed."""
-        return on_rows_used(
-            self.source.partitions, self.source.framing.reading, of_partition, columns, self.padded
-        )
+    def results_by_row(
+        self, of_all: Callable[[], Floats], of_table: Callable[[Table], PerRow], columns: ColumnNames
+    ) -> object:
+        source = self.source
+        return on_rows_used(source.partitions, source.framing.reading, of_table, columns, self.padded)
 
     def _with_table(self, data: Any) -> Partitions:
         if data is None:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from rglm.arrays import Floats, Ints
 from rglm.backends.dask.partition import Partition, Tally, stack
-from rglm.backends.dask.reading import Borrower, ClusterIdentifiers, Reading, names_of
+from rglm.backends.dask.reading import Borrower, ClusterIdentifiers, Reading
 from rglm.backends.dask.table import headers_of
 from rglm.data.checks.missing_codes import ranges_of, widest
 from rglm.data.values import Factor, Range, Value, missing_rows
@@ -102,9 +102,7 @@ def scan_partition(reading: Reading, sample_numbers: int, partition: Partition) 
     scope = Scope(partition, reading.memory, env={})
     scope.state = _OnePartitionState(reading, facts)
     facts.places["table", "", None] = 0
-    # Clusters' identifiers may be as many as rows, and need no order.
-    cluster = reading.arguments.get("cluster")
-    for name in names_of(n for n in reading.nodes if n is not cluster or not isinstance(n, Name)):
+    for name in reading.variable_names:
         if (value := partition.read(name)) is not None:
             facts.note("table", name, value)
     try:
@@ -128,7 +126,7 @@ def scan_partition(reading: Reading, sample_numbers: int, partition: Partition) 
     for name, value in values.items():
         if isinstance(value, Factor) and (name in facts.names or name not in scope.columns):
             facts.note("used", name, keep(value), used)
-    if cluster is not None:
+    if "cluster" in reading.arguments:
         clusters = ClusterIdentifiers.of(keep(evaluated.groups["cluster"][0].value))
     of_outcome = Partition(
         rows[headers_of(partition.schema, reading.of_outcome().names)], partition.schema, partition.repeats

@@ -15,12 +15,12 @@ from rglm.data.values import Factor, Value
 from rglm.design.design import on_levels
 from rglm.design.exclusions import Choice, Exclusions
 from rglm.design.frame import Frame
-from rglm.design.model_frame.assembly import Evaluated, Keeper, Kept, keep_rows
+from rglm.design.model_frame.assembly import Evaluated, Keeper, keep_rows
 from rglm.design.model_frame.prepare import evaluate_call
 from rglm.engine.rows.outcome import multiply
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
-from rglm.formula.syntax import Node, names_in
+from rglm.formula.syntax import Name, Node, names_in
 from rglm.formula.terms import Terms
 
 
@@ -46,6 +46,12 @@ class Reading:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return names_of(self.nodes)
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        """Without a bare column of clusters, whose values may be as many as rows, and need no order."""
+        cluster = self.arguments.get("cluster")
+        return names_of(node for node in self.nodes if node is not cluster or not isinstance(node, Name))
 
     def evaluate(self, scope: Scope) -> Evaluated:
         return evaluate_call(self.terms, scope, **self.arguments)
@@ -116,12 +122,8 @@ def _like(name: str, value: Any, example: Value | None) -> Any:
 class Borrower(Keeper):
     """Takes the chosen rows for the length of one task, so it copies nothing else and keeps all levels."""
 
-    def __call__(self, value: Kept) -> Kept:
-        if self._rows is None:
-            return value
-        if id(value) not in self._kept:
-            self._kept[id(value)] = value, value[self._rows]
-        return cast(Kept, self._kept[id(value)][1])
+    def _keep(self, value: Value) -> Value:
+        return value if self._rows is None else value[self._rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from rglm.backends.dask.partition import Partition, stack
 from rglm.backends.dask.partition_scan import OF_LEVELS, PartitionScan, refuse_unrepeatable, scan_partition
-from rglm.backends.dask.reading import Borrower, ClusterIdentifiers, Reading, names_of
+from rglm.backends.dask.reading import Borrower, ClusterIdentifiers, Reading
 from rglm.backends.dask.sharing import total
 from rglm.backends.dask.summaries import Summarised
 from rglm.backends.dask.table import Partitions
@@ -28,7 +28,7 @@ from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
 from rglm.expressions.operands import Operand
 from rglm.expressions.summaries import Key, State
-from rglm.formula.syntax import Call, Name, walk
+from rglm.formula.syntax import Call, walk
 from rglm.progress import Progress
 
 
@@ -134,9 +134,9 @@ def _in_order(exclusions: Exclusions, evaluated: Evaluated) -> Exclusions:
 
 def _memory(reading: Reading, scope: Scope) -> Memory:
     """Every column gets its kind, also where an error stopped the evaluation before it was reached."""
-    cluster = reading.arguments.get("cluster")
-    names = names_of(node for node in reading.nodes if node is not cluster or not isinstance(node, Name))
-    columns = {name: value for name in names if (value := scope.table.read(name)) is not None}
+    columns = {
+        name: value for name in reading.variable_names if (value := scope.table.read(name)) is not None
+    }
     memory = scope.memory(columns)
     return replace(memory, learned=dict(memory.learned))
 

@@ -1,9 +1,9 @@
-"""From a formula and a table to a design and its frame, in three steps: evaluate, keep the rows, code."""
+"""The three steps to a design and its frame, in fits and refits: `evaluate`, `take_rows`, `specify`."""
 
 import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.columns import code_terms
 from rglm.design.coding.contrasts import Contrast
 from rglm.design.design import Design, on_levels, total_offset
-from rglm.design.exclusions import Choice, choose_rows
+from rglm.design.exclusions import Choice, choose_rows, refuse_empty
 from rglm.design.frame import Frame
 from rglm.errors import RglmError, listing, suggestion
 from rglm.expressions.evaluation import Scope
@@ -119,6 +119,30 @@ class Keeper:
         return array if array.flags.owndata else array.copy()
 
 
+class TakenRows(NamedTuple):
+    """`offset_argument` is the part of the frame's offset that came from offset=."""
+
+    frame: Frame
+    choice: Choice
+    offset_argument: Floats | None
+
+
+def take_rows(
+    evaluated: Evaluated, inherited: Mapping[str, Value], *, trusted: Collection[str] = (), fail: bool = False
+) -> TakenRows:
+    """Choose the rows that a model can use, copy them, and check their values.
+
+    In a refit, the parent's columns are `inherited`, and its variables are `trusted` to have been checked.
+    """
+    arguments, choice = evaluated.arguments, evaluated.choose(fail=fail)
+    refuse_empty(choice.exclusions, arguments.get("subset"))
+    keep = Keeper(choice.used, evaluated.scope.table.size)
+    frame = keep_rows(evaluated, keep, inherited)
+    _check_values(evaluated, frame, keep, trusted)
+    offset = keep(arguments["offset"].numbers("offset")) if "offset" in arguments else None
+    return TakenRows(frame, choice, offset)
+
+
 def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]) -> Frame:
     """The frame of the chosen rows, without the levels that they lack.
 
@@ -164,7 +188,7 @@ def group_codes(identifiers: list[Value]) -> Ints:
     return codes
 
 
-def check_values(evaluated: Evaluated, frame: Frame, keep: Keeper, trusted: Collection[str] = ()) -> None:
+def _check_values(evaluated: Evaluated, frame: Frame, keep: Keeper, trusted: Collection[str]) -> None:
     """Refuse codes for missing and unsound text in the rows that `keep` took for the frame."""
     scope, columns = evaluated.scope, dict(frame.columns)
     if subset := evaluated.arguments.get("subset"):  # "age >= 65" would take in everyone with the code 999.
@@ -214,6 +238,21 @@ def with_fitted_levels(frame: Frame, levels: Mapping[str, tuple[str, ...]]) -> F
         if isinstance(value := variables.get(label), Factor):
             variables[label] = on_levels(label, value, fitted)
     return replace(frame, variables=variables)
+
+
+def with_parent_levels(frame: Frame, levels: Mapping[str, tuple[str, ...]], *, same_rows: bool) -> Frame:
+    """For a refit. A factor that is left with one level gets the others back, to be aliased, not refused."""
+    restored = {
+        label: levels[label]
+        for label, value in frame.variables.items()
+        if label in levels and isinstance(value, Factor) and (same_rows or len(value.levels) < 2)
+    }
+    return with_fitted_levels(frame, restored)
+
+
+def column_labels(frame: Frame, labels: Mapping[str, str]) -> dict[str, str]:
+    """Those of a file's descriptions that concern the frame."""
+    return {name: labels[name] for name in frame.columns if labels.get(name)}
 
 
 def contrasts_by_label(evaluated: Evaluated, contrasts: Mapping[str, Contrast] | None) -> dict[str, Contrast]:

@@ -1,8 +1,8 @@
 """A model frame in memory: the fit's copy of the columns that it uses, and where they came from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,18 @@ from rglm.caching import cached_property
 from rglm.data.columns import level_label, to_pandas
 from rglm.data.factors import logical
 from rglm.data.tables import Table
-from rglm.data.values import Columns, Factor, Value, missing_rows
+from rglm.data.values import Columns, Value, missing_rows
 from rglm.design.design import Design
-from rglm.design.exclusions import Exclusions, check_new_rows, refuse_empty
+from rglm.design.exclusions import Exclusions, check_new_rows
 from rglm.design.frame import Frame
 from rglm.design.model_frame.assembly import (
-    Keeper,
-    check_values,
+    Evaluated,
+    column_labels,
     evaluate,
     group_codes,
-    keep_rows,
     specify,
-    with_fitted_levels,
+    take_rows,
+    with_parent_levels,
 )
 from rglm.design.model_frame.used_table import UsedTable
 from rglm.design.source import MemorySource, Source
@@ -35,6 +35,11 @@ from rglm.formula.terms import Terms, expand, has_dot
 
 # Some of a fit's rows: those in which an expression has one level, or a mask over the rows of its table.
 Where: TypeAlias = tuple[str, str] | Bools
+
+
+# A result for each row. Without column names it is a Series.
+PerRow: TypeAlias = "pd.Series[float] | pd.DataFrame"
+ColumnNames: TypeAlias = "list[str] | pd.Index[str] | None"
 
 
 def expand_on(formula: Formula, table: Table) -> Terms:
@@ -98,7 +103,7 @@ class MemoryModelFrame:
     def to_pandas(self) -> pd.DataFrame:
         """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
         frame, formula = self.rows, self.design.formula
-        scope = Scope(self._table(None), self.design.memory)
+        scope = Scope(self.as_table(), self.design.memory)
         values = {} if formula.response is None else {_heading(formula.response): frame.response}
         values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
         for function, nodes in (("strata", formula.strata), ("offset", formula.offsets)):
@@ -113,52 +118,28 @@ class MemoryModelFrame:
                 columns[heading] = to_pandas(value)
         return pd.DataFrame(columns, index=self.index)
 
-    def derive(self, formula: Formula, *, data: Any = None, where: Where | None = None) -> "MemoryModelFrame":
-        design, table = self.design, self._table(data)
-        scope = Scope(table, design.memory, self.env)
-        scope.state.counts = self.rows.freq
-        known = self._operands()
-        terms, arguments = expand_on(formula, table), self._arguments()
-        new = [node for label, node in terms.variables.items() if label not in self.rows.variables]
-        if isinstance(where, tuple):
-            # "age > median(age)" must cut where the same expression does in a formula.
-            self._learn_from_all_rows(scope, table, [*new, scope.expression(where[0])])
-            arguments["subset"] = _subgroup(scope, *where)
-        else:
-            self._learn_from_all_rows(scope, table, new)
-            if where is not None:
-                arguments["subset"] = Operand(logical(where[self.positions]), Name("subset"), True)
-        evaluated = evaluate(terms, scope, arguments, known)
-        sets = design.formula.strata
-        if terms.strata == sets:
-            evaluated.groups.clear()  # Their codes are inherited.
-        elif sets and terms.strata[: len(sets)] == sets:
-            # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
-            codes = self._operand(sets[0], self.rows.groups["strata"].astype(float))
-            evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
-        choice = evaluated.choose()
-        refuse_empty(choice.exclusions, arguments.get("subset"))
-        keep = Keeper(choice.used, table.size)
-        frame = keep_rows(evaluated, keep, self.rows.columns)
+    def derive(self, formula: Formula, *, data: object = None, where: Where | None = None) -> Self:
+        table = self.as_table(data)
+        evaluated = self._evaluate(expand_on(formula, table), table, where)
+        inherited = [label for label in evaluated.variables if label in self.rows.variables]
+        frame, choice, offset_argument = take_rows(evaluated, self.rows.columns, trusted=inherited)
         groups = {role: _compact(codes, choice.used) for role, codes in self.rows.groups.items()}
         frame = replace(frame, groups={**groups, **frame.groups})
-        inherited = [label for label, node in terms.variables.items() if node in known]
-        check_values(evaluated, frame, keep, inherited)
-        frame = with_fitted_levels(frame, self._levels_to_restore(evaluated.variables, frame, choice.used))
+        frame = with_parent_levels(frame, self.design.levels, same_rows=choice.used is None)
+
         used = self.used if choice.used is None else self.positions[choice.used]
         reported = used if self.reported is self.used else self.reported
         if where is not None and reported is not used:
             reported = self.positions[choice.inside] if choice.inside is not None else self.used
-        labels = {**table.labels, **self.labels}
         return replace(
             self,
-            design=specify(evaluated, frame, design.contrasts, design.arguments),
+            design=specify(evaluated, frame, self.design.contrasts, self.design.arguments),
             rows=frame,
             exclusions=self.exclusions.then(choice.exclusions),
-            labels={name: labels[name] for name in frame.columns if labels.get(name)},
+            labels=column_labels(frame, {**table.labels, **self.labels}),
             used=used,
             reported=reported,
-            offset_argument=None if self.offset_argument is None else keep(self.offset_argument),
+            offset_argument=offset_argument,
             data=table.data,
         )
 
@@ -166,11 +147,16 @@ class MemoryModelFrame:
     def source(self) -> Source:
         return MemorySource(self.rows)
 
+    def results_by_row(
+        self, of_all: Callable[[], Floats], of_table: Callable[[Table], PerRow], columns: ColumnNames
+    ) -> object:
+        return self.per_row(of_all(), columns)
+
     def outcome_source(self) -> Source:
         return self.source
 
     def clustered(self, cluster: object, data: object) -> Source:
-        scope = Scope(self._table(data), self.design.memory, self.env)
+        scope = Scope(self.as_table(data), self.design.memory, self.env)
         operand = scope.argument("The grouping", cluster, identifiers=True)
         if operand.faults:
             check_new_rows(scope, [operand])
@@ -182,7 +168,7 @@ class MemoryModelFrame:
         return self
 
     def column_names(self, data: Any = None) -> Sequence[str]:
-        return self._table(data).names
+        return self.as_table(data).names
 
     def each_table(self, data: Any) -> list[Any]:
         """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
@@ -195,9 +181,34 @@ class MemoryModelFrame:
             )
         return list(data)
 
-    def as_table(self) -> UsedTable:
-        """The rows used: the fit's own columns, and the others from the user's table if it is unchanged."""
-        return self._table(None)
+    def as_table(self, data: object = None) -> UsedTable:
+        """The rows used: the fit's own columns, and the others from the user's table, or from `data`."""
+        table = self.data if data is None else self.each_table(data)[0]
+        return UsedTable(self.rows.columns, self.table_index, self.used, table, given=data is not None)
+
+    def _evaluate(self, terms: Terms, table: UsedTable, where: Where | None) -> Evaluated:
+        """Other terms on these rows, with `where` as their subset. Only new variables are computed."""
+        scope = Scope(table, self.design.memory, self.env)
+        scope.state.counts = self.rows.freq
+        new = [node for label, node in terms.variables.items() if label not in self.rows.variables]
+        if isinstance(where, tuple):
+            # "age > median(age)" must cut where the same expression does in a formula.
+            new.append(scope.expression(where[0]))
+        self._learn_from_all_rows(scope, table, new)
+        arguments = self._arguments()
+        if isinstance(where, tuple):
+            arguments["subset"] = _subgroup(scope, *where)
+        elif where is not None:
+            arguments["subset"] = Operand(logical(where[self.positions]), Name("subset"), True)
+        evaluated = evaluate(terms, scope, arguments, self._operands())
+        sets = self.design.formula.strata
+        if terms.strata == sets:
+            evaluated.groups.clear()  # Their codes are inherited.
+        elif sets and terms.strata[: len(sets)] == sets:
+            # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
+            codes = self._operand(sets[0], self.rows.groups["strata"].astype(float))
+            evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
+        return evaluated
 
     def _learn_from_all_rows(self, scope: Scope, table: UsedTable, nodes: Iterable[Node]) -> None:
         """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
@@ -213,16 +224,6 @@ class MemoryModelFrame:
         scope.state.learned |= {
             key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
         }
-
-    def _table(self, data: Any) -> UsedTable:
-        return UsedTable(
-            self.rows.columns,
-            self.rows.columns,
-            self.table_index,
-            self.used,
-            self.data if data is None else self.each_table(data)[0],
-            given=data is not None,
-        )
 
     def _operand(self, node: Node, value: Value) -> Operand:
         return Operand(value, node, True, tuple(name for name in names_in(node) if name in self.rows.columns))
@@ -244,19 +245,6 @@ class MemoryModelFrame:
             role: Operand(value, Name(role), True) if node is None else self._operand(node, value)
             for role, node in self.design.arguments.items()
             if (value := values[role]) is not None
-        }
-
-    def _levels_to_restore(
-        self, variables: Mapping[str, Operand], frame: Frame, chosen: Ints | None
-    ) -> dict[str, tuple[str, ...]]:
-        """The levels of this frame's factors, where the rows are the same or hold just one of them."""
-        return {
-            label: levels
-            for label, levels in self.design.levels.items()
-            if label in variables
-            and variables[label].value is self.rows.variables[label]
-            and isinstance(factor := frame.variables[label], Factor)
-            and (chosen is None or len(factor.levels) < 2)
         }
 
 

@@ -1,11 +1,13 @@
 """What became of the user's table in a fit, wherever its rows are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, Self
 
+from rglm.arrays import Floats
+from rglm.data.tables import Table
 from rglm.design.design import Design
 from rglm.design.exclusions import Exclusions
-from rglm.design.model_frame.in_memory import MemoryModelFrame, Where
+from rglm.design.model_frame.in_memory import ColumnNames, MemoryModelFrame, PerRow, Where
 from rglm.design.source import Source
 from rglm.formula.syntax import Formula
 
@@ -39,6 +41,11 @@ class ModelFrame(Protocol):
         Rows that lack a new column are dropped and counted, and so are those outside `where`. A factor that
         is left with a single level keeps the others too, so that it is aliased rather than refused.
         """
+
+    def results_by_row(
+        self, of_all: Callable[[], Floats], of_table: Callable[[Table], PerRow], columns: ColumnNames
+    ) -> object:
+        """Labelled `of_all()` in memory. For a Dask table, `of_table` of each partition, not yet computed."""
 
     def outcome_source(self) -> Source:
         """The same rows, perhaps without their predictors."""

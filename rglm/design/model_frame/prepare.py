@@ -6,16 +6,14 @@ from typing import Any
 from rglm.data.tables import open_table
 from rglm.design.coding.contrasts import Contrast
 from rglm.design.design import Design
-from rglm.design.exclusions import refuse_empty
 from rglm.design.model_frame.assembly import (
     Evaluated,
-    Keeper,
     as_numeric,
-    check_values,
+    column_labels,
     contrasts_by_label,
     evaluate,
-    keep_rows,
     specify,
+    take_rows,
     with_fitted_levels,
 )
 from rglm.design.model_frame.in_memory import MemoryModelFrame, expand_on
@@ -55,29 +53,23 @@ def prepare(
     scope = Scope(table, Memory() if frozen is None else frozen.memory, {} if env is None else env)
     numeric = {"freq": freq, "weights": weights, "offset": offset}
     evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, **numeric)
-    arguments = evaluated.arguments
     expressions = {
-        role: arguments[role].node if isinstance(given, str) else None
+        role: evaluated.arguments[role].node if isinstance(given, str) else None
         for role, given in numeric.items()
         if given is not None
     }
-    choice = evaluated.choose(fail=na_action == "fail")
-    refuse_empty(choice.exclusions, arguments.get("subset"))
-    keep = Keeper(choice.used, table.size)
-    frame = keep_rows(evaluated, keep, {})
-    check_values(evaluated, frame, keep)
+    frame, choice, offset_argument = take_rows(evaluated, {}, fail=na_action == "fail")
     if frozen is not None:
         frame = with_fitted_levels(frame, frozen.levels)
-    labels = table.labels
     return MemoryModelFrame(
         design=specify(evaluated, frame, contrasts_by_label(evaluated, contrasts), expressions),
         rows=frame,
         exclusions=choice.exclusions,
-        labels={name: labels[name] for name in frame.columns if labels.get(name)},
+        labels=column_labels(frame, table.labels),
         table_index=table.index,
         used=choice.used,
         reported=choice.inside if na_action == "exclude" else choice.used,
-        offset_argument=keep(arguments["offset"].numbers("offset")) if "offset" in arguments else None,
+        offset_argument=offset_argument,
         data=data,
         env=env,
     )

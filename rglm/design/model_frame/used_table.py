@@ -22,13 +22,12 @@ class UsedTable(Table):
     """The rows of a fit as a table: its `owned` columns first, then those of the user's table.
 
     That table is opened only if needed, and must still hold the fit's rows: the same labels, and the same
-    values in the `witnesses`. One that the user passes anew (`given`) may have them in another order.
+    values in those columns. One that the user passes anew (`given`) may have them in another order.
     """
 
     def __init__(
         self,
         owned: Mapping[str, Value],
-        witnesses: Mapping[str, Value],
         table_index: "pd.Index[Any]",
         used: Ints | None,
         data: Any,
@@ -36,7 +35,7 @@ class UsedTable(Table):
         given: bool,
     ) -> None:
         self.size = len(table_index if used is None else used)
-        self._owned, self._witnesses = owned, witnesses
+        self._owned = owned
         self._table_index, self._used = table_index, used
         self.data, self._given = data, given
 
@@ -98,16 +97,21 @@ class UsedTable(Table):
                     f"{_CHANGED}: it had {len(self._table_index):,} "
                     f"and now has {len(index):,}, with other labels or in another order. {_REMEDY}"
                 )
-        for name, fitted in self._witnesses.items():
-            current = self._table.read(name)
-            if current is not None and not same_values(
-                current if places is None else current[places], fitted
-            ):
-                raise RglmError(
-                    f"{_CHANGED}: {name} no longer has the same values. {_REMEDY} If only that column was "
-                    f"edited, pass data=table.drop(columns={name!r}), and the fit's own values are used."
-                )
+        if name := edited_column(self._table, places, self._owned):
+            raise RglmError(
+                f"{_CHANGED}: {name} no longer has the same values. {_REMEDY} If only that column was "
+                f"edited, pass data=table.drop(columns={name!r}), and the fit's own values are used."
+            )
         return places
+
+
+def edited_column(table: Table, places: Ints | None, columns: Mapping[str, Value]) -> str | None:
+    """The first of a fit's `columns` that the table has, but with other values in the rows at `places`."""
+    for name, fitted in columns.items():
+        current = table.read(name)
+        if current is not None and not same_values(current if places is None else current[places], fitted):
+            return name
+    return None
 
 
 def same_values(current: Value, fitted: Value) -> bool:
