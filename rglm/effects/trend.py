@@ -35,6 +35,7 @@ from rglm.formula.syntax import (
 from rglm.inference.comparison.constraint_tests import constraint_test, default_method, described
 from rglm.inference.intervals.contrasts import Method
 from rglm.inference.overdispersion import warn_of_overdispersion
+from rglm.text.intervals import reading_order
 from rglm.variance.variance import Test
 
 LevelScores: TypeAlias = Mapping[Any, float] | Sequence[float]
@@ -209,7 +210,7 @@ def _default_scores(model: Fit, variable: Variable, node: Node, factor: Factor) 
             f"{variable.name} holds labels that have no order. Give scores={{{example}}}, or make it an "
             "ordered Categorical (in Polars, an Enum) with its levels in order."
         )
-    ordered = [label for label in ordering.levels if label in factor.levels]
+    ordered = [label for label in reading_order(ordering.levels) if label in factor.levels]
     return {label: float(rank) for rank, label in enumerate(ordered, 1)}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.arrays import Floats
 from rglm.data.columns import read_column, refuse_lazy, to_pandas
 from rglm.data.dates import Dates
 from rglm.data.factors import logical, text_factor, with_levels
@@ -99,6 +100,10 @@ class Scope:
         if not operand.per_row and length(operand.value) == 1:
             return operand._replace(value=operand.value[np.zeros(self.table.size, np.intp)], per_row=True)
         return operand if operand.per_row else self.variable(node)
+
+    def numbers(self, node: Node) -> Floats:
+        """An expression's numbers, however many: the breaks of a `cut`, say."""
+        return self._evaluate(node).numbers("A constant")
 
     def surely_complete(self, operand: Operand) -> bool:
         """Whether the operand is sure to have no missing or infinite value."""

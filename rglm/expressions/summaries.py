@@ -31,6 +31,7 @@ class State:
         self.learned = dict(learned)
         self.open_ends = open_ends
         self.counts: Floats | None = None
+        self.weights: Floats | None = None
 
     def summary(
         self, statistic: Callable[..., tuple[Item, ...]], operand: Operand, *settings: Hashable
@@ -40,6 +41,22 @@ class State:
         key = (statistic.__name__, operand.node, settings)
         if key not in self.learned:
             self.learned[key] = self.learn(statistic, operand, settings)
+        return self.learned[key]
+
+    def weighted_quantiles(self, operand: Operand, probabilities: tuple[float, ...]) -> tuple[float, ...]:
+        """The least values below which the fit's weights reach these shares, as survey's `svyquantile`."""
+        key = ("weighted_quantiles", operand.node, probabilities)
+        if key not in self.learned:
+            if self.weights is None or not operand.per_row:
+                raise RglmError(
+                    f"Weighted quantiles of {operand.text} need a survey design or weights=, a table in "
+                    "memory, and a place in the formula itself. Otherwise, leave out weighted = TRUE."
+                )
+            masses = self.weights if self.counts is None else self.weights * self.counts
+            numbers, kept = _usable(operand, masses)
+            self.learned[key] = tuple(
+                np.quantile(numbers, probabilities, weights=kept, method="inverted_cdf").tolist()
+            )
         return self.learned[key]
 
     def learn(

@@ -18,6 +18,10 @@ _JAMA: dict[str, Any] = {
     "p_heading": "P value",
     "count_heading": "No.",
     "marks": "abcdefghijklmnoprstuvwxyz",  # Terminals have no raised q.
+    "p_on_levels": False,
+    "yes_no_on_one_line": False,
+    "percentages": False,
+    "trend_as_row": False,
 }
 _NEJM = _JAMA | {
     "thousands": ",",
@@ -65,6 +69,14 @@ class Style:
         "P value" and "No." in headings.
     marks : str
         The footnote marks, one character each, in order.
+    p_on_levels : bool
+        A p-value beside each level's estimate, in place of one for the whole variable.
+    yes_no_on_one_line : bool
+        A variable whose levels are No and Yes takes one row, that of Yes.
+    percentages : bool
+        Events of people are followed by their percentage: 23/96 (24.0).
+    trend_as_row : bool
+        The p-value for trend has a row under the levels, in place of a column.
 
     Examples
     --------
@@ -84,6 +96,10 @@ class Style:
     p_heading: str
     count_heading: str
     marks: str
+    p_on_levels: bool
+    yes_no_on_one_line: bool
+    percentages: bool
+    trend_as_row: bool
 
     def __init__(self, base: "str | Style" = "jama", **changes: str | float | bool) -> None:
         if isinstance(base, Style):

@@ -8,7 +8,7 @@ from typing import Any
 from rglm.data.columns import level_label
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.formula.syntax import Binary, Call, Name, Node, deparse, names_in, unbracket
-from rglm.text.numbers import MINUS
+from rglm.text.intervals import in_words
 from rglm.text.style import Style
 
 _LOGICAL_WORDS = {"FALSE": "No", "TRUE": "Yes"}
@@ -18,8 +18,6 @@ _CODINGS = ("I", "factor", "as.factor", "ordered", "relevel", "C", "cut", "as.nu
 _SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 _TOKEN = re.compile(r'"(?:\\.|[^"])*"|`[^`]*`|[\w.]+\(?|[<>=!]=')
 _SPACED = re.compile(r" *([^\w ]) *")
-# Not 1.23e+03, whose digits in full would pass for an exact break.
-_INTERVAL = re.compile(r"([(\[])(-Inf|-?[\d.]+), ?(Inf|-?[\d.]+)([)\]])")
 
 
 def mapping_argument(argument: str, given: Any, example: str) -> Mapping[Any, Any]:
@@ -54,6 +52,11 @@ def is_comparison(node: Node) -> bool:
     return isinstance(_uncoded(node), Binary)
 
 
+def is_yes_no(names: Sequence[str]) -> bool:
+    """Whether levels are named No and Yes. Nothing says that 1 is yes, or what a sex of 1 would be."""
+    return sorted(name.lower() for name in names) == ["no", "yes"]
+
+
 def _own_keys(node: Node) -> tuple[str, str]:
     return deparse(node), plain_name(node)
 
@@ -76,19 +79,6 @@ def level_among(value: object, levels: Sequence[str]) -> str | None:
     label = level_label(value)
     worded = [level for level, word in _LOGICAL_WORDS.items() if word == label]
     return next((name for name in (label, _SAME_TRUTH.get(label), *worded) if name in levels), None)
-
-
-def _in_words(opening: str, low: str, high: str, closing: str, *, style: Style) -> str:
-    """50 to <60 for [50,60), and ≥80 for [80,Inf)."""
-    above = ">" if opening == "(" else ""
-    below = "<" if closing == ")" else ""
-    if low == "-Inf":
-        text = f"{below or '≤'}{high}"
-    elif high == "Inf":
-        text = f"{above or '≥'}{low}"
-    else:
-        text = f"{above}{low} to {below}{high}"
-    return text.replace("-", MINUS).replace(".", style.decimal)
 
 
 @dataclass(frozen=True)
@@ -129,16 +119,15 @@ class Wording:
             return str(label)
         columns = {column: str(known[column]) for column in names_in(node) if column in known}
         words = _SIGNS | columns
-        return _TOKEN.sub(lambda token: words.get(token[0].strip("`"), token[0]), name) if columns else name
+        if not columns and isinstance(_uncoded(node), Name):
+            return name
+        return _TOKEN.sub(lambda token: words.get(token[0].strip("`"), token[0]), name)
 
-    def words(self, node: Node, levels: Sequence[str], style: Style) -> dict[str, str]:
-        """The intervals of `cut` in words, unless the user has named them. `to_frame` keeps R's labels."""
-        if self.names_levels(node):
-            return {}
-        intervals = [found for level in levels if (found := _INTERVAL.fullmatch(level))]
-        if "cut(" in deparse(node) and len(intervals) == len(levels):
-            return {interval[0]: _in_words(*interval.groups(), style=style) for interval in intervals}
-        return {}
+    def words(
+        self, node: Node, levels: Sequence[str], style: Style, quantile_groups: int = 0
+    ) -> dict[str, str]:
+        """The levels on the page, unless the user has named them. `to_frame` keeps their labels."""
+        return {} if self.names_levels(node) else in_words(levels, style, quantile_groups)
 
     def level_name(self, node: Node, level: str) -> str:
         """The name of one level, where the others are not known."""

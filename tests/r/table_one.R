@@ -15,7 +15,19 @@ between <- diag(sizes) - sizes %o% sizes / sum(sizes)
 effects <- Re(eigen(between %*% vcov(means))$values)
 df <- sum(effects)^2 / sum(effects^2)
 
+# Standardised differences under weights, from survey's weighted moments, as the tableone package has them.
+arms <- lapply(0:1, function(arm) subset(svydesign(~1, weights = ~w, data = d), y == arm))
+of_arms <- function(statistic, formula) sapply(arms, function(arm) coef(statistic(formula, arm))[[1]])
+smokers <- of_arms(svymean, ~smoke)
+
 record("table_one", list(
+  weighted_means = of_arms(svymean, ~x),
+  weighted_smd = abs(c(
+    diff(of_arms(svymean, ~x)) / sqrt(mean(of_arms(svyvar, ~x))),
+    diff(smokers) / sqrt(mean(smokers * (1 - smokers)))
+  )),
+  domain_quartiles = unname(coef(svyquantile(~x, subset(s, smoke == 1), 1:3 / 4, ci = FALSE))),
+  domain_shares = shares(~g + y, subset(s, smoke == 1)),
   shares = c(shares(~smoke + y), shares(~g + y), shares(~trials + g), shares(~high + g, subset(s, !is.na(high)))),
   empty_cell = shares(~sparse + trials),
   mean = t_on_design(svyttest(x ~ y, s)),

@@ -76,3 +76,19 @@ def test_text_stays_editable(tmp_path):
 def test_only_a_table_of_estimates_is_drawn(given):
     with pytest.raises(RglmError, match="odds_ratios"):
         forest(given)
+
+
+def test_xlim_sets_the_ends_of_the_axis():
+    table = odds_ratios(MODEL)
+    (axes,) = forest(table, xlim=(0.25, 4)).axes
+    assert axes.get_xlim() == (0.25, 4)
+    assert 1 in axes.get_xticks()
+    for ends in [(0, 4), (4, 0.25), (2, 4), 3, ("a", "b")]:
+        with pytest.raises(RglmError, match="xlim must be"):
+            forest(table, xlim=ends)
+
+
+def test_balance_is_drawn_from_zero_against_a_tenth():
+    (axes,) = forest(table_one("low ~ age + factor(race)", BIRTHS, weights="lwt")).axes
+    assert axes.get_xlim()[0] == 0
+    assert list(axes.lines[0].get_xdata()) == [0.1, 0.1]

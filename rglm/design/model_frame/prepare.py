@@ -92,6 +92,8 @@ def evaluate_call(
             arguments[role] = as_numeric(scope.argument(role, given), role)
             if role == "freq":  # From here on, summaries are those of the expanded rows.
                 scope.state.counts = arguments[role].numbers(role)
+            if role == "weights":
+                scope.state.weights = arguments[role].numbers(role)
     if subset is not None:
         arguments["subset"] = scope.argument("subset", subset)
     evaluated = evaluate(terms, scope, arguments, {})

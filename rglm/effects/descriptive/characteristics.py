@@ -1,4 +1,4 @@
-"""Summaries of one characteristic, in everyone and in each group, with or without survey weights."""
+"""Summaries of one characteristic, in everyone and in each group, with or without weights."""
 
 from dataclasses import dataclass
 from math import nan
@@ -9,23 +9,52 @@ import pandas as pd
 from rglm.arrays import Bools, Floats, Ints
 from rglm.data.values import Factor
 from rglm.effects.descriptive import group_tests, survey_tests
+from rglm.engine.rows.outcome import multiply
+from rglm.expressions.summaries import at_ranks, quantile_ranks
 from rglm.variance.survey.design import SurveyDesign
+
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Each row's group, or -1 for one that is left out."""
+    """The group of each row that is described, the people that it stands for, and its weight.
+
+    `described` marks those rows in the whole table, all of which a `survey`'s variance needs.
+    """
 
     codes: Ints
     count: int
+    freq: Floats | None
+    weights: Floats | None
     survey: SurveyDesign | None
+    described: Bools
 
     def members(self, known: Bools) -> list[Bools]:
         """The rows with a value: in everyone, and then in each group."""
-        return [known & (self.codes >= 0), *(known & (self.codes == code) for code in range(self.count))]
+        return [known, *(known & (self.codes == code) for code in range(self.count))]
 
-    def weights(self, rows: Bools) -> Floats | None:
-        return None if self.survey is None else self.survey.weights[rows]
+    def people(self, rows: Bools) -> Floats | None:
+        return None if self.freq is None else self.freq[rows]
+
+    def size(self, rows: Bools) -> float:
+        return float(np.count_nonzero(rows) if self.freq is None else self.freq[rows].sum())
+
+    def masses(self, rows: Bools) -> Floats | None:
+        """What each row adds to a total."""
+        return multiply(self.people(rows), None if self.weights is None else self.weights[rows])
+
+    def effective_size(self, rows: Bools) -> float:
+        """The number of people of equal weight who would give as precise a mean (Kish 1965)."""
+        masses = self.masses(rows)
+        if self.weights is None or masses is None:
+            return self.size(rows)
+        return float(masses.sum() ** 2 / (masses @ self.weights[rows])) if masses.any() else 0.0
+
+    def in_table(self, rows: Bools) -> Bools:
+        whole = self.described.copy()
+        whole[self.described] = rows
+        return whole
 
 
 @dataclass(frozen=True)
@@ -40,38 +69,37 @@ class Description:
 
 def summarise_numbers(values: Floats, groups: Groups, *, median: bool, tested: bool) -> Description:
     known = ~np.isnan(values)
-    members = groups.members(known)
-    described = np.array([_describe(values[rows], groups.weights(rows), median) for rows in members])
+    described = np.array([_describe(values, groups, rows, median) for rows in groups.members(known)])
     sizes, means, sds = described[1:][described[1:, 0] > 0, :3].T
-    test = None
-    if tested and len(sizes) > 1:
-        everyone = members[0]
-        if groups.survey is not None:
-            scores = (
-                _weighted_ranks(values[everyone], groups.survey.weights[everyone])
-                if median
-                else values[everyone]
-            )
-            kind = "rank-sum" if median else "t" if len(sizes) == 2 else "F"
-            p_value = survey_tests.equal_means(scores, groups.codes[everyone], everyone, groups.survey)
-            test = f"Design-based {kind} test", p_value
-        elif median:
-            test = group_tests.rank_sum(values[everyone], groups.codes[everyone])
-        else:
-            test = group_tests.welch(values[everyone], groups.codes[everyone])
     return Description(
         dict(zip(("n", "mean", "sd", "q1", "median", "q3"), described.T[..., None], strict=True)),
-        [int(rows.sum()) for rows in groups.members(~known)],
+        [int(groups.size(rows)) for rows in groups.members(~known)],
         group_tests.standardised_difference(means[:, None], sds[:, None, None] ** 2),
-        test,
+        _test_numbers(values[known], groups, known, len(sizes), median)
+        if tested and len(sizes) > 1
+        else None,
     )
+
+
+def _test_numbers(
+    values: Floats, groups: Groups, rows: Bools, compared: int, median: bool
+) -> tuple[str, float]:
+    codes = groups.codes[rows]
+    if groups.survey is None:
+        return (group_tests.rank_sum if median else group_tests.welch)(values, codes, groups.people(rows))
+    rows = groups.in_table(rows)
+    scores = _weighted_ranks(values, groups.survey.weights[rows]) if median else values
+    kind = "rank-sum" if median else "t" if compared == 2 else "F"
+    return f"Design-based {kind} test", survey_tests.equal_means(scores, codes, rows, groups.survey)
 
 
 def summarise_levels(factor: Factor, groups: Groups, *, tested: bool) -> Description:
     known, width = factor.codes >= 0, len(factor.levels)
     members = groups.members(known)
-    counts = np.array([np.bincount(factor.codes[rows], minlength=width) for rows in members], dtype=float)
-    totals = np.array([np.bincount(factor.codes[rows], groups.weights(rows), width) for rows in members])
+    counts = np.array(
+        [np.bincount(factor.codes[rows], groups.people(rows), width) for rows in members], float
+    )
+    totals = np.array([np.bincount(factor.codes[rows], groups.masses(rows), width) for rows in members])
     with np.errstate(invalid="ignore"):
         shares = totals / totals.sum(axis=1, keepdims=True)
     present = shares[1:][counts[1:].any(axis=1)]
@@ -79,30 +107,35 @@ def summarise_levels(factor: Factor, groups: Groups, *, tested: bool) -> Descrip
     if tested and len(present) > 1 and groups.survey is None:
         test = group_tests.association(counts[1:])
     elif tested and len(present) > 1 and groups.survey is not None:
-        rows = members[0]
-        levels = factor.codes[rows].astype(np.intp)
-        test = "Rao-Scott test", survey_tests.equal_shares(levels, groups.codes[rows], rows, groups.survey)
+        levels, rows = factor.codes[known].astype(np.intp), groups.in_table(known)
+        test = "Rao-Scott test", survey_tests.equal_shares(levels, groups.codes[known], rows, groups.survey)
     covariances = np.array([np.diag(share) - np.outer(share, share) for share in present])
     return Description(
         {"n": counts, "percent": 100 * shares},
-        [int(rows.sum()) for rows in groups.members(~known)],
+        [int(groups.size(rows)) for rows in groups.members(~known)],
         group_tests.standardised_difference(present, covariances),
         test,
     )
 
 
-def _describe(values: Floats, weights: Floats | None, median: bool) -> list[float]:
+def _describe(values: Floats, groups: Groups, rows: Bools, median: bool) -> list[float]:
     """The number, mean and SD and, if asked for, the quartiles."""
-    size = len(values)
-    if not size:
-        return [0, *[nan] * 5]
-    mean = np.average(values, weights=weights)
-    sd = np.sqrt(np.average((values - mean) ** 2, weights=weights) * size / (size - 1)) if size > 1 else nan
+    values, size, masses = values[rows], groups.size(rows), groups.masses(rows)
+    if not size or (masses is not None and not masses.any()):
+        return [size, *[nan] * 5]
+    mean, counted = np.average(values, weights=masses), size
+    if groups.weights is not None:
+        counted = groups.size(rows & (groups.weights > 0))
+    squares = np.average((values - mean) ** 2, weights=masses)
+    sd = np.sqrt(squares * counted / (counted - 1)) if counted > 1 else nan
     quartiles = np.full(3, nan)
-    if median and weights is None:
-        quartiles = np.quantile(values, [0.25, 0.5, 0.75])
+    if median and masses is None:
+        quartiles = np.quantile(values, _QUARTILES)
+    elif median and masses is not None and groups.weights is None:
+        order = np.argsort(values)
+        quartiles = at_ranks(values[order], masses[order], quantile_ranks(_QUARTILES, size, kind=7))
     elif median:
-        quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+        quartiles = np.quantile(values, _QUARTILES, weights=masses, method="inverted_cdf")
     return [size, float(mean), sd, *quartiles]
 
 

@@ -37,20 +37,21 @@ def standardised_difference(means: Floats, covariances: Floats) -> float:
     return float(np.mean(distances)) if distances else nan
 
 
-def welch(values: Floats, groups: Ints) -> tuple[str, float]:
+def welch(values: Floats, groups: Ints, freq: Floats | None = None) -> tuple[str, float]:
     """Where Welch's approximation fails, his statistic is referred to resamples of the residuals."""
-    groups = pd.factorize(groups, sort=True)[0]
-    sizes = np.bincount(groups)
+    groups, freq = pd.factorize(groups, sort=True)[0], np.ones(len(values)) if freq is None else freq
+    sizes = np.bincount(groups, freq).astype(np.int64)
     name = "Welch's t test" if len(sizes) == 2 else "Welch's analysis of variance"
     if sizes.min() < 2:
         return name, nan
-    means = np.bincount(groups, values) / sizes
+    means = np.bincount(groups, freq * values) / sizes
     residuals = values - means[groups]
-    squares = residuals * residuals
+    squares = freq * residuals * residuals
     statistic, df = _welch_statistic(sizes, means, np.bincount(groups, squares) / (sizes - 1))
     if not np.isfinite(statistic) or not _welch_fails(sizes, float(squares @ residuals), squares.sum()):
         return name, float(special.fdtrc(len(sizes) - 1, df, statistic))
-    resampled, _ = _welch_statistic(sizes, *_resampled_moments(np.sort(residuals), sizes))
+    order = np.argsort(residuals)
+    resampled, _ = _welch_statistic(sizes, *_resampled_moments(residuals[order], freq[order], sizes))
     as_large = np.count_nonzero(~(resampled < statistic))
     return f"{name}, from {_RESAMPLES:,} resamples", (1 + as_large) / (1 + _RESAMPLES)
 
@@ -76,33 +77,40 @@ def _welch_statistic(sizes: Ints, means: Floats, variances: Floats) -> tuple[Flo
     return between / (groups - 1) / (1 + 2 * (groups - 2) * spread), 1 / (3 * spread)
 
 
-def _resampled_moments(residuals: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+def _resampled_moments(residuals: Floats, freq: Floats, sizes: Ints) -> tuple[Floats, Floats]:
     """Means and variances of groups drawn from the residuals, with a row for each resample."""
     generator, means, variances = np.random.default_rng(0), [], []
+    variance, last_person = np.average(residuals**2, weights=freq), np.cumsum(freq) - 1
     for size in sizes:
         if size > _MOST_DRAWS:  # Beside a small group, a large one's mean is normal and its variance known.
-            means.append(generator.normal(0, residuals.std() / np.sqrt(size), _RESAMPLES))
-            variances.append(np.full(_RESAMPLES, residuals.var()))
+            means.append(generator.normal(0, np.sqrt(variance / size), _RESAMPLES))
+            variances.append(np.full(_RESAMPLES, variance))
         else:
-            draws = generator.choice(residuals, (_RESAMPLES, size))
+            people = generator.integers(sizes.sum(), size=(_RESAMPLES, size))
+            draws = residuals[people if len(freq) == sizes.sum() else np.searchsorted(last_person, people)]
             means.append(draws.mean(axis=1))
             variances.append(draws.var(axis=1, ddof=1))
     return np.transpose(means), np.transpose(variances)
 
 
-def rank_sum(values: Floats, groups: Ints) -> tuple[str, float]:
+def rank_sum(values: Floats, groups: Ints, freq: Floats | None = None) -> tuple[str, float]:
     """Corrected for ties, and not for continuity. For two very small groups it is exact."""
-    ranks = pd.Series(values).rank().to_numpy() - (len(values) + 1) / 2
+    freq = np.ones(len(values)) if freq is None else freq
+    people, places = int(freq.sum()), np.unique(values, return_inverse=True)[1]
+    tied = np.bincount(places, freq)
+    ranks = (np.cumsum(tied) - tied / 2)[places] - people / 2
     codes, distinct = pd.factorize(groups)
     name = "Wilcoxon rank-sum test" if len(distinct) == 2 else "Kruskal-Wallis test"
     if not ranks.any():
         return name, nan
-    smaller = int(np.bincount(codes).min())
-    if len(distinct) == 2 and smaller < 10 and comb(len(ranks), smaller) <= _MOST_ARRANGEMENTS:
-        sums = np.abs([sum(chosen) for chosen in combinations(ranks.tolist(), smaller)])
-        return f"Exact {name}", float(np.mean(sums >= abs(ranks[codes == 0].sum())))
-    between = np.sum(np.bincount(codes, ranks) ** 2 / np.bincount(codes))
-    return name, Test(name, float((len(values) - 1) * between / (ranks @ ranks)), len(distinct) - 1).p_value
+    sizes, totals = np.bincount(codes, freq), np.bincount(codes, freq * ranks)
+    smaller = int(sizes.min())
+    if len(distinct) == 2 and smaller < 10 and comb(people, smaller) <= _MOST_ARRANGEMENTS:
+        everyone = np.repeat(ranks, freq.astype(np.intp)).tolist()
+        sums = np.abs([sum(chosen) for chosen in combinations(everyone, smaller)])
+        return f"Exact {name}", float(np.mean(sums >= abs(totals[0])))
+    statistic = (people - 1) * np.sum(totals**2 / sizes) / (freq @ ranks**2)
+    return name, Test(name, float(statistic), len(distinct) - 1).p_value
 
 
 def association(counts: Floats) -> tuple[str, float]:

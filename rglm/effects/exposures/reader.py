@@ -16,11 +16,13 @@ from rglm.design.frame import Frame
 from rglm.effects.distribution import Extent, extents, quantiles
 from rglm.effects.exposures.exposure import Exposure, Point, ShownAs
 from rglm.effects.exposures.request import Request
+from rglm.effects.quantile_groups import quantile_groups, scope_without_rows
 from rglm.effects.variables import Variable, repeated_row
 from rglm.errors import RglmError, listing, warn
 from rglm.fit.fit import Fit
 from rglm.formula.syntax import Call, Name, Node, walk
 from rglm.text import numbers
+from rglm.text.intervals import reading_order
 from rglm.text.units import counted, split_unit
 from rglm.text.wording import keys_of, level_among, look_up, plain_name
 
@@ -143,8 +145,8 @@ class ExposureReader:
                     f"{argument} is for numeric variables, and {name} is shown by its levels "
                     f"({listing(levels)}). To compare with another level, use reference."
                 )
+        asked, levels = look_up(self.request.reference, shown.keys, levels[0]), reading_order(levels)
         texts = self.request.wording.level_names(shown.node, levels)
-        asked = look_up(self.request.reference, shown.keys, levels[0])
         reference = level_among(asked, levels) or dict(zip(texts, levels, strict=True)).get(str(asked))
         if reference is None:
             raise RglmError(
@@ -153,7 +155,9 @@ class ExposureReader:
             )
         points = tuple(map(Point, levels, texts))
         exposure = self._exposure(shown, "levels", points, levels.index(reference), points, tuple(levels))
-        return replace(exposure, words=self.request.wording.words(shown.node, levels, self.request.style))
+        groups = quantile_groups(shown.node, scope_without_rows(self.model.frame))
+        words = self.request.wording.words(shown.node, levels, self.request.style, groups)
+        return replace(exposure, words=words)
 
     def _numeric(self, shown: _Shown, extent: Extent, *, linear: bool) -> Exposure:
         name, request = plain_name(shown.node), self.request

@@ -6,6 +6,7 @@ from math import isfinite
 
 from rglm.effects.exposures.exposure import Exposure, Plan, Point
 from rglm.effects.exposures.request import Request
+from rglm.effects.quantile_groups import quantile_groups, scope_without_rows
 from rglm.effects.variables import Variable
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
@@ -23,6 +24,7 @@ from rglm.formula.syntax import (
     unbracket,
 )
 from rglm.formula.terms import Terms, expand
+from rglm.text.intervals import reading_order
 from rglm.text.wording import keys_of, plain_name
 from rglm.variance.variance import Errors
 
@@ -112,7 +114,7 @@ def grouping_of(model: Fit, text: str, request: Request) -> Grouping:
     node = Call("factor", (Argument(None, shown),))
     label = deparse(node)
     derived = frame.derive(Formula(design.formula.response, node), data=request.data)
-    levels = derived.design.levels[label]
+    levels = reading_order(derived.design.levels[label])
     is_numeric = isinstance(shown, Name) and derived.design.memory.kinds[shown.name] is None
     if not 1 < len(levels) <= (_MOST_NUMERIC_SUBGROUPS if is_numeric else _MOST_SUBGROUPS):
         raise RglmError(
@@ -138,7 +140,9 @@ def grouping_of(model: Fit, text: str, request: Request) -> Grouping:
         reference=0,
         strata=points,
         probes=levels,
-        words=request.wording.words(shown, levels, request.style),
+        words=request.wording.words(
+            shown, levels, request.style, quantile_groups(shown, scope_without_rows(derived))
+        ),
     )
     before, after = (exclusions.people or exclusions for exclusions in (frame.exclusions, derived.exclusions))
     return Grouping(text, node, exposure, replaces, before.used - after.used)

@@ -17,6 +17,7 @@ from rglm.errors import RglmError, listing, require_choice
 from rglm.expressions.evaluation import Scope
 from rglm.fit.fit import Fit
 from rglm.formula.syntax import Name
+from rglm.text.intervals import reading_order
 
 
 def scores_for(model: Fit, exposure: Exposure, request: Request) -> dict[str, float] | None:
@@ -34,7 +35,8 @@ def scores_for(model: Fit, exposure: Exposure, request: Request) -> dict[str, fl
         require_choice(f"trend[{key!r}]", given, ("median",))
         medians = np.mean([_medians(fit, exposure) for fit in model.single_fits], axis=0).tolist()
         given = {point.value: median for point, median in zip(exposure.points, medians, strict=True)}
-    return level_scores(model, exposure.variable, given)
+    scores = level_scores(model, exposure.variable, given)
+    return {level: scores[level] for level in reading_order(list(scores))}
 
 
 def refuse_untested(request: Request, tested: Sequence[Exposure]) -> None:

@@ -175,6 +175,10 @@ def _quantile(call: Invocation) -> Value:
     if (np.abs(probabilities - 0.5) > 0.5 + 1e-14).any():
         raise call.error("probs must lie between 0 and 1.")
     wanted, kind = tuple(probabilities.clip(0, 1).tolist()), call.whole("type", range(1, 10), 7)
+    if call.flag("weighted"):
+        if "type" in call:
+            raise call.error("weighted quantiles are of one type only. Leave out type.")
+        return np.array(call.state.weighted_quantiles(_summarised(call), wanted))
     return np.array(call.state.summary(summaries.quantiles, _summarised(call), wanted, None, kind))
 
 
@@ -235,7 +239,7 @@ FUNCTIONS = {
     "mean": Function(_mean, "x trim na.rm", summary=True),
     "sd": Function(_sd, "x na.rm", summary=True),
     "median": Function(_median, "x na.rm", summary=True),
-    "quantile": Function(_quantile, "x probs na.rm names type", summary=True),
+    "quantile": Function(_quantile, "x probs na.rm names type weighted", summary=True),
     "min": Function(partial(_extreme, 0), "... na.rm", summary=True),
     "max": Function(partial(_extreme, -1), "... na.rm", summary=True),
 }

@@ -1,5 +1,8 @@
 """The forest plot of a table."""
 
+from collections.abc import Iterable
+from math import inf
+from numbers import Real
 from typing import TYPE_CHECKING
 
 from rglm.errors import RglmError
@@ -9,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def forest(table: JournalTable) -> "Figure":
+def forest(table: JournalTable, *, xlim: tuple[float, float] | None = None) -> "Figure":
     """Draw a table's own rows as a forest plot.
 
     Labels, counts and estimates stand in text columns. Ratios are on a log axis, and an arrow marks a
@@ -19,7 +22,10 @@ def forest(table: JournalTable) -> "Figure":
     Parameters
     ----------
     table : JournalTable
-        From `odds_ratios`, `risk_ratios`, `rate_ratios`, `risk_differences` or `mean_differences`.
+        From `odds_ratios` or its kin. Of a `table_one` with groups, the standardised differences are
+        drawn: before and after weighting, if it has `weights`.
+    xlim : pair of numbers
+        The ends of the axis, in the units that the table shows: `(0.25, 4)`.
 
     Returns
     -------
@@ -30,9 +36,22 @@ def forest(table: JournalTable) -> "Figure":
     >>> m = glm("low ~ smoke + factor(race)", binomial, load_data("birthwt"))
     >>> forest(odds_ratios(m, crude=True)).savefig("figure.pdf")
     """
-    if not isinstance(table, JournalTable) or table.axis is None:
-        given = "a table of descriptions" if isinstance(table, JournalTable) else f"a {type(table).__name__}"
-        raise RglmError(f"forest draws a table of estimates, not {given}. Write forest(odds_ratios(model)).")
+    if not isinstance(table, JournalTable) or table.plot is None:
+        given = "one without groups" if isinstance(table, JournalTable) else f"a {type(table).__name__}"
+        raise RglmError(
+            f"forest draws a table of estimates or a table_one with groups, not {given}. "
+            "Write forest(odds_ratios(model))."
+        )
     from rglm.report.plots.forest_drawing import draw
 
-    return draw(table.grid, table.axis, table.style)
+    return draw(table.plot, table.style, None if xlim is None else _ends(xlim, table.plot.null))
+
+
+def _ends(xlim: object, null: float) -> tuple[float, float]:
+    ends = list(xlim) if isinstance(xlim, Iterable) else []
+    if len(ends) == 2 and all(isinstance(end, Real) for end in ends):
+        low, high = map(float, ends)
+        if (0 if null else -inf) < low <= null <= high < inf and low < high:
+            return low, high
+    wanted = "positive numbers around 1, such as (0.25, 4)" if null else "numbers around 0, such as (-10, 10)"
+    raise RglmError(f"xlim must be two {wanted}, the lower first, not {xlim!r}.")

@@ -31,19 +31,28 @@ def ticks_for(intervals: list[Interval], null: float) -> list[float]:
     low = min(low - 2 * room * np.isneginf(values).any(), -room / 2)
     high = max(high + 2 * room * np.isposinf(values).any(), room / 2)
     if not null:
-        return _even_ticks(low, high)
+        return even_ticks(low, high)
     inside = reach - 1e-9
     return _ratio_ticks(math.exp(max(low, -inside)), math.exp(min(high, inside)))
 
 
-def _even_ticks(low: float, high: float) -> list[float]:
+def ticks_between(low: float, high: float, null: float) -> list[float]:
+    """These two ends, and the round values between that leave room for their labels."""
+    scale = math.log if null else float
+    room = (scale(high) - scale(low)) / 12
+    ticks = _ratio_ticks(min(max(low, 1e-6), 1), min(high, 1e6)) if null else even_ticks(low, high)
+    inner = [tick for tick in ticks if tick > low and scale(low) + room < scale(tick) < scale(high) - room]
+    return [low, *inner, high]
+
+
+def even_ticks(low: float, high: float) -> list[float]:
     ticks = MaxNLocator(_MOST_TICKS - 2, steps=[1, 2, 5, 10]).tick_values(low, high)
     return [float(f"{tick:.12g}") for tick in ticks]
 
 
 def _ratio_ticks(low: float, high: float) -> list[float]:
     if high / low < 2.2:
-        return [1 + tick for tick in _even_ticks(low - 1, high - 1)]
+        return [1 + tick for tick in even_ticks(low - 1, high - 1)]
     ladders = [
         [float(f"{step}e{power}") for power in range(-6, 7, stride) for step in steps]
         for steps, stride in [((1, 1.5, 2, 3, 5, 7), 1), ((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2)]

@@ -16,9 +16,9 @@ from matplotlib.transforms import Affine2D
 from rglm.console import one_line
 from rglm.report.plots.figure import journal_figure
 from rglm.report.plots.fonts import families_for, width_in_points
-from rglm.report.plots.forest_axis import ticks_for
+from rglm.report.plots.forest_axis import even_ticks, ticks_between, ticks_for
 from rglm.report.tables.grid import Column, Grid, Row
-from rglm.report.tables.table import Axis
+from rglm.report.tables.table import ForestPlot
 from rglm.text import numbers
 from rglm.text.numbers import Interval
 from rglm.text.style import Style
@@ -67,14 +67,15 @@ class _Sheet:
                 self.figure.text(x, y, text, fontproperties=self.font(bold), parse_math=False)
 
 
-def draw(grid: Grid, axis: Axis, style: Style) -> Figure:
+def draw(plot: ForestPlot, style: Style, ends: tuple[float, float] | None) -> Figure:
     # The layout is measured, so the user's matplotlib settings must not restyle it.
     with journal_figure(styles=["default"]) as figure:
-        _draw(figure, grid, axis, style)
+        _draw(figure, plot, style, ends)
     return figure
 
 
-def _draw(figure: Figure, grid: Grid, axis: Axis, style: Style) -> None:
+def _draw(figure: Figure, plot: ForestPlot, style: Style, ends: tuple[float, float] | None) -> None:
+    grid = plot.grid
     # The models' columns of one kind share a text column, with a line for each model.
     places: dict[tuple[str, str], list[int]] = {}
     for role in ("count", "estimate", "interaction"):
@@ -83,11 +84,16 @@ def _draw(figure: Figure, grid: Grid, axis: Axis, style: Style) -> None:
                 places.setdefault((role, each.heading.text * (role == "count")), []).append(place)
     models = [grid.columns[place].model for place in places["estimate", ""]]
     headings = [_wrapped(grid.columns[0].heading.text, _LABEL_CHARACTERS)]
-    headings += [_heading([grid.columns[place] for place in found], axis) for found in places.values()]
+    headings += [_heading([grid.columns[place] for place in found], plot) for found in places.values()]
     bands = [_band(grid, row, list(places.values())) for row in grid.rows]
-    ticks = ticks_for([values for band in bands for _, values in band.points], axis.null)
+    if ends is not None:
+        ticks = ticks_between(*ends, plot.null)
+    elif plot.reach is not None:
+        ticks = even_ticks(*plot.reach)
+    else:
+        ticks = ticks_for([values for band in bands for _, values in band.points], plot.null)
     caption = [
-        line for part in axis.title.splitlines() for line in _wrapped(one_line(part), _CAPTION_CHARACTERS)
+        line for part in plot.title.splitlines() for line in _wrapped(one_line(part), _CAPTION_CHARACTERS)
     ]
     text = "".join([grid.title, *caption, numbers.MINUS, *models, *(cell.text for cell in grid.cells())])
     sheet = _Sheet(figure, families_for(text, ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"]))
@@ -123,7 +129,7 @@ def _draw(figure: Figure, grid: Grid, axis: Axis, style: Style) -> None:
     _shade_variables(sheet, bands, [*tops, bottom], right)
     corners = sheet.points().transform([(plot_left, bottom), (plot_left + plot_width, body_top)])
     axes = sheet.figure.add_axes((*corners[0], *(corners[1] - corners[0])), ylim=(bottom, body_top))
-    _dress(axes, axis.null, dict(zip(ticks, tick_labels, strict=True)), sheet.font())
+    _dress(axes, plot, dict(zip(ticks, tick_labels, strict=True)), sheet.font())
     axes.set_xlabel("\n".join(caption), fontproperties=sheet.font(), parse_math=False)
     looks: list[dict[str, Any]] = [
         {"color": colour, "marker": marker, "markersize": 4.5, "linewidth": 1.1}
@@ -153,10 +159,10 @@ def _wrapped(text: str, characters: int) -> list[str]:
     )
 
 
-def _heading(columns: list[Column], axis: Axis) -> list[str]:
+def _heading(columns: list[Column], plot: ForestPlot) -> list[str]:
     first = columns[0]
     if first.role == "estimate":
-        return _wrapped(axis.heading if columns[1:] else first.heading.text, _HEADING_CHARACTERS)
+        return _wrapped(plot.heading if columns[1:] else first.heading.text, _HEADING_CHARACTERS)
     lines = _wrapped(first.heading.text, _NARROW_HEADING_CHARACTERS)
     return [*lines, first.spanner.text] if first.spanner.text and not first.model else lines
 
@@ -203,13 +209,14 @@ def _shade_variables(sheet: _Sheet, bands: list[_Band], edges: list[float], righ
         sheet.figure.add_artist(tint)
 
 
-def _dress(axes: Axes, null: float, ticks: dict[float, str], font: FontProperties) -> None:
-    axes.set_xscale("log" if null else "linear")
+def _dress(axes: Axes, plot: ForestPlot, ticks: dict[float, str], font: FontProperties) -> None:
+    axes.set_xscale("log" if plot.null else "linear")
     axes.set_xticks(list(ticks), list(ticks.values()), fontproperties=font)
     axes.set(xlim=(min(ticks), max(ticks)), yticks=[], facecolor="none")
     axes.minorticks_off()
     axes.spines[["left", "right", "top"]].set_visible(False)
-    axes.axvline(null, color="0.4", linewidth=0.7, linestyle=(0, (3, 2)), zorder=1)
+    guide = plot.null if plot.guide is None else plot.guide
+    axes.axvline(guide, color="0.4", linewidth=0.7, linestyle=(0, (3, 2)), zorder=1)
 
 
 def _plot(axes: Axes, values: Interval, y: float, look: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from rglm.effects.comparisons.results import as_frame
 from rglm.effects.comparisons.series import find_series
 from rglm.effects.exposures.request import Request, read_request
 from rglm.report.tables.estimates_layout import EstimatesLayout
-from rglm.report.tables.table import Axis, JournalTable
+from rglm.report.tables.table import ForestPlot, JournalTable
 
 Arguments = ParamSpec("Arguments")
 
@@ -41,8 +41,11 @@ def _table(measure: Measure, request: Request) -> JournalTable:
     analyses = [measure.analysis(model, request.ci) for model in request.models]
     series = find_series(analyses, request, measure.null)
     layout, title = EstimatesLayout(series, measure, request), measure.heading(request.level, in_full=True)
-    axis = Axis(f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null)
-    return JournalTable(layout.grid(), as_frame(series), request.style, axis)
+    grid = layout.grid()
+    plot = ForestPlot(
+        grid, f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null
+    )
+    return JournalTable(grid, as_frame(series), request.style, plot)
 
 
 @_taking(read_request)

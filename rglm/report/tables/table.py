@@ -24,12 +24,18 @@ _WRITERS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Axis:
-    """What a table's estimates measure, in full (on one line or two) and in short. `null` is 1 or 0."""
+class ForestPlot:
+    """The rows that `forest` draws, and what they measure: in full (on one line or two) and in short.
 
+    `null` is 1 or 0. The axis covers `reach`, if there is one, and a dashed line stands at `guide`.
+    """
+
+    grid: Grid
     title: str
     heading: str
     null: float
+    reach: tuple[float, float] | None = None
+    guide: float | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -39,7 +45,7 @@ class JournalTable:
     grid: Grid
     numbers: pd.DataFrame
     style: Style
-    axis: Axis | None = None
+    plot: ForestPlot | None = None
 
     def __repr__(self) -> str:
         return terminal.render(self.grid)

@@ -27,8 +27,12 @@ def render(grid: Grid) -> bytes:
         document.add_paragraph(grid.title, "Table Title")
     _add_table(document, grid, page)
     _add_rules(document, grid)
-    for mark, text in grid.notes():
+    notes = grid.notes()
+    for number, (mark, text) in enumerate(notes, 1):
+        # The notes hold on to one another and to the last row, so no page has them without their table.
         paragraph = document.add_paragraph(style="Table Note")
+        paragraph.paragraph_format.keep_together = True
+        paragraph.paragraph_format.keep_with_next = number < len(notes)
         if mark:
             paragraph.add_run(mark).font.superscript = True
         paragraph.add_run(f" {text}" if mark else text)
@@ -90,7 +94,9 @@ def _add_table(document: Document, grid: Grid, page: Page) -> None:
         for paragraph, cell in zip(paragraphs, row.cells, strict=True):
             write(paragraph, cell, text_style)
         paragraphs[0].paragraph_format.left_indent = Pt(page.font_size * row.indent)
-        paragraphs[0].paragraph_format.keep_with_next = grid.opens_group(place) or place == len(grid.rows) - 1
+        if grid.opens_group(place) or place >= len(grid.rows) - 2:
+            for paragraph in paragraphs:
+                paragraph.paragraph_format.keep_with_next = True
 
 
 def _add_rules(document: Document, grid: Grid) -> None:
