@@ -68,7 +68,7 @@ def _quantile_range(interval: re.Match[str], number: int, groups: int, style: St
 
 def _range(opening: str, low: str, high: str, closing: str, *, style: Style) -> str:
     """50 to <60 for [50,60), and ≥80 for [80,Inf)."""
-    above, below = ">" * (opening == "("), "<" * (closing == ")")
+    above, below = ">" if opening == "(" else "", "<" if closing == ")" else ""
     start, end = (numbers.quantity(float(text), style) for text in (low, high))
     if start == f"{MINUS}∞":
         return f"{below or '≤'}{end}"

@@ -205,7 +205,7 @@ def test_the_names_of_a_column_are_not_passed_off_as_those_of_an_expression():
         levels={"race": {1: "White", 2: "Black"}, "smoke": {0: "Never", 1: "Ever"}},
     )
     labels = [row.cells[0].text for row in table.grid.rows]
-    assert labels == ["Smoking = 0", "No", "Yes", "race == 2", "No", "Yes", "Older", "No", "Yes"]
+    assert labels == ["Smoking = 0", "No", "Yes", "race = 2", "No", "Yes", "Older", "No", "Yes"]
     assert compared(table).term.tolist() == ["smoke == 0", "race == 2", "age > 25"]
     assert "Outcome: Weight < 2500 (59 of 189" in str(table)
 

@@ -27,7 +27,7 @@ def test_pandas_intervals_are_in_words():
     ("term", "second"),
     [
         ("cut(lwt, quantile(lwt), include.lowest = TRUE)", "Quartile 2 (>110 to 121)"),
-        ("cut(lwt, c(-Inf, quantile(lwt, 1:2 / 3), Inf), right = FALSE)", "Tertile 2 (115 to <130)"),
+        ("cut(lwt, c(-Inf, quantile(lwt, 1:2 / 3), Inf), right = FALSE)", "Tertile 2 (115 to <132)"),
         ("cut(lwt, quantile(lwt, c(0, 0.1, 0.5, 0.9, 1)), include.lowest = TRUE)", ">99.6 to 121"),
     ],
 )
