@@ -154,7 +154,7 @@ class Solution(ABC):
 
     @property
     def deviance(self) -> float:
-        return max(self.maximum.deviance, 0.0)
+        return max(float(self.maximum.deviance), 0.0)
 
     @cached_property
     def null_deviance(self) -> float:
@@ -276,4 +276,4 @@ class Solution(ABC):
 
     def _rise_without_terms(self, maximum: Maximum) -> float:
         terms = self.parameters.omitting(range(self.design.intercept, len(self.design.names)))
-        return Likelihood(maximum).under(terms, maximum.neutral).rise
+        return float(Likelihood(maximum).under(terms, maximum.neutral).rise)

@@ -205,3 +205,10 @@ def test_what_it_cannot_give_is_refused_with_the_reason(fit, kind):
             assert any(reason in str(error.value) for reason in reasons)
         else:
             assert function(m) is not None
+
+
+def test_its_statistics_are_plain_floats(fit):
+    """NumPy's own would print as np.float64(...)."""
+    m = fit()
+    statistics = [getattr(m, name, 0.0) for name in ("deviance", "null_deviance", "aic")]
+    assert {type(value) for value in statistics} == {float}

@@ -81,6 +81,7 @@ def test_refits_estimate_theta_again_and_its_family_does_not():
     m, smaller = pickle.loads(pickle.dumps(glm_nb("y ~ x + group", data))), glm_nb("y ~ x", data)
     assert m.refit(smaller.design.formula.formula).theta == pytest.approx(smaller.theta)
     assert anova(update(m, "~ x"), m).Deviance.iloc[1] == pytest.approx(2 * (logLik(m) - logLik(smaller)))
+    assert f"Model: Negative Binomial({round(m.theta, 4)}), link: log" in repr(anova(m))
     held = glm("y ~ x", m.family, data)
     assert_allclose(coef(held), coef(glm("y ~ x", negative_binomial(m.theta), data)))
     assert not hasattr(held, "theta")

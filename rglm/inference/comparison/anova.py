@@ -87,8 +87,10 @@ def method_line(model: Fit, test: str | None, *, holds_nuisance: bool = True) ->
 def _of_terms(model: Fit, test: str | None) -> AnovaTable:
     design, parameters, likelihood = model.design, model.estimates.parameters, model.likelihood
     labels = [term.label for term in design.terms]
+    # As in R, the heading shows a negative binomial's theta. Each imputation has its own.
+    kind = model.kind if model.pooled else model.solution.holding_nuisance
     heading = (
-        f"Analysis of Deviance Table\n\nModel: {model.kind.distribution}, link: {model.kind.link}\n\n"
+        f"Analysis of Deviance Table\n\nModel: {kind.distribution}, link: {kind.link}\n\n"
         f"Response: {model.rows.outcome.event or model.rows.outcome.name}\n\n"
         f"Terms added sequentially (first to last)\n{method_line(model, test)}"
     )
