@@ -77,12 +77,12 @@ def to_pandas(value: Floats | Factor) -> Any:
     return pd.arrays.BooleanArray(value.codes == 1, missing) if missing.any() else value.codes == 1
 
 
-def is_partitioned(data: Any) -> bool:
+def is_partitioned(data: object) -> bool:
     """Whether it is a Dask collection. Asking does not import Dask."""
     return hasattr(type(data), "__dask_graph__")
 
 
-def refuse_lazy(column: Any, name: str) -> None:
+def refuse_lazy(column: object, name: str) -> None:
     """Even the length of a Dask column would read all its rows."""
     if is_partitioned(column):
         raise RglmError(

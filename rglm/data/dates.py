@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from datetime import tzinfo
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,10 @@ from rglm.data.values import Factor
 # With the year first, the order of day and month is not in doubt.
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?:[ T]\d.*)?")
 _MILLISECONDS_A_DAY = 86_400_000
+
+
+# A time zone, or None for dates without one.
+Zone: TypeAlias = tzinfo | str | None
 
 
 class Days(np.ndarray[Any, np.dtype[np.float64]]):
@@ -31,26 +36,26 @@ class Days(np.ndarray[Any, np.dtype[np.float64]]):
 class Dates(Days):
     """Days since the start of 1970 in UTC. Their calendar is that of the time `zone`, if they have one."""
 
-    zone: Any = None
+    zone: Zone = None
 
     def __array_finalize__(self, source: Any) -> None:
         self.zone = getattr(source, "zone", None)
 
 
-def as_dates(days: Floats, zone: Any = None) -> Dates:
+def as_dates(days: Floats, zone: Zone = None) -> Dates:
     dates = days.view(Dates)
     dates.zone = zone
     return dates
 
 
-def in_days(times: NDArray[Any], zone: Any = None) -> Floats:
+def in_days(times: NDArray[Any], zone: Zone = None) -> Floats:
     """NumPy's times (in UTC, if they have a `zone`) as dates, and its durations as numbers of days."""
     if times.dtype.kind == "m":
         return np.asarray(times / np.timedelta64(1, "D"), dtype=np.float64).view(Days)
     return as_dates(in_days(times - np.datetime64(0, "D")), zone)
 
 
-def parse_dates(labels: Sequence[str], zone: Any = None, layout: str | None = None) -> Floats:
+def parse_dates(labels: Sequence[str], zone: Zone = None, layout: str | None = None) -> Floats:
     """The dates that the labels spell, NaN for the others. Without a `layout`, the year must come first."""
     texts = [label if layout or _YEAR_FIRST.fullmatch(label) else "" for label in labels]
     times = pd.to_datetime(texts, format=layout or "ISO8601", errors="coerce", utc=True).tz_localize(None)
@@ -61,7 +66,7 @@ def parse_dates(labels: Sequence[str], zone: Any = None, layout: str | None = No
     return in_days(times.to_numpy(), zone)
 
 
-def spelt_dates(factor: Factor, zone: Any = None) -> Dates | None:
+def spelt_dates(factor: Factor, zone: Zone = None) -> Dates | None:
     """A column of labels as dates, if each is one with the year first."""
     observed = observed_levels(factor)
     if not all(map(_YEAR_FIRST.fullmatch, observed)) or np.isnan(parse_dates(observed)).any():
@@ -79,7 +84,7 @@ def date_labels(dates: Dates) -> tuple[str, ...]:
     return tuple(str(time).removesuffix(" 00:00:00") for time in on_calendar(dates))
 
 
-def short_date_labels(days: Sequence[float], zone: Any) -> list[str]:
+def short_date_labels(days: Sequence[float], zone: Zone) -> list[str]:
     """Dates without their times of day, unless it takes those to tell them apart."""
     times = on_calendar(as_dates(np.array(days, dtype=float), zone))
     unit = next(unit for unit in ("D", "s", "ms") if times.floor(unit).nunique() == times.nunique())

@@ -228,7 +228,7 @@ class ValueTable(Table):
         return self._columns.get(name)
 
 
-def in_memory_table(data: Any) -> Any:
+def in_memory_table(data: Any) -> object:
     """A DuckDB relation's rows, which each run of its query may order anew; a record batch as a table."""
     kind = type(data).__name__  # Asking does not import either library.
     if kind == "DuckDBPyRelation":
@@ -240,7 +240,7 @@ def in_memory_table(data: Any) -> Any:
     return data
 
 
-def open_table(data: Any) -> Table:
+def open_table(data: object) -> Table:
     """Wrap whatever the user passed as `data`. A table in memory is not read or copied yet."""
     data = in_memory_table(data)
     if isinstance(data, pd.DataFrame):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -57,7 +56,7 @@ class Design:
         )
         return self.levels == other.levels and all(mine[key] == theirs[key] for key in mine.keys() & theirs)
 
-    def frame(self, newdata: Any, *, response: bool = False) -> Frame:
+    def frame(self, newdata: object, *, response: bool = False) -> Frame:
         """Evaluate new rows as those of the fit were. A row with missing values keeps its place.
 
         With `response`, also the outcome, and the weights and freq if they were expressions. The frame may
@@ -93,7 +92,7 @@ class Design:
             total_offset(operand.numbers("An offset") for operand in offsets),
         )
 
-    def assign(self, frame: Frame, values: Mapping[str, Any]) -> Frame:
+    def assign(self, frame: Frame, values: Mapping[str, object]) -> Frame:
         """The frame with these columns set, and whatever depends on them evaluated again.
 
         A value is a number, a level's label, or one of these for each row. A factor such as `cut(age, 3)`

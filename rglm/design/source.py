@@ -14,6 +14,7 @@ from rglm.threads import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Total = TypeVar("Total")
 
 
 def add(a: Any, b: Any) -> Any:
@@ -41,10 +42,10 @@ class Source(Protocol):
     def empty(self) -> Frame:
         """No rows, but every variable with its kind and levels."""
 
-    def total(self, term: Callable[[Frame], Any]) -> Any:
+    def total(self, term: Callable[[Frame], Total]) -> Total:
         """The sum, by `add`, of `term` over the partitions."""
 
-    def total_beside(self, other: "Source", term: Callable[[Frame, Frame], Any]) -> Any:
+    def total_beside(self, other: "Source", term: Callable[[Frame, Frame], Total]) -> Total:
         """The same over pairs of partitions, for two models of the same rows."""
 
     def thinned(self, step: int) -> Frame:
@@ -66,10 +67,10 @@ class MemorySource:
     def empty(self) -> Frame:
         return self.resident[:0]
 
-    def total(self, term: Callable[[Frame], Any]) -> Any:
+    def total(self, term: Callable[[Frame], Total]) -> Total:
         return term(self.resident)
 
-    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Any]) -> Any:
+    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Total]) -> Total:
         return other.total(lambda frame: term(self.resident, frame))
 
     def thinned(self, step: int) -> Frame:

@@ -1,10 +1,11 @@
 """Evaluating R expressions on a table. Only the whitelist and the user's `env` can be called."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from rglm.arrays import Floats
 from rglm.data.columns import read_column, refuse_lazy, to_pandas
@@ -49,7 +50,7 @@ class Scope:
     that has no such argument, so that no error advises it.
     """
 
-    def __init__(self, table: Table, memory: Memory, env: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, table: Table, memory: Memory, env: Mapping[str, object] | None = None) -> None:
         if env is not None and not isinstance(env, Mapping):
             raise RglmError(f"env must be a dict of names and values, not a {type(env).__name__}.")
         self.table = table
@@ -83,7 +84,7 @@ class Scope:
             )
         return operand
 
-    def argument(self, role: str, given: Any, *, identifiers: bool = False) -> Operand:
+    def argument(self, role: str, given: object, *, identifiers: bool = False) -> Operand:
         """`weights=` and its kin: an expression, an array by position or a Series by its index."""
         if not isinstance(given, str | Node):
             return Operand(self.table.read_beside(given, role, identifiers=identifiers), Name(role), True)
@@ -137,11 +138,11 @@ class Scope:
                 self.complete[name] = found
         return Operand(self.columns[name], node, True, (name,))
 
-    def _is_column(self, offered: Any) -> bool:
+    def _is_column(self, offered: object) -> bool:
         refuse_lazy(offered, "A value in env")
         if isinstance(offered, pd.Series):
             return len(offered) >= self.table.size
-        return pd.api.types.is_list_like(offered) and len(offered) == self.table.size
+        return isinstance(offered, Sized) and is_list_like(offered) and len(offered) == self.table.size
 
     def constant(self, name: str) -> Value:
         """The value of a name that is not a column."""
@@ -158,7 +159,7 @@ class Scope:
             raise RglmError(f"{error} Values from outside the data are passed with env=.")
         raise error
 
-    def _users_function(self, name: str) -> Callable[..., Any] | None:
+    def _users_function(self, name: str) -> Callable[..., object] | None:
         function = self._env.get(name, self._offered.get(name))
         if not callable(function):
             return None
@@ -202,7 +203,7 @@ class Scope:
         sources = tuple(dict.fromkeys(name for operand in operands for name in operand.sources))
         return Operand(value, node, per_row, sources, tuple(call.faults) if per_row else ())
 
-    def _call_users(self, function: Callable[..., Any], node: Call, operands: list[Operand]) -> Value:
+    def _call_users(self, function: Callable[..., object], node: Call, operands: list[Operand]) -> Value:
         def on_rows(rows: slice) -> Value:
             values = [_for_python(operand, rows) for operand in operands]
             pairs = list(zip([argument.name for argument in node.arguments], values, strict=True))

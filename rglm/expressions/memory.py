@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from rglm.data.dates import Dates, as_dates, spelt_dates
+from rglm.data.dates import Dates, Zone, as_dates, spelt_dates
 from rglm.data.factors import (
     LOGICAL_LEVELS,
     label_number,
@@ -38,10 +38,10 @@ class Memory:
 
     learned: Learned = field(default_factory=dict)
     kinds: Mapping[str, ColumnType] = field(default_factory=dict)
-    env: Mapping[str, Value | Callable[..., Any]] = field(default_factory=dict)
+    env: Mapping[str, Value | Callable[..., object]] = field(default_factory=dict)
     unrepeatable: frozenset[Node] = frozenset()
     open_ends: bool = False
-    zones: Mapping[str, Any] = field(default_factory=dict)
+    zones: Mapping[str, Zone] = field(default_factory=dict)
     ranges: Mapping[str, Range] = field(default_factory=dict)
 
     def conformed(self, name: str, value: Value) -> Value:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Floats
 from rglm.data.checks.text import check_not_numbers, check_one_case, near_label
 from rglm.data.columns import level_label
-from rglm.data.dates import Dates, Days, date_labels, parse_dates, spelt_dates
+from rglm.data.dates import Dates, Days, Zone, date_labels, parse_dates, spelt_dates
 from rglm.data.factors import (
     LOGICAL_LEVELS,
     by_level,
@@ -133,7 +132,7 @@ def _dated(call: Invocation) -> list[Operand]:
     return call.rest if dated is None else [_as_dates(call, side, dated.zone) for side in call.rest]
 
 
-def _as_dates(call: Invocation, side: Operand, zone: Any) -> Operand:
+def _as_dates(call: Invocation, side: Operand, zone: Zone) -> Operand:
     if isinstance(side.value, Dates):
         if side.per_row or side.value.zone is not None:
             return side

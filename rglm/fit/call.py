@@ -30,7 +30,7 @@ class UserCall:
 
     @classmethod
     def of(
-        cls, function: Callable[..., object], given: Mapping[str, Any], cluster_argument: str = "cluster"
+        cls, function: Callable[..., object], given: Mapping[str, object], cluster_argument: str = "cluster"
     ) -> "UserCall":
         """`given` is the function's `locals()`, of which only its parameters are kept."""
         if not isinstance(formula := given["formula"], str | Formula):
@@ -60,7 +60,7 @@ class UserCall:
     def survey(self) -> SurveyDesign | None:
         return self.arguments.get("design")
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # The design keeps what it needs of `env`, which may hold anything else besides.
         arguments = {name: value for name, value in self.arguments.items() if name != "env"}
         if self.survey is not None:

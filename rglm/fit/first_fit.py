@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rglm.arrays import Floats
 from rglm.data.columns import is_partitioned
@@ -30,7 +31,7 @@ def first_fit(
     kind: ModelKind,
     formula: str | Formula,
     data: object,
-    start: Any = None,
+    start: ArrayLike | None = None,
 ) -> AnyFit:
     """Read the data, solve, and warn of the fit's remarks."""
     check_vcov(call.arguments.get("vcov"))
@@ -88,7 +89,7 @@ def _survey_domain(
     return prepare(learned.formula.formula, data, weights=weights, subset=inside, frozen=learned, **options)
 
 
-def _starting_values(start: Any, design: Design) -> Floats | None:
+def _starting_values(start: ArrayLike | None, design: Design) -> Floats | None:
     if start is None:
         return None
     if isinstance(start, pd.Series) and set(start.index) == set(design.names):

@@ -80,10 +80,8 @@ class Fit:
         kind.check_formula(frame.design.formula)
         outcome = _read_outcome(call, kind, frame, parent)
         if parent is None:
-            control, errors = (
-                find_control(call.arguments.get("control")),
-                _choose_errors(call, kind, frame, outcome),
-            )
+            control = find_control(call.arguments.get("control"))
+            errors = _choose_errors(call, kind, frame, outcome)
         else:
             control, errors = Control(), parent.errors
             start = _warm_start(parent, frame.design) if outcome is parent.rows.outcome else None

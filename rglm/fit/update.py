@@ -10,9 +10,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from rglm.arrays import Ints
 from rglm.data.columns import to_pandas
 from rglm.data.tables import open_table
-from rglm.data.values import Factor
+from rglm.data.values import Factor, Value
 from rglm.design.model_frame.in_memory import MemoryModelFrame
 from rglm.design.model_frame.model_frame import ModelFrame
 from rglm.design.model_frame.prepare import prepare
@@ -24,7 +25,7 @@ from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
 
 
-def update(model: AnyFit, formula: str | Formula | None = None, **changes: Any) -> AnyFit:
+def update(model: AnyFit, formula: str | Formula | None = None, **changes: object) -> AnyFit:
     """Fit the model again with another formula or other arguments.
 
     Parameters
@@ -81,7 +82,7 @@ def _inherited(model: Fit, terms: Terms) -> dict[str, Any]:
     return arguments
 
 
-def _data_of(model: Fit, arguments: Mapping[str, Any]) -> Any:
+def _data_of(model: Fit, arguments: Mapping[str, Any]) -> object:
     """The data of the fit, as they were then."""
     if model.rows.source.resident is None:
         if model.frame.data is None:
@@ -134,11 +135,13 @@ def _change_in_table(model_frame: MemoryModelFrame, arguments: Mapping[str, Any]
     return None if now.design.same_state(model_frame.design) else "its levels, knots or breaks would differ"
 
 
-def _equal(fitted: Any, current: Any) -> bool:
+def _equal(fitted: Value | Ints, current: Value | Ints | None) -> bool:
     """Stricter than `same_values`: a new fit would take its event and references from the levels' order."""
     if isinstance(fitted, Factor) and isinstance(current, Factor):
         return fitted.levels == current.levels and np.array_equal(fitted.codes, current.codes)
-    return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)
+    if isinstance(fitted, np.ndarray) and isinstance(current, np.ndarray):
+        return type(fitted) is type(current) and np.array_equal(fitted, current, equal_nan=True)
+    return False
 
 
 def _keeps_rows(model_frame: ModelFrame, new: Terms) -> bool:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from rglm.data.tables import open_table
+from rglm.design.coding.contrasts import Contrast
 from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
@@ -16,10 +16,10 @@ from rglm.formula.syntax import Formula
 
 def model_matrix(
     model: Fit | str | Formula,
-    data: Any = None,
+    data: object = None,
     *,
-    contrasts: Mapping[str, Any] | None = None,
-    env: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> pd.DataFrame:
     """The model matrix of a fit, or of a formula on the complete rows of `data`.
 
@@ -55,7 +55,7 @@ def model_matrix(
 
 
 def model_frame(
-    model: Fit | str | Formula, data: Any = None, *, env: Mapping[str, Any] | None = None
+    model: Fit | str | Formula, data: object = None, *, env: Mapping[str, object] | None = None
 ) -> pd.DataFrame:
     """The outcome, variables, offsets and weights of a fit, or of a formula on the complete rows of `data`.
 

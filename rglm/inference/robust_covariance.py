@@ -1,7 +1,6 @@
 """`vcovHC` and `vcovCL`, as in R's sandwich package."""
 
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -43,7 +42,7 @@ def vcovHC(model: Fit, type: str = "HC3") -> pd.DataFrame:
     return _labelled(model, scores, model.rows, type, by_cluster=False)
 
 
-def vcovCL(model: Fit, cluster: Any = None, *, type: str = "HC0", data: Any = None) -> pd.DataFrame:
+def vcovCL(model: Fit, cluster: object = None, *, type: str = "HC0", data: object = None) -> pd.DataFrame:
     """The clustered covariance of the estimates, as in R's sandwich package.
 
     It is too small where few clusters bear on a coefficient. `glm(..., cluster=)` allows for that, and the
@@ -79,7 +78,7 @@ def vcovCL(model: Fit, cluster: Any = None, *, type: str = "HC0", data: Any = No
     return _labelled(model, scores, rows, type, by_cluster=True)
 
 
-def _clustered(model: Fit, cluster: Any, data: Any) -> Source:
+def _clustered(model: Fit, cluster: object, data: object) -> Source:
     source = model.frame.clustered(cluster, data)
     if lost := model.rows.source.size - source.size:
         raise RglmError(

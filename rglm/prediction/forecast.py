@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -122,7 +121,7 @@ class Forecast:
     def _variances(self) -> Callable[[Matrix], Floats]:
         return self.encoder.quadratic_form(self.estimates.covariance)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 

@@ -19,7 +19,7 @@ from rglm.prediction.terms import TermEffects
 
 def predict(
     model: Fit,
-    newdata: Any = None,
+    newdata: object = None,
     type: str = "link",
     se_fit: bool = False,
     interval: str = "none",
@@ -109,7 +109,7 @@ def _on_fit(forecast: Forecast | TermEffects, model: Fit) -> Any:
     )
 
 
-def on_table(forecast: Forecast | TermEffects, newdata: Any) -> Any:
+def on_table(forecast: Forecast | TermEffects, newdata: object) -> Any:
     """Labelled predictions for a table. Those for a Dask table are not computed yet."""
     if is_partitioned(newdata):
         from rglm.backends.dask.lazy import on_new_rows

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 def augment(
     model: Fit,
-    data: Any = None,
-    newdata: Any = None,
+    data: object = None,
+    newdata: object = None,
     *,
     type_predict: str = "link",
     type_residuals: str = "deviance",
@@ -96,7 +96,7 @@ def _model_rows(model_frame: MemoryModelFrame) -> pd.DataFrame:
     return frame.reset_index(drop=True).reindex(places.fillna(-1).astype(int)).set_axis(places.index)
 
 
-def _data_rows(model_frame: MemoryModelFrame, data: Any) -> pd.DataFrame:
+def _data_rows(model_frame: MemoryModelFrame, data: object) -> pd.DataFrame:
     given, columns = open_table(data), model_frame.rows.columns
     if (
         not given.index.equals(model_frame.table_index)

@@ -1,7 +1,7 @@
 """`dose_response`: a numeric exposure's curve, to print and to plot."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ _PRINTED_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def dose_response(
-    model: Fit, variable: str, reference: object = None, at: Any = None, *, level: float = 0.95
+    model: Fit, variable: str, reference: object = None, at: object = None, *, level: float = 0.95
 ) -> "DoseResponse":
     """The effect of a numeric exposure at each of its values, against a reference value.
 

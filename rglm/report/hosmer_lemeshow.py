@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ class HosmerLemeshow:
         return html_text(repr(self))
 
 
-def hosmer_lemeshow(model: Fit, groups: int = 10, *, newdata: Any = None) -> HosmerLemeshow:
+def hosmer_lemeshow(model: Fit, groups: int = 10, *, newdata: object = None) -> HosmerLemeshow:
     """Compare observed with expected cases in `groups` of equal size, by predicted risk.
 
     The degrees of freedom are the groups less 2 on the rows of the fit, and the groups on `newdata`.

@@ -1,7 +1,7 @@
 """The ROC curve, as a result to print and to plot."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -89,7 +89,7 @@ class Roc:
         return html_text(repr(self))
 
 
-def roc(model: Fit, newdata: Any = None, *, level: float = 0.95) -> Roc:
+def roc(model: Fit, newdata: object = None, *, level: float = 0.95) -> Roc:
     """How well the predicted risks tell cases from controls, on the rows of the fit or on `newdata`.
 
     The interval is DeLong's, on the logit scale if the area is within five standard errors of 0 or 1. It

@@ -74,7 +74,7 @@ class Summary:
     def _repr_html_(self) -> str:
         return html_text(self._above) + html_grid(*self._cells()) + html_text(self._below)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         waiting = [name for name, member in vars(Summary).items() if isinstance(member, cached_property)]
         return {name: getattr(self, name) for name in ("coefficients", *waiting)}
 

@@ -20,16 +20,18 @@ _TOKEN = re.compile(r'"(?:\\.|[^"])*"|`[^`]*`|[\w.]+\(?|[<>=!]=')
 _SPACED = re.compile(r" *([^\w ]) *")
 
 
-def mapping_argument(argument: str, given: Any, example: str) -> Mapping[Any, Any]:
+def mapping_argument(argument: str, given: object, example: str) -> Mapping[Any, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise RglmError(f"{argument} must be a dict such as {example}, not {given!r}.")
     return given or {}
 
 
-def names_argument(argument: str, given: Any) -> tuple[str, ...]:
+def names_argument(argument: str, given: object) -> tuple[str, ...]:
     """One name or several."""
-    names = [] if given is None else [given] if isinstance(given, str) else given
-    if not hasattr(names, "__len__") or not all(isinstance(name, str) for name in names):
+    if given is None:
+        return ()
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
         raise RglmError(f"{argument} must be a name in quotes or a list of names, not {given!r:.80}.")
     return tuple(names)
 
@@ -92,7 +94,7 @@ class Wording:
     levels: Mapping[str, Any]
 
     @classmethod
-    def given(cls, labels: Any, levels: Any) -> "Wording":
+    def given(cls, labels: object, levels: object) -> "Wording":
         return cls(
             mapping_argument("labels", labels, '{"race": "Race"}'),
             mapping_argument("levels", levels, '{"race": {1: "White"}}'),

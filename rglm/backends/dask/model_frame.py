@@ -45,12 +45,12 @@ _SAMPLE_NUMBERS = 3 * 2**23
 
 def prepare_partitioned(
     formula: str | Formula,
-    data: Any,
+    data: object,
     *,
     na_action: str = "omit",
     contrasts: Mapping[str, Contrast] | None = None,
-    env: Mapping[str, Any] | None = None,
-    **given: Any,
+    env: Mapping[str, object] | None = None,
+    **given: object,
 ) -> "DaskModelFrame":
     """`prepare` for a Dask table. `given` holds weights, freq, offset, subset and cluster."""
     require_choice("na_action", na_action, NA_ACTIONS)
@@ -65,7 +65,7 @@ def prepare_partitioned(
     return DaskModelFrame(design, found.exclusions, source, found.outcomes, na_action == "exclude", env)
 
 
-def _expression(scope: Scope, role: str, given: Any) -> Node:
+def _expression(scope: Scope, role: str, given: object) -> Node:
     if not isinstance(given, str):
         raise RglmError(
             f"With a Dask table, {role} must be a column or an expression in a string, not a "
@@ -74,13 +74,13 @@ def _expression(scope: Scope, role: str, given: Any) -> Node:
     return scope.expression(given)
 
 
-def _with_env(reading: Reading, partitions: Partitions, env: Mapping[str, Any] | None) -> Reading:
+def _with_env(reading: Reading, partitions: Partitions, env: Mapping[str, object] | None) -> Reading:
     """With those of the user's constants and functions that it names; the rest is never sent anywhere."""
     offered, known = env or {}, dict(reading.memory.env)
     columns = open_table(partitions.schema).names
     for node in (part for whole in reading.nodes for part in walk(whole)):
-        if isinstance(node, Call) and callable(offered.get(node.function)):
-            known.setdefault(node.function, offered[node.function])
+        if isinstance(node, Call) and callable(function := offered.get(node.function)):
+            known.setdefault(node.function, function)
         elif isinstance(node, Name) and node.name in offered and node.name not in (*columns, *known):
             if is_dask_collection(given := offered[node.name]) or isinstance(given, pd.Series):
                 raise RglmError(
@@ -118,9 +118,9 @@ class DaskModelFrame:
     source: DaskSource
     outcomes: Partition | None
     padded: bool
-    env: Mapping[str, Any] | None
+    env: Mapping[str, object] | None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "env": None}
 
     @property
@@ -131,7 +131,7 @@ class DaskModelFrame:
     def labels(self) -> Mapping[str, str]:
         return column_labels(self.source.empty, open_table(self.source.partitions.schema).labels)
 
-    def column_names(self, data: Any = None) -> Sequence[str]:
+    def column_names(self, data: object = None) -> Sequence[str]:
         return open_table(self._with_table(data).schema).names
 
     def in_memory(self) -> NoReturn:
@@ -153,7 +153,7 @@ class DaskModelFrame:
         exclusions = self.exclusions.then(found.exclusions)
         return replace(self, design=design, exclusions=exclusions, source=source, outcomes=found.outcomes)
 
-    def clustered(self, cluster: Any, data: Any) -> DaskSource:
+    def clustered(self, cluster: object, data: object) -> DaskSource:
         """The same rows with other clusters, less those that have none."""
         partitions, earlier = self._used_rows(data), self.source.framing.reading
         node = _expression(Scope(open_table(partitions.schema), Memory()), "cluster", cluster)
@@ -175,14 +175,14 @@ class DaskModelFrame:
         source = self.source
         return on_rows_used(source.partitions, source.framing.reading, of_table, columns, self.padded)
 
-    def _with_table(self, data: Any) -> Partitions:
+    def _with_table(self, data: object) -> Partitions:
         if data is None:
             return self.source.partitions
         if not is_partitioned(data):
             raise RglmError("The model was fitted to a Dask table, so data= must be that table.")
         return replace(self.source.partitions, data=data, schema=Partitions.of(data).schema)
 
-    def _used_rows(self, data: Any) -> Partitions:
+    def _used_rows(self, data: object) -> Partitions:
         partitions = self._with_table(data)
         if self.exclusions.used == self.exclusions.total:
             return partitions

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rglm.arrays import Floats, Ints
 from rglm.data.tables import Table, open_table
@@ -87,7 +88,7 @@ class Partition(Table):
         return sums
 
 
-def _bits(value: Value) -> Any:
+def _bits(value: Value) -> NDArray[np.unsignedinteger]:
     assert not isinstance(value, Columns)
     return (
         value.codes.view(f"u{value.codes.itemsize}") if isinstance(value, Factor) else value.view(np.uint64)

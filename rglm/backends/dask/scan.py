@@ -83,9 +83,7 @@ def scan(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22) 
 
 def _scan_once(partitions: Partitions, reading: Reading, sample_numbers: int) -> PartitionScan:
     Progress.note_pass()
-    found: PartitionScan | None = total(
-        partitions, reading.names, partial(scan_partition, reading, sample_numbers)
-    )
+    found = total(partitions, reading.names, partial(scan_partition, reading, sample_numbers))
     if found is None:
         refuse_empty(Exclusions(0), None)
     assert found is not None
@@ -100,7 +98,7 @@ def _check_codes(
     if names := suspects(nodes, ranges, accepted):
         Progress.note_pass()
         tails = total(partitions, reading.names, partial(_tails, reading, names))
-        for name, of_column in zip(names, tails, strict=True):
+        for name, of_column in zip(names, tails or (), strict=True):
             refuse_codes(name, of_column, nodes, accepted)
     return widest(accepted, ranges)
 

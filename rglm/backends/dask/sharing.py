@@ -10,10 +10,11 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import groupby, islice
 from threading import Semaphore, Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.table import Partitions, passing_any
+from rglm.design.source import Item, Result, Total
 from rglm.progress import Progress
 from rglm.threads import serial_blas
 
@@ -36,14 +37,14 @@ class WantedTotal(NamedTuple):
 
 
 class _Job:
-    def __init__(self, work: Callable[[], Any]) -> None:
+    def __init__(self, work: Callable[[], object]) -> None:
         self.requests: Sequence[WantedTotal] = ()
         self.value: Any = None
         self.error: BaseException | None = None
         self._may_run, self._paused = Semaphore(0), Semaphore(0)
         Thread(target=copy_context().run, args=(self._run, work), daemon=True).start()
 
-    def _run(self, work: Callable[[], Any]) -> None:
+    def _run(self, work: Callable[[], object]) -> None:
         _running.set(self)
         try:
             self._await_turn()
@@ -76,11 +77,12 @@ class _Job:
         self._may_run.release()
 
 
-def total(partitions: Partitions, names: Sequence[str], term: Callable[[Partition], Any]) -> Any:
+def total(partitions: Partitions, names: Sequence[str], term: Callable[[Partition], Total]) -> Total | None:
     """The sum of `term` over the partitions that have rows. Only the columns with these names are read."""
     if (patterns := partitions.patterns_of(names)) is not None:
         return term(patterns) if patterns.size else None
-    return totals([WantedTotal(partitions, names, partial(passing_any, partitions.gates), term)])[0]
+    wanted = WantedTotal(partitions, names, partial(passing_any, partitions.gates), term)
+    return cast("Total | None", totals([wanted])[0])
 
 
 def totals(requests: Sequence[WantedTotal]) -> Sequence[Any]:
@@ -106,7 +108,8 @@ def _all(
     return found
 
 
-def together(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
+def together(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+    """`work` on each item, in jobs that share their passes."""
     waiting, jobs, active = deque(items), list[_Job](), list[_Job]()
     try:
         with serial_blas(), Progress(title):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import cast
 
 from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.reading import Framing
@@ -11,7 +11,7 @@ from rglm.backends.dask.sharing import WantedTotal, together, totals
 from rglm.backends.dask.table import Gate, Partitions, passing
 from rglm.caching import cached_property
 from rglm.design.frame import Frame
-from rglm.design.source import Item, MemorySource, Result, Source
+from rglm.design.source import Item, MemorySource, Result, Source, Total
 from rglm.errors import RglmError
 
 
@@ -32,16 +32,17 @@ class DaskSource:
     def empty(self) -> Frame:
         return self.framing.empty
 
-    def total(self, term: Callable[[Frame], Any]) -> Any:
+    def total(self, term: Callable[[Frame], Total]) -> Total:
         if self._patterns is not None:
             return self._patterns.total(term)
-        return totals([WantedTotal(self.partitions, self.framing.reading.names, self._frame_of, term)])[0]
+        wanted = WantedTotal(self.partitions, self.framing.reading.names, self._frame_of, term)
+        return cast(Total, totals([wanted])[0])
 
-    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Any]) -> Any:
+    def total_beside(self, other: Source, term: Callable[[Frame, Frame], Total]) -> Total:
         assert isinstance(other, DaskSource)
         names = (*self.framing.reading.names, *other.framing.reading.names)
         of_pair = partial(_of_pair, self.framing, other.framing, term)
-        return self.partitions.total_beside(names, other.partitions, of_pair)
+        return cast(Total, self.partitions.total_beside(names, other.partitions, of_pair))
 
     def thinned(self, step: int) -> Frame:
         return self.sample[:: max(1, step * self.sample.size // self.size)]
@@ -62,7 +63,7 @@ class DaskSource:
         patterns = self.partitions.patterns_of(self.framing.reading.names)
         return None if patterns is None else MemorySource(self.framing(patterns))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         return state | {"sample": self.sample[:: self.sample.size // 1024 + 1]}
 
@@ -73,8 +74,8 @@ def _frame(gates: Sequence[Gate], framing: Framing, partition: Partition) -> Fra
 
 
 def _of_pair(
-    first: Framing, second: Framing, term: Callable[[Frame, Frame], Any], a: Partition, b: Partition
-) -> Any:
+    first: Framing, second: Framing, term: Callable[[Frame, Frame], Total], a: Partition, b: Partition
+) -> Total | None:
     left, right = first(a), second(b)
     if left.size != right.size or not a.take(first.reading(a)).index.equals(b.take(second.reading(b)).index):
         raise RglmError(

@@ -1,6 +1,6 @@
 """A Dask table, and one pass over it: the sum of a function over its partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import Context
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -57,7 +57,7 @@ class Partitions:
         # The copy is of the recipe, not the rows: later assignments to the user's table do not reach it.
         return cls(data.copy(), _blank(schema))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "data": None}
 
     def narrowed(self, gate: Gate) -> "Partitions":
@@ -72,15 +72,15 @@ class Partitions:
             return None
         return self.patterns
 
-    def headers(self, names: Sequence[str]) -> list[Any]:
+    def headers(self, names: Sequence[str]) -> list[Hashable]:
         return headers_of(self.schema, names)
 
     def with_gates(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*names, *(name for gate in self.gates for name in gate.names)]))
 
     def total_beside(
-        self, names: Sequence[str], other: "Partitions", term: Callable[[Partition, Partition], Any]
-    ) -> Any:
+        self, names: Sequence[str], other: "Partitions", term: Callable[[Partition, Partition], object]
+    ) -> object:
         """The sum over the same rows of two selections from one table."""
         if self.data is not other.data and tokenize(self.data) != tokenize(other.data):
             raise RglmError(
@@ -106,7 +106,7 @@ class Partitions:
             )
         return self.data
 
-    def read(self, names: Sequence[str], term: Callable[[Partition], Any]) -> Any:
+    def read(self, names: Sequence[str], term: Callable[[Partition], object]) -> Any:
         """One pass over these columns: the sum of `term` over the partitions with rows, before any gate."""
         headers = self.headers(names)
         parts = self.table()[headers].to_delayed()
@@ -131,7 +131,7 @@ class Partitions:
         self.checksums.update(checksums)
 
 
-def headers_of(schema: pd.DataFrame, names: Sequence[str]) -> list[Any]:
+def headers_of(schema: pd.DataFrame, names: Sequence[str]) -> list[Hashable]:
     """The columns that these names may mean, however untidy their headers."""
     wanted = {clean_label(name) for name in names}
     found = [header for header in schema.columns if clean_label(str(header)) in wanted]
@@ -159,35 +159,35 @@ def _blank(schema: pd.DataFrame) -> pd.DataFrame:
 def _on_partition(
     schema: pd.DataFrame,
     names: Sequence[str],
-    term: Callable[[Partition], Any],
+    term: Callable[[Partition], object],
     among: int,
     rows: pd.DataFrame,
     number: int,
-) -> Any:
+) -> object:
     partition = Partition(rows, schema, None, number, among)
     return (partition.checksums(names), term(partition)) if partition.size else None
 
 
-def _apply(node: list[Callable[..., Any]], *arguments: Any) -> Any:
+def _apply(node: list[Callable[..., object]], *arguments: object) -> object:
     return node[0](*arguments)
 
 
-def _sum(*terms: Any) -> Any:
+def _sum(*terms: object) -> object:
     return reduce(add, terms)
 
 
-def _node(function: Callable[..., Any]) -> Any:
+def _node(function: Callable[..., object]) -> object:
     return delayed([function], name=f"rglm-term-{uuid4().hex}", traverse=False)
 
 
-def _task(title: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _task(title: str, function: Callable[..., object], *arguments: object) -> Any:
     return delayed(function, name=title)(*arguments, dask_key_name=f"{title}-{uuid4().hex}")
 
 
-def _compute(total: Any, watched: set[Any]) -> Any:
+def _compute(total: Any, watched: set[Hashable]) -> Any:
     with Progress("Reading partitions", len(watched)) as progress:
 
-        def note(key: Any, *_: Any) -> None:
+        def note(key: Hashable, *_: object) -> None:
             progress.advance(key in watched)
 
         with Callback(posttask=note):  # type: ignore[no-untyped-call]

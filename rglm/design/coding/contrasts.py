@@ -1,5 +1,6 @@
 """The contrasts that turn a factor's levels into columns."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from rglm.design.coding.term import Coding
 from rglm.errors import RglmError, listing, suggestion
 
 # One of the names in CONTRASTS, or a levels-by-columns matrix; a DataFrame names its columns.
-Contrast: TypeAlias = str | Floats | pd.DataFrame
+Contrast: TypeAlias = str | Floats | pd.DataFrame | Sequence[Sequence[float]]
 
 _IN_ORDER = (TreatmentContrasts(), SASContrasts(), SumContrasts(), HelmertContrasts(), PolyContrasts())
 CONTRASTS: dict[str, Contrasts] = dict(zip(CONTRAST_NAMES, _IN_ORDER, strict=True))
@@ -74,7 +75,7 @@ def _named_coding(levels: tuple[str, ...], name: str) -> tuple[Coding, tuple[str
     return Coding(len(levels), contrasts.get_coding_matrix(codes).to_numpy(float)), tuple(map(str, names))
 
 
-def _custom_matrix(label: str, levels: tuple[str, ...], contrast: Floats | pd.DataFrame) -> Floats:
+def _custom_matrix(label: str, levels: tuple[str, ...], contrast: Contrast) -> Floats:
     if isinstance(contrast, pd.DataFrame) and not isinstance(contrast.index, pd.RangeIndex):
         contrast = contrast.rename(index=str)
         if sorted(contrast.index) != sorted(levels):

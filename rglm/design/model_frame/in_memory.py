@@ -67,11 +67,11 @@ class MemoryModelFrame:
     used: Ints | None
     reported: Ints | None
     offset_argument: Floats | None
-    data: Any = None
-    env: Mapping[str, Any] | None = None
+    data: object = None
+    env: Mapping[str, object] | None = None
     tables: int = 1
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"data": None, "env": None}
 
     @cached_property
@@ -167,10 +167,10 @@ class MemoryModelFrame:
     def in_memory(self) -> "MemoryModelFrame":
         return self
 
-    def column_names(self, data: Any = None) -> Sequence[str]:
+    def column_names(self, data: object = None) -> Sequence[str]:
         return self.as_table(data).names
 
-    def each_table(self, data: Any) -> list[Any]:
+    def each_table(self, data: object) -> list[object]:
         """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
         if self.tables == 1 or data is None:
             return [data] * self.tables

@@ -1,7 +1,6 @@
 """From a formula, a table and the arguments that choose and weigh its rows, to a model frame."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from rglm.data.tables import open_table
 from rglm.design.coding.contrasts import Contrast
@@ -29,16 +28,16 @@ NA_ACTIONS = ("omit", "exclude", "fail")
 
 def prepare(
     formula: str | Formula,
-    data: Any,
+    data: object,
     *,
-    weights: Any = None,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    cluster: Any = None,
+    weights: object = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
+    cluster: object = None,
     na_action: str = "omit",
     contrasts: Mapping[str, Contrast] | None = None,
-    env: Mapping[str, Any] | None = None,
+    env: Mapping[str, object] | None = None,
     frozen: Design | None = None,
 ) -> MemoryModelFrame:
     """Evaluate a formula on a table, and keep the rows that a model can use.
@@ -79,11 +78,11 @@ def evaluate_call(
     terms: Terms,
     scope: Scope,
     *,
-    freq: Any = None,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    cluster: Any = None,
+    freq: object = None,
+    weights: object = None,
+    offset: object = None,
+    subset: object = None,
+    cluster: object = None,
 ) -> Evaluated:
     """The formula and the arguments that choose and weigh its rows, on all the rows of a table."""
     arguments = {}

@@ -1,10 +1,11 @@
 """Going back to the user's table for columns that a fit does not own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from rglm.arrays import Floats, Ints
 from rglm.caching import cached_property
@@ -30,7 +31,7 @@ class UsedTable(Table):
         owned: Mapping[str, Value],
         table_index: "pd.Index[Any]",
         used: Ints | None,
-        data: Any,
+        data: object,
         *,
         given: bool,
     ) -> None:
@@ -73,14 +74,14 @@ class UsedTable(Table):
             "its table. Pass that table as data=."
         )
 
-    def read_beside(self, values: Any, name: str, *, identifiers: bool = False) -> Floats | Factor:
+    def read_beside(self, values: object, name: str, *, identifiers: bool = False) -> Floats | Factor:
         """Values for the rows used, or for all the rows of the table."""
         refuse_lazy(values, name)
         whole = len(self._table_index)
         if isinstance(values, pd.Series):
             for_table = values.index.equals(self._table_index)
         else:
-            for_table = pd.api.types.is_list_like(values) and len(values) == whole
+            for_table = isinstance(values, Sized) and is_list_like(values) and len(values) == whole
         rows = open_table(pd.DataFrame(index=self._table_index if for_table else self.index))
         value = rows.read_beside(values, name, identifiers=identifiers)
         return value[self._used] if for_table and self._used is not None else value

@@ -1,7 +1,5 @@
 """The confusion counts at one threshold."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -11,7 +9,7 @@ from rglm.prediction.forecast import reaches
 from rglm.prediction.predict import check_threshold
 
 
-def classification(model: Fit, newdata: Any = None, *, threshold: float = 0.5) -> "pd.Series[float]":
+def classification(model: Fit, newdata: object = None, *, threshold: float = 0.5) -> "pd.Series[float]":
     """How well the rule "a case if the risk is at least `threshold`" does.
 
     It counts people, so trials, `freq` and `weights` all count. `newdata` must hold the outcome; its

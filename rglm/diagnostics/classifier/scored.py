@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -77,7 +76,7 @@ class Ranked:
         return places
 
 
-def score(model: Fit, newdata: Any, function: str) -> Scored:
+def score(model: Fit, newdata: object, function: str) -> Scored:
     """The rows of the fit, or the usable rows of `newdata`, which must hold the outcome."""
     means_of(model, function)
     require_classes(model, f"{function}()")
@@ -133,7 +132,7 @@ def _over_clusters(clusters: Ints, growth: Floats, values: Floats) -> float:
     return float(np.bincount(clusters, values) ** 2 @ growth)
 
 
-def _new_rows(model: Fit, forecast: Forecast, newdata: Any) -> tuple[Frame, Floats, int]:
+def _new_rows(model: Fit, forecast: Forecast, newdata: object) -> tuple[Frame, Floats, int]:
     if model.survey is not None:
         raise RglmError(
             "A survey model's weights and design are not known for new rows. Leave newdata out, or use "

@@ -75,8 +75,7 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
 
         # A matched set that lacks a case or a control adds nothing to a fit.
         source = (fit.solution.seen(fit.rows) if counting.matched else fit.rows).source
-        sums: tuple[Floats, ...] = total_over_frames(source, of_frame)
-        return sums
+        return tuple(total_over_frames(source, of_frame))
 
     results = []
     by_fit = [of_model(fit) for fit in model.single_fits]

@@ -9,6 +9,7 @@ its length is left.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from rglm.arrays import Floats, Ints
@@ -139,7 +140,8 @@ def _by_qr(rows: Rows, lengths: Floats) -> tuple[Ints, Floats, Floats]:
         weighted = block.x.dense() * np.sqrt(block.weighted(np.ones(block.frame.size)))
         return _Triangle.of(weighted.T)
 
-    whole = r = rows.total(triangle).r
+    whole = rows.total(triangle).r
+    r: NDArray[np.floating] = whole
     q, kept, place = np.eye(len(r)), np.arange(len(lengths)), 0
     while place < min(len(kept), len(r)):
         if abs(r[place, place]) > _ALIASED * lengths[kept[place]]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache, partial, reduce
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar, cast, overload
 
 import numpy as np
 
 from rglm.arrays import Floats, Ints
 from rglm.caching import cached_property
 from rglm.design.frame import Frame
-from rglm.design.source import Source, add, resident
+from rglm.design.source import Item, Source, Total, add, resident
 from rglm.engine.matrix.matrix import CellSums, Encoder, Matrix
 from rglm.engine.rows.outcome import Outcome, multiply
 from rglm.progress import Progress
@@ -26,6 +26,14 @@ _KEPT_NUMBERS = 2**21
 # glibc keeps freed memory for reuse only up to twice the largest piece that it has seen freed. Without this
 # piece, which is never touched, each block's work arrays would be new pages and a fit up to twice as slow.
 np.empty(30 * 2**20, dtype=np.uint8)
+
+
+class _Summable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+# A total of one of these keeps its type. That of a tuple or dict does not, since it may hold `CellSums`.
+Summed = TypeVar("Summed", bound="float | Floats | _Summable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +67,16 @@ class Rows:
     outcome: Outcome
     encoder: Encoder
 
+    @overload
+    def total(self, term: Callable[[Block], CellSums]) -> Floats: ...
+    @overload
+    def total(self, term: Callable[[Block], tuple[object, ...]]) -> tuple[Any, ...]: ...
+    @overload
+    def total(self, term: Callable[[Block], Summed]) -> Summed: ...
+    @overload
+    def total(self, term: Callable[[Block], object]) -> Any: ...
     @serial_blas()
-    def total(self, term: Callable[[Block], Any]) -> Any:
+    def total(self, term: Callable[[Block], object]) -> Any:
         """The sum of `term` over all blocks; see `add`. `block.x.cross` and `.gram` come back as arrays."""
         Progress.note_pass()
         if self.source.resident is not None:
@@ -68,12 +84,12 @@ class Rows:
         return finish(self.source.total(partial(_sum_over_frame, self.outcome, self.encoder, term)))
 
     @serial_blas()
-    def total_beside(self, other: "Rows", term: Callable[[Block, Block], Any]) -> Any:
+    def total_beside(self, other: "Rows", term: Callable[[Block, Block], object]) -> Any:
         """The sum of `term` over pairs of blocks, for two models of the same rows."""
         size = min(block_rows(self.encoder), block_rows(other.encoder))
         mine, theirs = (partial(_blocks, rows.outcome, rows.encoder, size=size) for rows in (self, other))
 
-        def over_pair(left: Frame, right: Frame) -> Any:
+        def over_pair(left: Frame, right: Frame) -> object:
             return sum_over(zip(mine(left), theirs(right), strict=True), lambda pair: term(*pair))
 
         return finish(self.source.total_beside(other.source, over_pair))
@@ -125,7 +141,7 @@ def slices(frame: Frame, size: int) -> Iterator[Frame]:
         yield from (frame[start : start + size] for start in range(0, frame.size, size))
 
 
-def total_over_frames(source: Source, term: Callable[[Frame], Any], size: int = BLOCK_ROWS) -> Any:
+def total_over_frames(source: Source, term: Callable[[Frame], Total], size: int = BLOCK_ROWS) -> Total:
     """The sum of `term` over small frames, for work that needs no model matrix."""
     return source.total(lambda frame: sum_over(slices(frame, size), term))
 
@@ -149,11 +165,13 @@ def block_of(outcome: Outcome, encoder: Encoder, frame: Frame, cells: list[Ints]
     return Block(frame, encoder.matrix(frame, cells), y, trials, prior, multiply(prior, frame.freq))
 
 
-def sum_over(pieces: Iterable[Any], term: Callable[[Any], Any]) -> Any:
+def sum_over(parts: Iterable[Item], term: Callable[[Item], Total]) -> Total:
     # A trial step may overflow or leave the family's range; the search reads that from the total.
     with np.errstate(all="ignore"):
-        return reduce(add, map(term, pieces), None)
+        return cast(Total, reduce(add, map(term, parts), None))
 
 
-def _sum_over_frame(outcome: Outcome, encoder: Encoder, term: Callable[[Block], Any], frame: Frame) -> Any:
+def _sum_over_frame(
+    outcome: Outcome, encoder: Encoder, term: Callable[[Block], Total], frame: Frame
+) -> Total:
     return sum_over(_blocks(outcome, encoder, frame), term)

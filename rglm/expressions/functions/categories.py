@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pandas as pd
 from rglm.arrays import Floats, Ints
 from rglm.data.checks.missing_codes import stray_labels
 from rglm.data.columns import level_label
-from rglm.data.dates import Dates, as_dates, date_labels, in_days, on_calendar, parse_dates
+from rglm.data.dates import Dates, Zone, as_dates, date_labels, in_days, on_calendar, parse_dates
 from rglm.data.factors import (
     LARGEST_EXACT,
     by_level,
@@ -206,7 +205,7 @@ def _interval_labels(breaks: Floats, digits: int, right: bool, closed: bool) -> 
     return tuple(labels)
 
 
-def _periods(call: Invocation, breaks: Floats, zone: Any) -> tuple[Floats, tuple[str, ...]]:
+def _periods(call: Invocation, breaks: Floats, zone: Zone) -> tuple[Floats, tuple[str, ...]]:
     """The breaks on the column's calendar, and R's labels: the day on which each period starts."""
     finite, breaks = np.isfinite(breaks), breaks.copy()
     given = call["breaks"].value

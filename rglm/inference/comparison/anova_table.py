@@ -1,7 +1,6 @@
 """A table of tests: a DataFrame that prints as R's anova does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class AnovaTable(HeadedFrame):
         return list(map(str, self.index)), columns, p_values
 
 
-def anova_table(heading: str, labels: Sequence[Any], columns: Mapping[str, Sequence[float]]) -> AnovaTable:
+def anova_table(heading: str, labels: Sequence[object], columns: Mapping[str, Sequence[float]]) -> AnovaTable:
     table = AnovaTable(
         {name: np.asarray(values, dtype=float) for name, values in columns.items()}, list(labels)
     )

@@ -51,7 +51,7 @@ def deletions(model: Fit, terms: Iterable[Term], test: str | None) -> list[Neigh
 
 
 def additions(
-    model: Fit, terms: Iterable[Term], upper: Terms, test: str | None, data: Any, parent: Fit
+    model: Fit, terms: Iterable[Term], upper: Terms, test: str | None, data: object, parent: Fit
 ) -> list[Neighbour]:
     """Refits of `parent`, a model of the same rows, in which the new variables must be complete."""
     # As in R, nuisance parameters keep the model's values, so that the deviances are on its scale.
@@ -83,7 +83,7 @@ def _back_to(smaller: Fit, larger: Fit) -> Floats:
     return nest(smaller, larger, (1, 2)).constraints()
 
 
-def missing_from(model: Fit, terms: Collection[Term], upper: Terms, data: Any) -> dict[str, int]:
+def missing_from(model: Fit, terms: Collection[Term], upper: Terms, data: object) -> dict[str, int]:
     """How many of the model's rows lack each column that these terms need."""
     frame, variables = model.frame, {label for term in terms for label in term}
     if variables <= model.design.formula.variables.keys():

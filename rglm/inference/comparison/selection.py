@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from math import inf, isfinite
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -81,7 +80,7 @@ def drop1(model: Fit, scope: TermScope | None = None, *, test: str | None = None
 
 
 def add1(
-    model: Fit, scope: TermScope, *, test: str | None = None, k: float = 2, data: Any = None
+    model: Fit, scope: TermScope, *, test: str | None = None, k: float = 2, data: object = None
 ) -> AnovaTable:
     """The fit with each further term in turn.
 
@@ -137,7 +136,7 @@ def step(
     steps: int = 1000,
     k: float = 2,
     test: str | None = None,
-    data: Any = None,
+    data: object = None,
 ) -> AnyFit:
     """Drop or add one term at a time while that lowers the AIC, and return the last model.
 
@@ -214,7 +213,7 @@ def _best_move(
     upper: Terms,
     test: str | None,
     k: float,
-    data: Any,
+    data: object,
     *,
     trace: bool,
 ) -> Term | None:
@@ -285,7 +284,7 @@ def _require_aic(model: Fit, solution: Solution) -> None:
     )
 
 
-def _require_complete(model: Fit, upper: Terms, data: Any) -> None:
+def _require_complete(model: Fit, upper: Terms, data: object) -> None:
     if missing := missing_from(model, labelled(upper), upper, data):
         raise RglmError(
             f"{missing_values(missing)}, and AICs can only be compared on the same rows. "

@@ -1,8 +1,8 @@
 """`clogit`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.engine.optimise.control import Control
 from rglm.fit.call import UserCall
 from rglm.fit.first_fit import first_fit
@@ -13,14 +13,14 @@ from rglm.models.public_fit import PublicFit
 
 def clogit(
     formula: str | Formula,
-    data: Any,
+    data: object,
     *,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
-    env: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, object] | None = None,
     control: Control | None = None,
 ) -> PublicFit:
     """Fit a logistic model to matched sets, by the exact conditional likelihood.

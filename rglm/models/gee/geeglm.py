@@ -1,8 +1,8 @@
 """`geeglm`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.engine.optimise.control import Control
 from rglm.errors import RglmError, require_choice
 from rglm.fit.call import UserCall
@@ -15,19 +15,19 @@ from rglm.models.public_fit import PublicFit
 
 def geeglm(
     formula: str | Formula,
-    family: Any = None,
-    data: Any = None,
+    family: object = None,
+    data: object = None,
     *,
-    id: Any,
+    id: object,
     corstr: str = "independence",
-    weights: Any = None,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
+    weights: object = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
     vcov: str | None = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
-    env: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, object] | None = None,
     control: Control | None = None,
 ) -> PublicFit:
     """Fit a population-averaged model to clustered rows, with robust errors, as geepack does.

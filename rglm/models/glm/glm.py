@@ -1,8 +1,8 @@
 """`glm`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.engine.optimise.control import Control
 from rglm.errors import require_choice
 from rglm.fit.call import UserCall
@@ -14,20 +14,20 @@ from rglm.models.public_fit import PublicFit
 
 def glm(
     formula: str | Formula,
-    family: Any = None,
-    data: Any = None,
+    family: object = None,
+    data: object = None,
     *,
-    weights: Any = None,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
+    weights: object = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     start: Sequence[float] | None = None,
     method: str = "ml",
     vcov: str | None = None,
-    cluster: Any = None,
-    env: Mapping[str, Any] | None = None,
+    cluster: object = None,
+    env: Mapping[str, object] | None = None,
     control: Control | None = None,
 ) -> PublicFit:
     """Fit a generalised linear model.

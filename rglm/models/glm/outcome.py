@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def read_glm_outcome(
     return outcome
 
 
-def _tally(outcome: Outcome, family: Family, frame: Frame) -> dict[object, object]:
+def _tally(outcome: Outcome, family: Family, frame: Frame) -> dict[object, Any]:
     y, trials = outcome.values(frame)
     weights = multiply(multiply(frame.weights, trials), frame.freq)
     ones = np.count_nonzero(y == 1)

@@ -11,6 +11,7 @@ from rglm.arrays import Floats
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.source import MemorySource, Source
+from rglm.engine.matrix.matrix import CellSums
 from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.optimise.newton import ascend
 from rglm.engine.optimise.objective import Objective, Terrain
@@ -131,20 +132,20 @@ def _neutral_start(
         rows = replace(rows, source=MemorySource(pilot))
         gram = prior_gram(rows) + 1e-12 * gram
 
-    def target(block: Block) -> object:
+    def target(block: Block) -> CellSums:
         offset = block.frame.offset
         return block.x.cross(
             block.weighted(level - (np.zeros(block.frame.size) if offset is None else offset))
         )
 
-    theta = np.linalg.solve(gram, rows.total(target))
+    theta = np.asarray(np.linalg.solve(gram, rows.total(target)), dtype=np.float64)
     low, high = family.predictors
     if intercept is not None and isfinite(low) and isinf(high):
         # An offset can push some rows out of range, and a larger intercept brings them back.
         least = min(rows.total(lambda block: _Least(block.predictor(theta).min(initial=high))).value, level)
         if least <= low:
             theta += (level - least) * intercept
-    return np.asarray(theta)
+    return theta
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ def _separate(plain: GlmObjective, theta: Floats) -> tuple[Separation, Objective
         side = sum(np.where(block.y == mean, sign, 0) for mean, sign in edges)
         return np.asarray(np.sign(block.weighted(np.where(residuals <= closeness, side, 0.0))))
 
-    def others(block: Block) -> object:
+    def others(block: Block) -> CellSums:
         return block.x.gram(block.weighted(np.asarray(sides(block) == 0, dtype=float)))
 
     def candidates(null: Floats, heading: Floats) -> Rays:
@@ -176,8 +177,7 @@ def _separate(plain: GlmObjective, theta: Floats) -> tuple[Separation, Objective
             moves = np.column_stack([block.x.times(direction)[chosen] for direction in null.T])
             return Rays(moves * side[chosen, None], heading).thinned()
 
-        found: Rays = rows.total(rays)
-        return found
+        return rows.total(rays)
 
     separation = find_separation(theta, prior_gram(rows), rows.total(others), candidates)
     return None if separation is None else (separation, replace(plain, direction=separation.direction))

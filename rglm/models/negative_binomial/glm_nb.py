@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from math import inf
 from numbers import Real
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.engine.optimise.control import Control
 from rglm.errors import RglmError, require_choice
 from rglm.families.family import Family
@@ -17,20 +17,20 @@ from rglm.models.public_fit import PublicFit
 
 def glm_nb(
     formula: str | Formula,
-    data: Any = None,
+    data: object = None,
     *,
-    weights: Any = None,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
+    weights: object = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     link: str = "log",
     init_theta: float | None = None,
     start: Sequence[float] | None = None,
     vcov: str | None = None,
-    cluster: Any = None,
-    env: Mapping[str, Any] | None = None,
+    cluster: object = None,
+    env: Mapping[str, object] | None = None,
     control: Control | None = None,
 ) -> PublicFit:
     """Fit counts with variance μ + μ²/theta, estimating theta too, as MASS::glm.nb does.

@@ -19,12 +19,12 @@ from rglm.variance.survey.design import SurveyDesign
 
 
 def svydesign(
-    ids: Any,
+    ids: object,
     *,
-    data: Any,
-    strata: Any = None,
-    weights: Any = None,
-    fpc: Any = None,
+    data: object,
+    strata: object = None,
+    weights: object = None,
+    fpc: object = None,
     nest: bool = False,
     lonely_psu: str = "fail",
 ) -> SurveyDesign:
@@ -105,7 +105,7 @@ def svydesign(
     )
 
 
-def _stages(scope: Scope, role: str, given: Any) -> list[Operand]:
+def _stages(scope: Scope, role: str, given: object) -> list[Operand]:
     """An argument's values at each stage of sampling. None of them may be missing."""
     parts = [] if given is None else [given]
     if isinstance(given, str):
@@ -127,7 +127,7 @@ def _stages(scope: Scope, role: str, given: Any) -> list[Operand]:
     return operands
 
 
-def _first_stage(scope: Scope, role: str, given: Any, most: int) -> Operand | None:
+def _first_stage(scope: Scope, role: str, given: object, most: int) -> Operand | None:
     operands = _stages(scope, role, given)
     if len(operands) > max(most, 1):
         remedy = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.engine.optimise.control import Control
 from rglm.errors import RglmError
 from rglm.fit.call import UserCall
@@ -18,12 +18,12 @@ def svyglm(
     formula: str | Formula,
     design: SurveyDesign,
     *,
-    family: Any = None,
-    subset: Any = None,
-    offset: Any = None,
+    family: object = None,
+    subset: object = None,
+    offset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
-    env: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
+    env: Mapping[str, object] | None = None,
     control: Control | None = None,
 ) -> PublicFit:
     """Fit a generalised linear model to a survey, with design-based errors, as R's survey package does.

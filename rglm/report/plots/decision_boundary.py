@@ -1,7 +1,7 @@
 """The picture of a model as a classifier."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _CONTROL, _CASE = "#0072b2", "#d55e00"
 
 
 def decision_boundary(
-    model: Fit, x1: str, x2: str, threshold: float = 0.5, *, newdata: Any = None
+    model: Fit, x1: str, x2: str, threshold: float = 0.5, *, newdata: object = None
 ) -> "Figure":
     """Cases and controls over two numeric columns, and the line on which the risk equals `threshold`.
 
