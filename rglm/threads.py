@@ -5,14 +5,12 @@ one it is tens of times slower, as the threads wait for each other.
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-_limiting = threading.Lock()
 
 
 @cache
@@ -20,14 +18,56 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _Callers:
+    """The threads that are inside rglm, each with its own limit on BLAS.
+
+    Where a limit is the whole process's, only the first caller's remembers the user's setting. So if that
+    caller leaves before the others, the limit is set again, and the last to leave restores the setting.
+    """
+
+    def __init__(self) -> None:
+        self.limits: dict[int, ExitStack] = {}
+        self._lock = threading.Lock()
+        self._first: ExitStack | None = None
+        self._restore: Callable[[], object] = lambda: None
+
+    def enter(self, thread: int) -> None:
+        with self._lock:
+            limit = ExitStack()
+            limiter = limit.enter_context(_blas().limit(limits=1))
+            if not self.limits:
+                self._first, self._restore = limit, limiter.restore_original_limits
+            self.limits[thread] = limit
+
+    def leave(self, thread: int) -> None:
+        with self._lock:
+            limit = self.limits.pop(thread)
+            limit.close()
+            if limit is self._first and self.limits:
+                _for_the_process(lambda: _blas().limit(limits=1))
+            elif limit is not self._first and not self.limits:
+                _for_the_process(self._restore)
+
+
+def _for_the_process(change: Callable[[], object]) -> None:
+    """From a thread that then ends: no thread's own limit changes, and none is left in control of BLAS."""
+    thread = threading.Thread(target=change)
+    thread.start()
+    thread.join()
+
+
+_callers = _Callers()
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """The limit may be the whole process's, so one caller at a time sets it, and the same one lifts it."""
-    if not _limiting.acquire(blocking=False):
+    """Limit BLAS to one thread. Calls may nest, and may overlap in several threads."""
+    thread = threading.get_ident()
+    if thread in _callers.limits:
         yield
         return
+    _callers.enter(thread)
     try:
-        with _blas().limit(limits=1):
-            yield
+        yield
     finally:
-        _limiting.release()
+        _callers.leave(thread)

@@ -28,7 +28,7 @@ def two_threads():
 
 
 @pytest.mark.usefixtures("two_threads")
-def test_blas_is_restored_when_the_first_caller_in_is_not_the_last_out():
+def test_blas_is_restored_by_the_last_caller_out_and_not_the_first():
     entered, may_leave = Event(), Event()
 
     def outstay():
@@ -41,7 +41,17 @@ def test_blas_is_restored_when_the_first_caller_in_is_not_the_last_out():
             assert blas_threads() == {1}
             pool.submit(outstay)
             entered.wait(10)
+        while_one_stays = blas_threads()
         may_leave.set()
+    assert while_one_stays == {1}
+    assert blas_threads() == {2}
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_later_caller_that_leaves_first_keeps_the_limit():
+    with serial_blas():
+        in_another_thread(glm, "y ~ smoking", binomial, load_data("ihd"))
+        assert blas_threads() == {1}
     assert blas_threads() == {2}
 
 
