@@ -3,28 +3,30 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf, isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from rglm.arrays import Floats
 from rglm.engine.matrix.solve import cholesky, damped_cholesky, solve
 from rglm.engine.optimise.control import Control
-from rglm.engine.optimise.objective import Evaluation, Objective
+from rglm.engine.optimise.objective import Evaluation, Objective, Terrain
 
-# Below this decrement, a search that has stopped gaining has met rounding error or an infinite estimate.
+# When to stop short of epsilon. Deviances are in units of the terrain's scale.
 _NEGLIGIBLE = 1e-9
-# Below this one, rounding in the deviance could hide a real gain, so a step is trusted.
-_TRUSTED = 1e-5
-# Old information is kept while each step with it cuts the decrement by this factor.
-_GOOD_CONTRACTION = 0.03
-# Where even fresh information gains less than this, the search is far from the maximum and keeps it fresh.
-_SLOW_CONTRACTION = 0.1
-# Toward an infinite estimate the information can become singular to rounding, and the steps then crawl.
 _CRAWL = 1e-7
 _CRAWLING_FROM = 60
-_STEPS_FOR_INFORMATION = 5
-_MOST_TRIALS = 60
 _MOST_BLOCKED_STEPS = 6
+
+# When to pay for new information, by the contraction of a step from old and from fresh information.
+_GOOD_CONTRACTION = 0.03
+_SLOW_CONTRACTION = 0.1
+_STEPS_FOR_INFORMATION = 5
+
+# Below this decrement, rounding in the deviance could hide a real gain, so a step is trusted.
+_TRUSTED = 1e-5
+_MOST_TRIALS = 60
+
 _BARRIERS = tuple(10.0**-k for k in range(1, 11))
 
 
@@ -88,53 +90,136 @@ def climb(
     that works well. Unless only the deviance is wanted, the last step has fresh information.
     """
     terrain = objective.terrain
-    tolerance = control.epsilon * terrain.scale
+    goal = _Goal(control.epsilon * terrain.scale, deviance_only)
     reuse = terrain.costly and control.maxit is None
-    here = objective.evaluate(theta, None if reuse and factor is not None else "observed")
-    previous, blocked = inf, 0
-    secants: list[tuple[Floats, Floats]] = []
+    climber = _Climber(objective, theta, factor if reuse else None)
+    blocked_steps = 0
     for iteration in range(control.most_iterations + 1):
-        if not isfinite(here.deviance) or (terrain.bounded and blocked >= _MOST_BLOCKED_STEPS):
+        if not isfinite(climber.here.deviance) or (terrain.bounded and blocked_steps >= _MOST_BLOCKED_STEPS):
             break
-        if here.information is None:
-            assert factor is not None
-            step = _quasi_newton(factor, secants, here.score)
-            decrement = float(step @ here.score)
-            if decrement > _GOOD_CONTRACTION * previous or (decrement <= tolerance and not deviance_only):
-                here = objective.evaluate(theta, "observed")
-        if here.information is not None:
-            factor, secants = _factorise(objective, theta, here.information), []
-            step = solve(factor, here.score)
-            decrement = float(step @ here.score)
-        contraction = decrement / previous
-        if decrement <= tolerance:
-            return Ascent(theta + step, here.deviance - decrement, factor, max(iteration, 1), True)
-        if decrement < _NEGLIGIBLE * terrain.scale and contraction > (0.2 if terrain.separable else 0.9):
-            return Ascent(theta, here.deviance, factor, iteration, True)
+        step = climber.propose(goal)
+        if step.decrement <= goal.tolerance:
+            deviance = climber.here.deviance - step.decrement
+            return Ascent(climber.theta + step.change, deviance, climber.factor, max(iteration, 1), True)
+        if _has_stalled(step, terrain):
+            return climber.stop(iteration, converged=True)
         if iteration == control.most_iterations:
             break
-
-        fresh = not reuse or (here.information is not None and contraction > _SLOW_CONTRACTION)
-        if iteration > 0 and not deviance_only:
-            coming = decrement * contraction
-            # The step that is expected to arrive brings the information that the covariance needs.
-            fresh |= coming <= tolerance
-            # Near the maximum, fresh information arrives in two steps, where old may need many.
-            distant = coming * min(contraction, 1) ** _STEPS_FOR_INFORMATION > tolerance
-            fresh |= here.information is None and coming < terrain.scale and distant
-        found = _search(objective, theta, here, step, decrement, fresh)
-        if found is None:
-            return Ascent(theta, here.deviance, factor, iteration, decrement < _TRUSTED * terrain.scale)
-        gain = here.deviance - found[1].deviance
-        if found[1].information is None:
-            secants.append((found[0] - theta, here.score - found[1].score))
-        theta, here, left_region = found
-        if terrain.separable and iteration >= _CRAWLING_FROM and gain < _CRAWL * terrain.scale:
-            return Ascent(theta, here.deviance, factor, iteration, True)
-        previous, blocked = decrement, blocked + left_region
+        refresh = not reuse or _needs_information(step, goal, terrain)
+        move = _line_search(objective, climber.theta, climber.here, step, refresh=refresh)
+        if move is None:
+            return climber.stop(iteration, converged=step.decrement < _TRUSTED * terrain.scale)
+        climber.take(step, move)
+        if _is_crawling(move, iteration, terrain):
+            return climber.stop(iteration, converged=True)
+        blocked_steps += move.blocked
         if report:
-            report(theta)
-    return Ascent(theta, here.deviance, factor, iteration, False)
+            report(climber.theta)
+    return climber.stop(iteration, converged=False)
+
+
+class _Goal(NamedTuple):
+    """The search has arrived when a decrement is within `tolerance`."""
+
+    tolerance: float
+    deviance_only: bool
+
+
+class _Step(NamedTuple):
+    """A proposed `change` of θ, from `fresh` information or old.
+
+    `decrement` is the fall in deviance that it promises, and `previous` was the last step's, if any.
+    """
+
+    change: Floats
+    decrement: float
+    previous: float
+    fresh: bool
+
+    @property
+    def contraction(self) -> float:
+        """Near 0 while the search converges quickly, and near 1 if it gets nowhere."""
+        return self.decrement / self.previous
+
+
+class _Move(NamedTuple):
+    """The part of a step that was taken. It was `blocked` if a longer one left the valid region."""
+
+    theta: Floats
+    there: Evaluation
+    gain: float
+    blocked: bool
+
+
+class _Climber:
+    """Where a search stands, and what it knows of the curvature there.
+
+    That is `factor`, from the latest information, and `secants`: how θ and the score have changed since.
+    """
+
+    def __init__(self, objective: Objective, theta: Floats, factor: Floats | None) -> None:
+        self.theta, self.factor = theta, factor
+        self.here = objective.evaluate(theta, "observed" if factor is None else None)
+        self._objective = objective
+        self._secants: list[tuple[Floats, Floats]] = []
+        self._previous = inf
+
+    def propose(self, goal: _Goal) -> _Step:
+        """The step from old information if that will do, and else from the information here."""
+        if self.here.information is None:
+            assert self.factor is not None
+            step = self._step(_quasi_newton(self.factor, self._secants, self.here.score))
+            if not _is_too_old(step, goal):
+                return step
+            self.here = self._objective.evaluate(self.theta, "observed")
+        assert self.here.information is not None
+        self.factor, self._secants = _factorise(self._objective, self.theta, self.here.information), []
+        return self._step(solve(self.factor, self.here.score))
+
+    def take(self, step: _Step, move: _Move) -> None:
+        if move.there.information is None:
+            self._secants.append((move.theta - self.theta, self.here.score - move.there.score))
+        self.theta, self.here, self._previous = move.theta, move.there, step.decrement
+
+    def stop(self, iterations: int, *, converged: bool) -> Ascent:
+        return Ascent(self.theta, self.here.deviance, self.factor, iterations, converged)
+
+    def _step(self, change: Floats) -> _Step:
+        fresh = self.here.information is not None
+        return _Step(change, float(change @ self.here.score), self._previous, fresh)
+
+
+def _has_stalled(step: _Step, terrain: Terrain) -> bool:
+    """Whether a tiny decrement has stopped shrinking fast, at rounding error or an infinite estimate."""
+    # Toward an infinite estimate each decrement is about 1/e of the last.
+    stalled = 0.2 if terrain.separable else 0.9
+    return step.decrement < _NEGLIGIBLE * terrain.scale and step.contraction > stalled
+
+
+def _is_crawling(move: _Move, iteration: int, terrain: Terrain) -> bool:
+    """Toward an infinite estimate the information can become singular to rounding, and steps gain nothing."""
+    return terrain.separable and iteration >= _CRAWLING_FROM and move.gain < _CRAWL * terrain.scale
+
+
+def _is_too_old(step: _Step, goal: _Goal) -> bool:
+    """Whether old information has stopped working, or would become the covariance."""
+    is_last = step.decrement <= goal.tolerance
+    return step.contraction > _GOOD_CONTRACTION or (is_last and not goal.deviance_only)
+
+
+def _needs_information(step: _Step, goal: _Goal, terrain: Terrain) -> bool:
+    """Whether to ask for the information at the end of this step, so that no second pass is made for it."""
+    if step.fresh and step.contraction > _SLOW_CONTRACTION:
+        return True  # The maximum is far away, and the information still changes with each step.
+    if goal.deviance_only or step.previous == inf:
+        return False
+    next_decrement = step.decrement * step.contraction
+    if next_decrement <= goal.tolerance:
+        return True  # This step should arrive, and the covariance needs the information there.
+    # Near the maximum, fresh information arrives in two steps, where old may need many.
+    is_near = next_decrement < terrain.scale
+    after_several = next_decrement * min(step.contraction, 1) ** _STEPS_FOR_INFORMATION
+    return not step.fresh and is_near and after_several > goal.tolerance
 
 
 def _quasi_newton(factor: Floats, secants: list[tuple[Floats, Floats]], score: Floats) -> Floats:
@@ -159,20 +244,20 @@ def _factorise(objective: Objective, theta: Floats, observed: Floats) -> Floats:
     return damped_cholesky(expected, terrain.reference)
 
 
-def _search(
-    objective: Objective, theta: Floats, here: Evaluation, step: Floats, decrement: float, fresh: bool
-) -> tuple[Floats, Evaluation, bool] | None:
-    """A point along `step` that is valid and no worse, and whether a longer step was invalid."""
-    trusted = _TRUSTED * objective.terrain.scale
+def _line_search(
+    objective: Objective, theta: Floats, here: Evaluation, step: _Step, *, refresh: bool
+) -> _Move | None:
+    """A point along the step that is valid and no worse. A shortened step always brings information."""
+    trusted, decrement = _TRUSTED * objective.terrain.scale, step.decrement
     noise = trusted if decrement < trusted else 1e-13 * abs(here.deviance)
-    length, left_region = 1.0, False
+    length, blocked = 1.0, False
     for _ in range(_MOST_TRIALS):
-        trial = theta + length * step
-        there = objective.evaluate(trial, "observed" if fresh or length < 1 else None)
+        trial = theta + length * step.change
+        there = objective.evaluate(trial, "observed" if refresh or length < 1 else None)
         gain = here.deviance - there.deviance
         if gain >= 0.01 * length * decrement - noise:
-            return trial, there, left_region
-        left_region |= not isfinite(gain)
+            return _Move(trial, there, gain, blocked)
+        blocked |= not isfinite(gain)
         # Halve, or cut harder where the parabola through the two points says that the step was wild.
         parabola = length * decrement / (2 * length * decrement - gain) if isfinite(gain) else 0.5
         length *= min(max(parabola, 0.1), 0.5)
