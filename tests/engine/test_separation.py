@@ -1,6 +1,7 @@
 """Separation, checked against linear programmes on the whole model matrix and against closed forms."""
 
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from rglm import (
     summary,
     vcov,
 )
+from rglm.engine.optimise import separation
 
 CHI = special.chdtri(1, 0.05)
 FAMILIES = [binomial(link) for link in ("logit", "probit", "cloglog", "cauchit", "log")]
@@ -137,3 +139,18 @@ def test_one_separated_row_among_many_is_found(seeds):
     rest = glm("y ~ x", binomial, data[~data.rare])
     assert "rareTRUE (+inf)" in said
     assert coef(model).tolist() == pytest.approx([*coef(rest), np.inf], rel=1e-9)
+
+
+def test_far_out_rows_beside_a_separated_level_are_not_taken_for_separated(monkeypatch):
+    # Level c's two rows are fitted almost perfectly, but pull its coefficient in opposite ways.
+    rng = np.random.default_rng(4)
+    data = pd.DataFrame({"x": [*rng.normal(size=300), -12, 12], "g": [*"ab" * 150, "c", "c"]})
+    data["y"] = [*(rng.binomial(1, special.expit(data.x[:300])) * (data.g[:300] == "a")), 0, 1]
+    programme = Mock(wraps=separation._most_separating)
+    monkeypatch.setattr(separation, "_most_separating", programme)
+    model, said = fit_quietly("y ~ x + g", binomial, data)
+    programme.assert_called()
+    rest = glm("y ~ x + g", binomial, data[data.g != "b"])
+    assert "gb (-inf)" in said
+    assert "gc" not in said
+    assert coef(model).tolist() == pytest.approx([*coef(rest)[:2], -np.inf, coef(rest)["gc"]], abs=1e-6)
