@@ -69,6 +69,8 @@ def weighted_sum(values: Floats, weights: Floats | None) -> float:
 
 # Beyond this log(1 + exp(η)) is η to double precision.
 _LINEAR_TAIL = 40.0
+# The product of 17 numbers up to exp(40) is still finite.
+_SHARING_A_LOG = 16
 
 
 def _logistic(eta: Floats, y: Floats, weights: Floats | None, information: bool) -> Derivatives:
@@ -85,8 +87,18 @@ def _logistic(eta: Floats, y: Floats, weights: Floats | None, information: bool)
         mean *= weights
         y = y * weights
     curvature = mean / denominator if information else None
-    cumulant = weighted_sum(np.log(denominator, out=denominator), weights)
+    cumulant = _sum_of_logs(denominator, weights)
     return Derivatives(2 * (cumulant + beyond - weighted_sum(eta, y)), np.subtract(y, mean, mean), curvature)
+
+
+def _sum_of_logs(values: Floats, weights: Floats | None) -> float:
+    """Logs are most of a pass's time, so many values without weights share one. They are overwritten."""
+    if weights is not None or len(values) < 64 * _SHARING_A_LOG:
+        return weighted_sum(np.log(values, out=values), weights)
+    odd = len(values) % _SHARING_A_LOG
+    products = values[odd:].reshape(_SHARING_A_LOG, -1).prod(axis=0)
+    products[:odd] *= values[:odd]
+    return float(np.log(products).sum())
 
 
 def _log_linear(eta: Floats, y: Floats, weights: Floats | None, information: bool) -> Derivatives:

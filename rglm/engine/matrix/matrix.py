@@ -1,5 +1,6 @@
 """A block of the model matrix in working coordinates, and the products that a fit needs of it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -18,6 +19,23 @@ from rglm.engine.matrix.layout import CellTable, Layout, Part
 
 # From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
 _WIDE = 12
+_SCRATCH_NUMBERS = 2**20
+
+
+class _Scratch(threading.local):
+    """Each thread's room for a block's weighted columns. New memory for each would cost page faults."""
+
+    _numbers = np.empty(0)
+
+    def like(self, values: Floats) -> Floats:
+        if values.size > _SCRATCH_NUMBERS:
+            return np.empty(values.shape)
+        if values.size > self._numbers.size:
+            self._numbers = np.empty(values.size)
+        return self._numbers[: values.size].reshape(values.shape)
+
+
+_scratch = _Scratch()
 
 
 @dataclass(slots=True)
@@ -184,9 +202,9 @@ class Matrix:
         """X'WX."""
         parts, values = self.encoder.layout.parts, self.values
         if not parts and len(values) >= _WIDE and w.min(initial=0) >= 0:
-            rooted = values * np.sqrt(w)
+            rooted = np.multiply(values, np.sqrt(w), _scratch.like(values))
             return CellSums([rooted @ rooted.T], self.encoder.assemble_gram)
-        weighted = values * w
+        weighted = np.multiply(values, w, _scratch.like(values))
         sums = [_narrow_product(weighted, values)]
         for part, (codes, multiplier) in zip(parts, self.folded(), strict=True):
             by_cell = np.empty((len(values), part.table.shape[0]))

@@ -23,10 +23,6 @@ _EXPANDED_NUMBERS = 2**24
 # Blocks are rebuilt for each pass unless they are all this small.
 _KEPT_NUMBERS = 2**21
 
-# glibc keeps freed memory for reuse only up to twice the largest piece that it has seen freed. Without this
-# piece, which is never touched, each block's work arrays would be new pages and a fit up to twice as slow.
-np.empty(30 * 2**20, dtype=np.uint8)
-
 
 class _Summable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
