@@ -129,7 +129,8 @@ class Design:
     def dense(self, frame: Frame) -> Floats:
         """R's model matrix, rows by columns. An incomplete row is all NaN."""
         columns = np.empty((len(self.names), frame.size))
-        columns[: self.intercept] = 1
+        if self.intercept:
+            columns[0] = 1
         with np.errstate(invalid="ignore"):
             for start in range(0, frame.size, _ROWS_AT_ONCE):
                 rows = slice(start, start + _ROWS_AT_ONCE)

@@ -29,7 +29,7 @@ def add(a: Any, b: Any) -> Any:
 
 
 class Source(Protocol):
-    """Complete rows, in one or more partitions."""
+    """Where a fit's complete rows are: in one frame in memory, or in the partitions of a Dask table."""
 
     @property
     def size(self) -> int: ...

@@ -102,7 +102,8 @@ class Influence:
                 pull = _finite(pull / self.sigma)
         changes, start = np.empty((len(kept), len(pull))), 0
         for block in model.rows.blocks():
-            rows = slice(start, start := start + block.frame.size)
+            rows = slice(start, start + block.frame.size)
+            start = rows.stop
             changes[:, rows] = (
                 reach @ block.x.dense() * (np.sqrt(self._weights(block, block.prior)) * pull[rows])
             )

@@ -15,7 +15,7 @@ REST = "..."
 def unknown_function(call: Call, columns: Sequence[str]) -> RglmError:
     name = call.function
     column, _, method = name.rpartition(".")
-    if headers := [header for header in columns if header.partition("(")[0].strip() == name != header]:
+    if headers := [header for header in columns if _is_spelt_as_call(header, name)]:
         hint = f"For the column {headers[0]!r}, write its name in backticks: `{headers[0]}`."
     elif name == "Surv":
         hint = "rglm has no survival models. For rates, fit event ~ x + offset(log(time)) as poisson."
@@ -29,6 +29,11 @@ def unknown_function(call: Call, columns: Sequence[str]) -> RglmError:
     return RglmError(f"A formula cannot call {name}(). {hint.strip()}")
 
 
+def _is_spelt_as_call(header: str, function: str) -> bool:
+    """As the header "weight (kg)" is of a function called weight."""
+    return header != function and header.partition("(")[0].strip() == function
+
+
 @lru_cache(maxsize=1024)
 def parameters_of(call: Call) -> tuple[str, ...]:
     """The parameter that each argument fills: by its full name, then a unique prefix, then its position."""
@@ -39,7 +44,9 @@ def parameters_of(call: Call) -> tuple[str, ...]:
         if argument.name is None:
             continue
         options = [name for name in declared if name == argument.name.replace("_", ".")]
-        if not options and call.function != "ifelse":  # There y = 1 is a slip for y == 1, not short for yes.
+        if (
+            not options and call.function != "ifelse"
+        ):  # There y = 1 is a mistake for y == 1, not short for yes.
             options = [name for name in leading if name.startswith(argument.name)]
         if len(options) != 1 and (REST not in declared or not FUNCTIONS[call.function].named_rest):
             named = listing([name for name in declared if name != REST], 12)

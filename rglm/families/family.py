@@ -87,7 +87,7 @@ class Family:
         return mean, self.rest(eta, mean)
 
     def rest(self, eta: Floats, mean: Floats) -> Floats:
-        """1 − μ where the variance reads it; other families are spared the work."""
+        """1 − μ for proportions. No other variance reads it, so the rest get μ as a placeholder."""
         return self.link.complement(eta, mean) if self.models_proportions else mean
 
     def as_call(self) -> str:

@@ -39,6 +39,7 @@ class UserCall:
                 f"{name}'s first argument is the formula, as text, not a {type(formula).__name__}. "
                 f'Write {name}("y ~ a + b", ..., data=df).'
             )
+        # inspect.signature would give the same names, but is slow beside a small fit.
         code = function.__code__
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         kept = {name: given[name] for name in names if name not in ("formula", "data", "start", "init_theta")}

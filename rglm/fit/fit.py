@@ -50,10 +50,10 @@ _SURVEY_ROWS = Lacks(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """It never changes, and what needs a pass over the rows is found on demand.
+    """A fitted model. It never changes, and what needs a pass over the rows is found on demand.
 
-    A pooled fit has its single fits in `pooled`, and otherwise looks like the first of them. They were
-    `given` before they got the same knots.
+    A pooled fit has its single fits in `pooled`, and takes its other fields from the first of them. `given`
+    are those fits as the user passed them, before any was refitted to share knots or levels.
     """
 
     call: UserCall
@@ -113,7 +113,7 @@ class Fit:
 
     @classmethod
     def pool(cls, fits: Sequence[Self]) -> Self:
-        """Of one model's fits to imputed data. They are given the same knots, breaks, centres and levels."""
+        """Pool one model's fits to imputed data, after giving them the same knots and levels."""
         # A rare level may occur in only some imputations.
         design = max((fit.design for fit in fits), key=lambda design: len(design.names))
         alike = []
@@ -209,7 +209,7 @@ class Fit:
 
     @property
     def overdispersion(self) -> str | None:
-        """The solution's remark. Errors that the user chose stand, and most imputations must agree."""
+        """The remark on overdispersion, if most imputations have one and the user chose no `vcov`."""
         if self.errors is not Errors.MODEL or self.call.arguments.get("vcov"):
             return None
         found = [remark for fit in self.single_fits if (remark := fit.solution.overdispersion)]
@@ -229,7 +229,7 @@ class Fit:
 
     @property
     def own_frame(self) -> ModelFrame | Lacks:
-        """For results that concern the fit's own rows."""
+        """The model frame, for results by row. A pooled fit lacks it, since its imputations' rows differ."""
         return _POOLED_ROWS if self.pooled else self.frame
 
     @property
@@ -238,14 +238,14 @@ class Fit:
 
     @property
     def independent_rows(self) -> FittedRows | Lacks:
-        return self._dependence or self.solution.independent_rows
+        return self._why_not_independent or self.solution.independent_rows
 
     @property
     def scores(self) -> Scores | Lacks:
-        return self._dependence or self.solution.scores
+        return self._why_not_independent or self.solution.scores
 
     @property
-    def _dependence(self) -> Lacks | None:
+    def _why_not_independent(self) -> Lacks | None:
         if self.survey is not None:
             return _SURVEY_ROWS
         return _POOLED_ROWS if self.pooled else None

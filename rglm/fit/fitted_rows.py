@@ -76,7 +76,10 @@ class Misfit:
 
 @dataclass(frozen=True)
 class FittedRows:
-    """It is sent to the rows, so it must not hold them. `residuals` names the type that is the default."""
+    """Gives the fitted means and residuals of any block. `residuals` names the type that is the default.
+
+    It may be sent to Dask's workers, so it must not hold the rows.
+    """
 
     family: Family
     predictor: Callable[[Block], Floats]

@@ -79,7 +79,7 @@ class ModelKind(ABC):
 
     @abstractmethod
     def solve(self, problem: Problem) -> "Solution":
-        """Without warnings. It may leave a maximum that has not converged to the caller."""
+        """Find the maximum. The caller refuses one that did not converge, and gives any warnings."""
 
     def check_formula(self, formula: Terms) -> None:
         """Refuse terms that this model has no use for, or the lack of those that it needs."""
@@ -138,7 +138,7 @@ class Solution(ABC):
         return outcome.total if outcome.nature == "count" else inf
 
     def seen(self, rows: Rows) -> Rows:
-        """What the likelihood sees of some rows, if that is less than all of them."""
+        """The rows as the likelihood uses them. A conditional one ignores sets without a case or control."""
         return rows
 
     # Its likelihood.
@@ -149,7 +149,7 @@ class Solution(ABC):
 
     @property
     def goodness(self) -> "Solution | Lacks":
-        """Itself, where its deviance, log-likelihood and AIC mean something."""
+        """Where to read the deviance, log-likelihood and AIC: here, unless they mean nothing for it."""
         return self
 
     @property
@@ -171,7 +171,7 @@ class Solution(ABC):
 
     @property
     def parameter_count(self) -> int:
-        """What AIC charges for."""
+        """How many parameters the AIC counts."""
         return self.parameters.size + len(self.nuisance)
 
     @property
@@ -195,7 +195,7 @@ class Solution(ABC):
 
     @property
     def holding_nuisance(self) -> ModelKind:
-        """The kind that takes them as known."""
+        """The kind of model with the `nuisance` parameters fixed at their estimates."""
         return self.kind
 
     def log_likelihood_falls(self, rises: Floats) -> Floats:
@@ -267,7 +267,7 @@ class Solution(ABC):
 
     @property
     def separation_remedy(self) -> str:
-        """It follows "Merge sparse levels, or"."""
+        """The end of the warning of separation, after "Merge sparse levels, or"."""
         return "drop the term"
 
     def field(self, name: str, estimates: Estimates) -> object:

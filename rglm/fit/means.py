@@ -73,7 +73,7 @@ class Mean(NamedTuple):
 class Means:
     """The mean as a function of one linear predictor. A model with more overrides `__call__`.
 
-    It is sent to the rows, so it must not hold them. `positive`: no mean can be zero or less.
+    It may be sent to Dask's workers, so it must not hold the rows. If `positive`, every mean is above zero.
     """
 
     link: Link

@@ -38,7 +38,7 @@ def pool(models: Iterable[AnyFit]) -> AnyFit:
     if any(require_fit(fit, "pool").pooled for fit in fits):
         raise RglmError("A fit is pooled already. Pool the single fits, which are in its .imputations.")
     for fit in fits:
-        fit.frame.in_memory()
+        fit.frame.in_memory()  # Refuses a fit to a Dask table.
     if len(fits) < 2:
         raise RglmError(f"pool() needs fits to at least two imputed data sets, and was given {len(fits)}.")
     for number, fit in enumerate(fits[1:], 2):

@@ -51,8 +51,9 @@ def update(model: AnyFit, formula: str | Formula | None = None, **changes: objec
             raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
         return model.pool([update(cast(AnyFit, fit), formula, **changes) for fit in model.given])
     parameters = inspect.signature(function).parameters
-    for name in changes.keys() - parameters.keys():
-        raise RglmError(f"{function.__name__}() has no argument {name!r}.{suggestion(name, parameters)}")
+    for name in changes:
+        if name not in parameters:
+            raise RglmError(f"{function.__name__}() has no argument {name!r}.{suggestion(name, parameters)}")
     old = model.design.formula.formula
     new = old if formula is None else update_formula(old, formula)
     inherited = _inherited(model, expand(new))
@@ -60,6 +61,7 @@ def update(model: AnyFit, formula: str | Formula | None = None, **changes: objec
         try:
             inherited["data"] = _data_of(model, inherited)
         except RglmError:
+            # Without the table, a formula that only drops terms can still be fitted from the fit's columns.
             if changes or not _keeps_rows(model.frame, expand(new)):
                 raise
             smaller = model.refit(new)

@@ -112,14 +112,15 @@ def BIC(model: Fit, *others: Fit) -> Any:
 
 
 def _criterion(name: str, models: tuple[Fit, ...], penalty: Callable[[Fit], float]) -> Any:
-    fits = [goodness_of(model, name) for model in models]
+    solutions = [goodness_of(model, name) for model in models]
     values = [
-        -2 * fit.log_likelihood + penalty(model) * fit.parameter_count
-        for fit, model in zip(fits, models, strict=True)
+        -2 * solution.log_likelihood + penalty(model) * solution.parameter_count
+        for solution, model in zip(solutions, models, strict=True)
     ]
     if len(models) == 1:
         return values[0]
-    first, *others = outcomes = [model.rows.outcome for model in models]
+    outcomes = [model.rows.outcome for model in models]
+    first, *others = outcomes
     if len(counts := {outcome.count for outcome in outcomes}) > 1:
         warn(
             f"The models use different numbers of rows ({', '.join(map(str, sorted(counts)))}), so their "
@@ -135,7 +136,7 @@ def _criterion(name: str, models: tuple[Fit, ...], penalty: Callable[[Fit], floa
             "compared. Fit them all to the same rows, with the outcome on one scale."
         )
     return pd.DataFrame(
-        {"df": [fit.parameter_count for fit in fits], name: values}, index=range(1, len(models) + 1)
+        {"df": [each.parameter_count for each in solutions], name: values}, index=range(1, len(models) + 1)
     )
 
 

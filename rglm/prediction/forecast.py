@@ -1,4 +1,4 @@
-"""Predictions for any rows, from a record that holds none of the fit's, so that it can be sent to them."""
+"""Predictions for any rows, from a record without the fit's rows, which can be sent to Dask's workers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -72,7 +72,7 @@ class Forecast:
             not needs_rows and estimates.separation is None and not estimates.parameters.columns.null.size
         )
         width = len(self.encoder.layout.dense_columns if folded else self.design.names)
-        return over_complete_rows(frame, self._of_new_rows, len(self.columns or [None]), width)
+        return over_complete_rows(frame, self._of_new_rows, len(self.columns) if self.columns else 1, width)
 
     def of_fit(self, model: Fit) -> Floats:
         """For the rows of the fit, which are all estimable."""
@@ -148,7 +148,7 @@ def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns:
     with np.errstate(all="ignore"):
         for part in slices(frame, rows_at_once(width)):
             complete = np.flatnonzero(~incomplete(Frame(part.size, part.variables, offset=part.offset)))
-            if len(complete) == part.size > 0:
+            if part.size and len(complete) == part.size:
                 result[:, start : start + part.size] = values(part)
             elif len(complete):
                 result[:, start + complete] = values(part[complete])

@@ -65,7 +65,8 @@ def glance(model: Fit) -> pd.DataFrame:
     """
     require_fit(model, "glance")
     row = dict.fromkeys(("null_deviance", "df_null", "logLik", "AIC", "BIC", "deviance"), np.nan)
-    if not isinstance(fit := model.goodness, Lacks):
-        row |= {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
-        row |= {"logLik": fit.log_likelihood, "AIC": AIC(model), "BIC": BIC(model), "deviance": fit.deviance}
+    if not isinstance(solution := model.goodness, Lacks):
+        row |= {"null_deviance": solution.null_deviance, "df_null": solution.df_null}
+        row |= {"logLik": solution.log_likelihood, "deviance": solution.deviance}
+        row |= {"AIC": AIC(model), "BIC": BIC(model)}
     return UncutFrame([row | {"df_residual": model.df_residual, "nobs": nobs(model)}])

@@ -7,7 +7,7 @@ then computes it from those.
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.reading import names_of
 from rglm.backends.dask.sharing import total
 from rglm.backends.dask.table import Partitions
+from rglm.design.source import Total
 from rglm.engine.rows.outcome import multiply
 from rglm.expressions import summaries
 from rglm.expressions.evaluation import Scope
@@ -27,6 +28,8 @@ from rglm.formula.syntax import Node, Null
 _MOST_BINS = 2**16
 _MOST_EXACT = 2**12
 _SIGN = np.uint64(2**63)
+# From numbers and their counts to fewer that have the same statistic.
+_Condense: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,6 @@ class Summarised:
     freq: Node | None
 
     def statistic(self, statistic: Callable[..., tuple[Any, ...]], settings: tuple[Hashable, ...]) -> Any:
-        found: _Weighted | None
         if statistic is summaries.quantiles:
             found = self._around_quantiles(*settings)
         elif statistic is summaries.extremes:
@@ -50,7 +52,7 @@ class Summarised:
         numbers, counts = (np.empty(0), None) if found is None else (found.numbers, found.counts)
         return statistic(Operand(numbers, self.node, True), counts, *settings)
 
-    def _total(self, term: Callable[[Floats, Floats], Any]) -> Any:
+    def _total(self, term: Callable[[Floats, Floats], Total]) -> Total | None:
         names = names_of([self.node] if self.freq is None else [self.node, self.freq])
         return total(self.partitions, names, partial(_on_usable, self.memory, self.node, self.freq, term))
 
@@ -80,8 +82,12 @@ class Summarised:
 
 
 def _on_usable(
-    memory: Memory, node: Node, freq: Node | None, term: Callable[[Floats, Floats], Any], partition: Partition
-) -> Any:
+    memory: Memory,
+    node: Node,
+    freq: Node | None,
+    term: Callable[[Floats, Floats], Total],
+    partition: Partition,
+) -> Total | None:
     scope = Scope(partition, memory)
     numbers = scope.variable(node).numbers("A summary")
     counts = multiply(
@@ -94,12 +100,12 @@ def _on_usable(
 
 @dataclass(frozen=True)
 class _Weighted:
-    condense: Callable[[Floats, Floats], tuple[Floats, Floats]]
+    condense: _Condense
     numbers: Floats
     counts: Floats
 
     @classmethod
-    def of(cls, condense: Any, numbers: Floats, counts: Floats) -> "_Weighted":
+    def of(cls, condense: _Condense, numbers: Floats, counts: Floats) -> "_Weighted":
         return cls(condense, *condense(numbers, counts))
 
     def __add__(self, other: "_Weighted") -> "_Weighted":

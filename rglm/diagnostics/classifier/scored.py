@@ -179,16 +179,13 @@ def _check_outcome(
             f"The outcome {outcome.name} has values in newdata that no count of cases gives ({_shown(odd)}). "
             "Code it as in the fit, and make codes for missing values missing."
         )
-    if not _whole(cases := share if people is None else share * people, 1e-3):
+    cases = share if people is None else share * people
+    if (fractional := np.abs(cases - np.rint(cases)) > 1e-3).any():
         raise RglmError(
             f"{function}() counts cases, and {outcome.name} gives numbers of cases that are not whole "
-            f"({_shown(cases[np.abs(cases - np.rint(cases)) > 1e-3])}). Give the denominators as "
+            f"({_shown(cases[fractional])}). Give the denominators as "
             "weights=, or write cbind(events, others) ~ ..."
         )
-
-
-def _whole(values: Floats | None, tolerance: float = 1e-9) -> bool:
-    return values is None or bool((np.abs(values - np.rint(values)) <= tolerance).all())
 
 
 def _shown(values: Floats) -> str:

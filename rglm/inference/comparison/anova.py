@@ -71,7 +71,9 @@ def choose_test(model: Fit, test: str | bool | None) -> str | None:
     if test == "F" and known_dispersion:
         distribution = model.kind.distribution
         warn(f'An F test assumes an estimated dispersion, which {distribution} has not. Use test="LRT".')
-    return "LRT" if test == "Chisq" else cast(str, test) or None
+    if not isinstance(test, str):
+        return None
+    return "LRT" if test == "Chisq" else test
 
 
 def method_line(model: Fit, test: str | None, *, holds_nuisance: bool = True) -> str:
@@ -96,12 +98,12 @@ def _of_terms(model: Fit, test: str | None) -> AnovaTable:
     )
     if likelihood is None or test == "Wald":
         terms = design.formula
-        fits = [model.refit(terms.with_terms(terms.terms[:count])) for count in range(1, len(labels))] + [
-            model
-        ]
+        fits = [model.refit(terms.with_terms(terms.terms[:count])) for count in range(1, len(labels))]
+        if labels:
+            fits.append(model)
         tests = [
             fit.estimates.wald_test(fit.estimates.parameters.omitting(fit.design.terms[-1].columns))
-            for fit in fits[: len(labels)]
+            for fit in fits
         ]
         return anova_table(heading, ["NULL", *labels], wald_columns([None, *tests]))
 
@@ -142,13 +144,13 @@ def _of_models(models: Sequence[Fit], largest: Fit, test: str | None) -> AnovaTa
         tests = [larger.estimates.wald_test(nested.constraints()) for larger, nested in pairs]
         return anova_table(heading, labels, {"Resid. Df": dfs} | wald_columns([None, *tests]))
 
-    fits = [model.solution for model in models]
-    columns: dict[str, list[float]] = {"Resid. Df": dfs, "Resid. Dev": [fit.deviance for fit in fits]}
+    solutions = [model.solution for model in models]
+    columns: dict[str, list[float]] = {"Resid. Df": dfs, "Resid. Dev": [each.deviance for each in solutions]}
     deviances = columns["Resid. Dev"]
     if largest.solution.nuisance:
         # Deviances at different values of these are on different scales.
-        deviances = [-2 * fit.log_likelihood for fit in fits]
-        columns = {name: [fit.nuisance[name] for fit in fits] for name in largest.solution.nuisance}
+        deviances = [-2 * each.log_likelihood for each in solutions]
+        columns = {name: [each.nuisance[name] for each in solutions] for name in largest.solution.nuisance}
         columns |= {"Resid. Df": dfs, "2 x log-lik.": [-value for value in deviances]}
     signs, scores = np.sign(-np.diff(dfs)), []
     if test == "Rao" or likelihood.penalised:

@@ -117,10 +117,10 @@ def comparison(model: Fit, neighbours: list[Neighbour], test: str | None, k: flo
     gained = np.array([neighbour.gained for neighbour in neighbours], dtype=int)
     rises = np.array([neighbour.rise for neighbour in neighbours])
     scaled = model.solution.log_likelihood_falls(rises)
-    dfs, fit = np.abs(gained), model.solution
+    dfs, deviance = np.abs(gained), model.solution.deviance
     columns: dict[str, Any] = {"Df": np.r_[np.nan, dfs]}
     if not likelihood.penalised:
-        columns["Deviance"] = fit.deviance + np.r_[0, rises]
+        columns["Deviance"] = deviance + np.r_[0, rises]
         if not np.isnan(aic := criterion(model, k)):
             columns["AIC"] = aic + np.r_[0, scaled + k * gained]
     if test is None:
@@ -130,7 +130,7 @@ def comparison(model: Fit, neighbours: list[Neighbour], test: str | None, k: flo
     if test == "F":
         # The mean deviance of the larger model of each pair is the denominator.
         denominators = model.df_residual - np.maximum(gained, 0)
-        mean_deviance = (fit.deviance + np.minimum(rises, 0)) / denominators
+        mean_deviance = (deviance + np.minimum(rises, 0)) / denominators
         name, values = "F value", np.where(dfs > 0, np.abs(rises) / dfs / mean_deviance, np.nan)
     elif test == "Rao":
         name = "Rao score" if known else "scaled Rao sc."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from math import inf
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -117,7 +116,7 @@ def _wald_columns(model: Fit, tests: list[Test]) -> dict[str, list[float]]:
     return {name.replace("Chi)", "Chisq)"): values for name, values in wald_columns(tests).items()}
 
 
-def _f_columns(model: Fit, falls: list[float], dfs: list[int], kind: str) -> dict[str, Any]:
+def _f_columns(model: Fit, falls: list[float], dfs: list[int], kind: str) -> dict[str, list[float]]:
     if isinstance(rows := model.fitted_rows, Lacks):
         raise RglmError('This model has no residuals for an F test. Use test_statistic="LR".')
     pearson, df_residual = model.rows.total(rows.pearson_total), model.df_residual

@@ -257,13 +257,15 @@ def _heading(changes: str, model: Fit, test: str | None) -> str:
 
 def _bounds(model: Terms, scope: TermScope | Mapping[str, TermScope] | None) -> tuple[dict[Term, str], Terms]:
     """The terms that must stay, and the largest model."""
-    bounds = scope if isinstance(scope, Mapping) else {} if scope is None else {"upper": scope}
+    bounds = {"upper": "~ ."} if scope is None else scope
+    if not isinstance(bounds, Mapping):
+        bounds = {"upper": bounds}
     for key in bounds:
         require_choice("scope", key, ("lower", "upper"))
     lower = read_scope(model, bounds.get("lower", "~ 1"))
     require_present(model, lower, "The lower scope")
     # As in R, a term that has been dropped can come back by default, but not if only "lower" is given.
-    return labelled(lower), read_scope(model, bounds.get("upper", "~ ." if scope is None else "~ 1"))
+    return labelled(lower), read_scope(model, bounds.get("upper", "~ 1"))
 
 
 def _require_aic(model: Fit, solution: Solution) -> None:
@@ -277,11 +279,8 @@ def _require_aic(model: Fit, solution: Solution) -> None:
         problem = f"this {model.kind.distribution} model has none"
     else:
         return
-    test = "" if model.likelihood is None else "LRT" if model.likelihood.df == inf else "F"
-    raise RglmError(
-        f"step() compares models by their AIC, and {problem}. "
-        f"Test its terms with drop1(m{test and f', test={test!r}'})."
-    )
+    call = "drop1(m)" if model.likelihood is None else f"drop1(m, test={choose_test(model, None)!r})"
+    raise RglmError(f"step() compares models by their AIC, and {problem}. Test its terms with {call}.")
 
 
 def _require_complete(model: Fit, upper: Terms, data: object) -> None:

@@ -35,11 +35,11 @@ def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.Data
              2.5 %  97.5 %
     smoking   1.44    3.39
     """
-    columns = find_columns(require_fit(model, "confint"), parm)
+    places = _places(require_fit(model, "confint"), parm)
     warn_of_overdispersion(model)
-    contrasts = model.estimates.of_coefficients(columns)
+    contrasts = model.estimates.of_coefficients(places)
     found = intervals(model, contrasts, level, "wald" if model.likelihood is None else "profile")
-    return _labelled(model, columns, found, level)
+    return _labelled(model, places, found, level)
 
 
 def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
@@ -52,15 +52,15 @@ def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) ->
              2.5 %  97.5 %
     smoking   1.43    3.37
     """
-    columns = find_columns(require_fit(model, "confint_default"), parm)
+    places = _places(require_fit(model, "confint_default"), parm)
     warn_of_overdispersion(model)
-    contrasts = model.estimates.of_coefficients(columns)
+    contrasts = model.estimates.of_coefficients(places)
     if model.likelihood is not None:
         contrasts = replace(contrasts, variance=replace(contrasts.variance, df=np.inf))
-    return _labelled(model, columns, intervals(model, contrasts, level, "wald"), level)
+    return _labelled(model, places, intervals(model, contrasts, level, "wald"), level)
 
 
-def find_columns(model: Fit, parm: Parameters) -> Ints:
+def _places(model: Fit, parm: Parameters) -> Ints:
     """The places of the coefficients that `parm` names."""
     names, parameters = model.estimates.names, model.estimates.parameters
     if parm is None:
@@ -84,7 +84,7 @@ def find_columns(model: Fit, parm: Parameters) -> Ints:
     return np.array([place for key in wanted for place in known[key]], dtype=np.intp)
 
 
-def _labelled(model: Fit, columns: Ints, found: Intervals, level: float) -> pd.DataFrame:
+def _labelled(model: Fit, places: Ints, found: Intervals, level: float) -> pd.DataFrame:
     headings = [f"{round(50 * (1 + side * level), 8):.10g} %" for side in (-1, 1)]
-    names = [model.estimates.names[column] for column in columns]
+    names = [model.estimates.names[place] for place in places]
     return UncutFrame(np.column_stack([found.low, found.high]), index=names, columns=headings)

@@ -37,7 +37,8 @@ def _by_newton(likelihood: Likelihood, weights: Floats, side: int, rise: float) 
     """Venzon and Moolgavkar (1988): step to the extreme point of the local quadratic's contour."""
     maximum = likelihood.maximum
     objective, covariance, theta = maximum.limit, maximum.covariance, maximum.theta
-    free = np.s_[:, :] if maximum.separation is None else np.ix_(*[maximum.separation.free] * 2)
+    separation = maximum.separation
+    free = np.s_[:, :] if separation is None else np.ix_(separation.free, separation.free)
     score, room = np.zeros(len(theta)), rise
     previous, fresh = inf, not objective.terrain.costly
     for _ in range(_MOST_STEPS):
