@@ -35,7 +35,10 @@ from rglm.inference.robust_covariance import vcovCL, vcovHC
 from rglm.models.clogit.clogit import clogit
 from rglm.models.gee.geeglm import geeglm
 from rglm.models.glm.glm import glm
+from rglm.models.multinomial.multinom import multinom
 from rglm.models.negative_binomial.glm_nb import glm_nb
+from rglm.models.ordinal.brant import brant
+from rglm.models.ordinal.polr import polr
 from rglm.models.survey.svydesign import svydesign
 from rglm.models.survey.svyglm import svyglm
 from rglm.prediction.predict import fitted, predict
@@ -71,6 +74,7 @@ __all__ = [
     "anova",
     "augment",
     "binomial",
+    "brant",
     "cbind",
     "classification",
     "clogit",
@@ -103,11 +107,13 @@ __all__ = [
     "mean_differences",
     "model_frame",
     "model_matrix",
+    "multinom",
     "negative_binomial",
     "nobs",
     "odds_ratios",
     "plot",
     "poisson",
+    "polr",
     "pool",
     "predict",
     "quasi",

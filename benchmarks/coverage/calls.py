@@ -95,6 +95,20 @@ def standardize(fitted: Fitted) -> Verdicts:
     )
 
 
+def standardize_categories(fitted: Fitted) -> Verdicts:
+    """Of the first category."""
+    unexposed, exposed = (1 - fitted.study.standardised_mean(x) for x in (0, 1))
+    yield "standardize", _outside(rglm.standardize(fitted.model, "x").iloc[1], exposed)
+    line = rglm.risk_differences(fitted.model, include="x").to_frame().iloc[1]
+    yield "risk_differences, standardised", _outside(line, exposed - unexposed)
+
+
+def brant(fitted: Fitted) -> Verdicts:
+    found = rglm.brant(fitted.model).probability
+    yield "brant", _rejects(found["Omnibus"])
+    yield "brant, one term", _rejects(found["x"])
+
+
 def reri(fitted: Fitted) -> Verdicts:
     of_x, of_v = np.exp([fitted.study.outcome.slope_of_x, fitted.study.outcome.slope_of_v])
     excess = (of_x - 1) * (of_v - 1)

@@ -9,7 +9,17 @@ from scipy.special import expit
 
 import rglm
 from benchmarks.coverage import calls
-from benchmarks.coverage.studies import Study, costs, counts, measurements, odds, proportions, risks
+from benchmarks.coverage.studies import (
+    Study,
+    costs,
+    counts,
+    grades,
+    measurements,
+    odds,
+    proportions,
+    risks,
+    subtypes,
+)
 from rglm import Gamma, binomial, gaussian, poisson, quasibinomial, quasipoisson
 from rglm.families.family import Family
 from rglm.fit.fit import Fit
@@ -54,6 +64,17 @@ def svyglm(family: Family) -> Fitter:
     return fit
 
 
+def categories(function: Callable[..., Fit], **options: Any) -> Fitter:
+    return lambda data, _: function(FORMULA, data, **options)
+
+
+def surveyed_categories(function: Callable[..., Fit]) -> Fitter:
+    def fit(data: pd.DataFrame, _: np.random.Generator) -> Fit:
+        return function(FORMULA, design=rglm.svydesign("~site", strata="~stratum", weights="~w", data=data))
+
+    return fit
+
+
 def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Fit:
     """A quarter of the outcomes are lost, and imputed five times by a model with every term tested."""
     lost, larger = rng.random(len(data)) < 0.25, "y ~ x * (v + g) + z + I(z^2) + I(z^3) + factor(dose)"
@@ -78,6 +99,8 @@ ODDS_TABLES = (*calls.table(rglm.odds_ratios), calls.dose_response)
 RATE_TABLES = (*calls.table(rglm.rate_ratios), calls.dose_response)
 CLASSIFIER = (*ODDS, calls.roc)
 DESCRIBED = (*CLASSIFIER, calls.table_one)
+SUBTYPES = (calls.confint, calls.anova, *calls.table(rglm.odds_ratios), calls.standardize_categories)
+GRADES = (*SUBTYPES, calls.dose_response, calls.brant)
 
 ROWS = [
     Row("logistic, 150 people", Study(odds(), 150), glm(binomial), DESCRIBED),
@@ -115,5 +138,23 @@ ROWS = [
     Row("svyglm, 5 of 45 units exposed", Study(odds(), 900, 0.11, 45), svyglm(quasibinomial), ODDS),
     Row("svyglm, 8 of 45 units exposed", Study(odds(), 900, 0.17, 45), svyglm(quasibinomial), ODDS),
     Row("svyglm, Gaussian, 6 strata", Study(measurements(), 300, 0.5, 12), svyglm(gaussian), MEANS),
+    Row("polr, 100 people", Study(grades(), 100), categories(rglm.polr), GRADES),
+    Row(
+        "polr, 7 grades, 8% of 200 exposed",
+        Study(grades((0.5,) * 5), 200, 0.08),
+        categories(rglm.polr),
+        GRADES,
+    ),
+    Row("polr, weights", Study(grades(), 200, 0.2), categories(rglm.polr, weights="w"), GRADES),
+    Row("polr, 14 clusters", Study(grades(), 400, 0.5, 14), categories(rglm.polr, cluster="site"), GRADES),
+    Row("polr, 20 strata", Study(grades(), 600, 0.5, 40), surveyed_categories(rglm.polr), GRADES),
+    Row("multinom, 200 people", Study(subtypes(), 200), categories(rglm.multinom), SUBTYPES),
+    Row("multinom, weights", Study(subtypes(), 300, 0.3), categories(rglm.multinom, weights="w"), SUBTYPES),
+    Row(
+        "multinom, 14 clusters",
+        Study(subtypes(), 500, 0.5, 14),
+        categories(rglm.multinom, cluster="site"),
+        SUBTYPES,
+    ),
     Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
 ]

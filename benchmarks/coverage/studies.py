@@ -45,6 +45,20 @@ def odds(intercept: float = -1.2, slope_of_z: float = 0.5) -> Outcome:
     return Outcome(expit, _event, intercept, slope_of_z=slope_of_z, binary=True)
 
 
+def grades(widths: tuple[float, ...] = (1.0, 1.2)) -> Outcome:
+    """Ordered categories with proportional odds. The mean is the risk of lying above the first."""
+
+    def quantile(draws: Floats, risks: Floats) -> Floats:
+        return (draws < expit(logit(risks) - np.cumsum([0, *widths])[:, None])).sum(axis=0)
+
+    return Outcome(expit, quantile, -0.3)
+
+
+def subtypes() -> Outcome:
+    """No event, or one of two kinds that have the same odds ratios."""
+    return Outcome(expit, lambda draws, risks: _event(draws, risks) + _event(draws, 0.4 * risks), -0.5)
+
+
 def risks(intercept: float = -1.5) -> Outcome:
     return Outcome(np.exp, _event, intercept, 0.4, 0.3, 0.25, binary=True)
 

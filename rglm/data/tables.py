@@ -249,7 +249,8 @@ def open_table(data: object) -> Table:
         return _DictTable(data)
     if is_partitioned(data):
         raise RglmError(
-            "This needs every row in memory, and the data is a Dask table. Only glm(), glm_nb() and "
-            "predict() take one. Call .compute() on the rows and columns that you need, if they fit."
+            "This needs every row in memory, and the data is a Dask table. Only glm(), glm_nb(), polr(), "
+            "multinom() and predict() take one. Call .compute() on the rows and columns that you need, if "
+            "they fit."
         )
     return data if isinstance(data, Table) else _NarwhalsTable(data)

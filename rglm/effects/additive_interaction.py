@@ -67,6 +67,11 @@ def reri(model: Fit, a: str, b: str, *, level: float = 0.95) -> pd.DataFrame:
             f"reri() needs ratios, from a logit or log link, and this model has the "
             f"{model.kind.link} link.{hint}"
         )
+    if model.estimates.parameters.equations[1:]:
+        raise RglmError(
+            "reri() needs one ratio for each exposure, and this model has one for each category. Fit a "
+            "binomial glm() to the rows of one category and of the reference."
+        )
     first, second = find_variable(model, a), find_variable(model, b)
     _check_product(first, second)
     for exposure, other in ((first, second), (second, first)):

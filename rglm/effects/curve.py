@@ -9,6 +9,7 @@ from scipy import linalg
 
 from rglm.arrays import Floats, Ints
 from rglm.caching import cached_property
+from rglm.data.columns import level_label
 from rglm.data.dates import Dates, as_dates, on_calendar
 from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor, Value
@@ -30,7 +31,9 @@ _PROBES, _BINS = 2000, 40
 _SHARES = (0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1)
 
 
-def find_curve(model: Fit, variable: str, reference: object, at: object, level: float) -> "Curve":
+def find_curve(
+    model: Fit, variable: str, reference: object, at: object, level: float, outcome: object
+) -> "Curve":
     if (scale := model.solution.scale) is None:
         raise RglmError(
             f"With the {model.kind.link} link, the effect of an exposure depends on the other variables. "
@@ -53,7 +56,30 @@ def find_curve(model: Fit, variable: str, reference: object, at: object, level: 
             f"{exposure.name} runs from {first} to {last} in the data, so the curve at {listing(beyond)} "
             "is an extrapolation. Check the units, or choose values in that range."
         )
-    return Curve(model, scale, exposure, references[0], asked, check_level(level), percentiles)
+    return Curve(
+        model,
+        scale,
+        _equation(model, outcome),
+        exposure,
+        references[0],
+        asked,
+        check_level(level),
+        percentiles,
+    )
+
+
+def _equation(model: Fit, outcome: object) -> int:
+    equations = model.estimates.parameters.equations
+    if outcome is None and len(equations) == 1:
+        return 0
+    if not any(equations):
+        raise RglmError("outcome= chooses a category of a multinomial model, and this model has one curve.")
+    if outcome is None or level_label(outcome) not in equations:
+        raise RglmError(
+            f"This model has a curve for each category against the first. Choose one of "
+            f"{listing([*map(repr, equations)], 12)}, as in outcome={equations[0]!r}."
+        )
+    return equations.index(level_label(outcome))
 
 
 def _numeric_exposure(model: Fit, name: str) -> Variable:
@@ -83,6 +109,7 @@ class Curve:
 
     model: Fit
     scale: Scale
+    equation: int
     exposure: Variable
     reference: float
     at: list[float] | None
@@ -110,7 +137,7 @@ class Curve:
         rows = self._matrix([self.reference, *values])
         changes = rows[1:] - rows[0]
         changes[np.equal(values, self.reference)] = 0
-        contrasts = self.model.estimates.of_contrasts(changes)
+        contrasts = self.model.estimates.of_contrasts(changes, self.equation)
         table = wald_table(self.model, contrasts, self.level, self.index(values))
         return (exponentiated(table) if self.scale.is_ratio else table).drop(columns="std_error")
 
@@ -145,8 +172,7 @@ class Curve:
 
     @cached_property
     def overall(self) -> Test:
-        constraints = self.model.estimates.parameters.omitting(self._columns)
-        return constraint_test(self.model, constraints, default_method(self.model))
+        return self._test(self.model.estimates.parameters.columns.omitting(self._columns))
 
     @cached_property
     def nonlinear(self) -> Test:
@@ -163,5 +189,8 @@ class Curve:
             straight = np.linalg.lstsq(curve / sizes, line)[0]
             if np.linalg.norm(curve / sizes @ straight - line) < 1e-7 * np.linalg.norm(line):
                 constraints = linalg.null_space(straight[None]).T * sizes @ column_map.unit_contrasts(columns)
-        constraints = self.model.estimates.parameters.in_every_equation(constraints)
+        return self._test(constraints)
+
+    def _test(self, on_equation: Floats) -> Test:
+        constraints = self.model.estimates.parameters.in_equation(on_equation, self.equation)
         return constraint_test(self.model, constraints, default_method(self.model))

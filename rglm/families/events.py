@@ -31,6 +31,9 @@ class _Label(NamedTuple):
     words: str
 
 
+ALL_CATEGORIES = "To keep all the categories, use polr() if they have an order and multinom() if not."
+
+
 def choose_event(name: str, levels: tuple[str, ...], *, chosen_order: bool) -> str:
     """The event among the observed `levels`. With `chosen_order`, someone put the event second on purpose."""
     if len(levels) < 2:
@@ -105,11 +108,11 @@ def _too_many(name: str, levels: tuple[str, ...]) -> RglmError:
             kept = f"{name} %in% c({deparse(Text(other))}, {deparse(Text(event))})"
             return RglmError(
                 f"{problem} Make the others missing, or leave them out with subset={kept!r}. "
-                f"If they mean that there was no event, write {_stated(name, event)}"
+                f"If they mean that there was no event, write {_stated(name, event)} {ALL_CATEGORIES}"
             )
     return RglmError(
         f"{problem} Leave the others out with subset=, make them missing, or name the one that is the "
-        f"event, as in {_stated(name, levels[0])}"
+        f"event, as in {_stated(name, levels[0])} {ALL_CATEGORIES}"
     )
 
 

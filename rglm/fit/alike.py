@@ -57,11 +57,12 @@ def check_same_model(first: Fit, other: Fit, number: int) -> None:
 
 
 def _settings(fit: Fit) -> dict[str, object]:
-    formula = fit.design.formula
+    formula, categories = fit.design.formula, fit.rows.outcome.categories
     arguments = {f"{name}=": fit.call.arguments.get(name) for name in _ARGUMENTS}
     return {
         "formulas": str(formula.with_terms(formula.terms)),
         "events": fit.rows.outcome.event,
+        "categories": categories and listing(categories.labels, 100),
         "factors": listing(fit.design.levels, 100),
         "survey designs": str(fit.survey or ""),
         "standard errors": fit.errors.value,

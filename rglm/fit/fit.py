@@ -107,7 +107,9 @@ class Fit:
         """Another formula on these rows, or on some of them; see `ModelFrame.derive`."""
         if self.pooled:
             tables = cycle(self.frame.in_memory().each_table(data))
-            return self.pool([fit.refit(formula, data=next(tables), where=where) for fit in self.pooled])
+            return self.pool(
+                [fit.refit(formula, data=next(tables), where=where, kind=kind) for fit in self.pooled]
+            )
         frame = self.frame.derive(formula, data=data, where=where)
         return self.solve(self.call, kind or self.kind, frame, parent=self)
 

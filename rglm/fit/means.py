@@ -79,6 +79,10 @@ class Means:
     link: Link
     positive: bool
 
+    def of_categories(self, predictors: Predictors, count: int) -> Floats:
+        """The probabilities alone, as categories by rows."""
+        return np.array([self(predictors, category).value for category in range(count)])
+
     def __call__(self, predictors: Predictors, category: int) -> Mean:
         """For an outcome with categories, the probability of that one. Otherwise `category` is 0."""
         eta = predictors.combined({0: 1})

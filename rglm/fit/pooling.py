@@ -8,7 +8,7 @@ import numpy as np
 from rglm.data.tables import ValueTable
 from rglm.design.design import Design
 from rglm.design.model_frame.in_memory import MemoryModelFrame
-from rglm.engine.rows.outcome import Outcome
+from rglm.engine.rows.outcome import Outcome, categories_of
 from rglm.errors import RglmError
 
 
@@ -47,4 +47,8 @@ def are_stacked(first: MemoryModelFrame, other: MemoryModelFrame) -> bool:
 
 def mean_outcome(outcomes: Sequence[Outcome]) -> Outcome:
     count, weight, total = np.mean([(each.count, each.weight, each.total) for each in outcomes], axis=0)
-    return replace(outcomes[0], count=round(count), weight=weight, total=total)
+    first = outcomes[0]
+    if first.categories is not None:
+        totals = np.mean([categories_of(each).totals for each in outcomes], axis=0)
+        first = replace(first, categories=first.categories._replace(totals=tuple(totals)))
+    return replace(first, count=round(count), weight=weight, total=total)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,14 +13,17 @@ from rglm.errors import RglmError, require_choice
 from rglm.fit.fit import Fit
 from rglm.fit.require import means_of, own_frame_of
 from rglm.inference.intervals.contrasts import check_level
+from rglm.prediction.categories import CategoryForecast
 from rglm.prediction.forecast import Forecast
 from rglm.prediction.terms import TermEffects
+
+AnyForecast: TypeAlias = Forecast | CategoryForecast | TermEffects
 
 
 def predict(
     model: Fit,
     newdata: object = None,
-    type: str = "link",
+    type: str | None = None,
     se_fit: bool = False,
     interval: str = "none",
     *,
@@ -37,6 +40,8 @@ def predict(
     type
         "link" for the linear predictor, "response" for the mean, "terms" for each term's centred share
         of the linear predictor, or "class" for 1 where the risk is at least `threshold` and 0 elsewhere.
+        The default is "link". An outcome with categories has "probs" for the probability of each, and
+        "class", its default, for the likeliest.
     se_fit, interval
         With `se_fit=True` or `interval="confidence"`, also the standard error and a Wald interval. The
         interval is built on the link scale, with the robust covariance if the model carries one, and
@@ -66,11 +71,14 @@ def predict(
     if newdata is None:
         own_frame_of(model, "predict")
     check_newdata(newdata)
-    require_choice("type", type, ("link", "response", "terms", "class"))
     require_choice("se_fit", se_fit, (False, True))
     require_choice("interval", interval, ("none", "confidence"))
     check_level(level)
     wanted = level if se_fit or interval == "confidence" else None
+    if model.rows.outcome.categories is not None:
+        return _of_categories(model, newdata, type, wanted, threshold)
+    type = "link" if type is None else type
+    require_choice("type", type, ("link", "response", "terms", "class"))
     if type == "class":
         require_classes(model, 'type="class"')
         threshold = check_threshold(0.5 if threshold is None else threshold)
@@ -89,8 +97,26 @@ def predict(
     return _on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
 
 
-def fitted(model: Fit) -> "pd.Series[float]":
-    """The fitted mean of each row: a risk, an expected count and so on.
+def _of_categories(
+    model: Fit, newdata: object, type: str | None, level: float | None, threshold: float | None
+) -> Any:
+    type = "class" if type is None else type
+    require_choice("type", type, ("class", "probs"))
+    if threshold is not None:
+        raise RglmError(
+            'Among several categories the class is the likeliest. For another rule, use type="probs".'
+        )
+    if type == "class" and level is not None:
+        raise RglmError('A class has no standard error or interval. Ask for those with type="probs".')
+    forecast = CategoryForecast.of(model, level)
+    found = _on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
+    if type == "probs":
+        return found
+    return found.map_partitions(forecast.likeliest) if is_partitioned(found) else forecast.likeliest(found)
+
+
+def fitted(model: Fit) -> Any:
+    """The fitted mean of each row: a risk, an expected count, or each category's probability.
 
     Examples
     --------
@@ -99,17 +125,16 @@ def fitted(model: Fit) -> "pd.Series[float]":
     """
     means_of(model, "fitted")
     own_frame_of(model, "fitted")
-    means: pd.Series[float] = _on_fit(Forecast.of(model, response=True), model)
-    return means
+    return predict(model, type="response" if model.rows.outcome.categories is None else "probs")
 
 
-def _on_fit(forecast: Forecast | TermEffects, model: Fit) -> Any:
+def _on_fit(forecast: AnyForecast, model: Fit) -> Any:
     return model.frame.results_by_row(
         lambda: _by_row(forecast, forecast.of_fit(model)), partial(on_table, forecast), forecast.columns
     )
 
 
-def on_table(forecast: Forecast | TermEffects, newdata: object) -> Any:
+def on_table(forecast: AnyForecast, newdata: object) -> Any:
     """Labelled predictions for a table. Those for a Dask table are not computed yet."""
     if is_partitioned(newdata):
         from rglm.backends.dask.lazy import on_new_rows
@@ -122,12 +147,17 @@ def on_table(forecast: Forecast | TermEffects, newdata: object) -> Any:
     return pd.DataFrame(values, index=table.index, columns=forecast.columns, copy=False)
 
 
-def _by_row(forecast: Forecast | TermEffects, values: Floats) -> Floats:
+def _by_row(forecast: AnyForecast, values: Floats) -> Floats:
     return values.ravel() if forecast.columns is None else values.T
 
 
 def require_classes(model: Fit, subject: str) -> None:
     outcome = model.rows.outcome
+    if outcome.categories is not None:
+        raise RglmError(
+            f"{subject} is for a binomial model, and this one is {model.kind.distribution}. Fit glm() with "
+            f"one category as the event, as in {outcome.name} == {outcome.categories.labels[-1]!r} ~ ..."
+        )
     if not (outcome.nature == "proportion" or outcome.binary):
         raise RglmError(
             f"{subject} needs an outcome with two classes, and {outcome.name} is not one: it has values "

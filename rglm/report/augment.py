@@ -32,7 +32,8 @@ def augment(
 ) -> pd.DataFrame:
     """The model's rows, with `_fitted`, `_resid`, `_hat`, `_sigma`, `_cooksd` and `_std_resid`.
 
-    These are broom's columns, with _ for the dot. A model without leverages gives the first two.
+    These are broom's columns, with _ for the dot. A model without leverages gives the first two, and
+    one of categories only `_fitted`, the likeliest.
 
     Parameters
     ----------
@@ -63,12 +64,15 @@ def augment(
     if newdata is None:
         own_frame_of(model, "augment")
     data, newdata = in_memory_table(data), in_memory_table(newdata)
-    found = predict(model, newdata, type_predict, se_fit)
+    has_categories = model.rows.outcome.categories is not None
+    found = predict(model, newdata, "class" if has_categories else type_predict, se_fit)
     added = {"_fitted": found["fit"], "_se_fit": found["se_fit"]} if se_fit else {"_fitted": found}
     if newdata is not None:
         return _beside(_as_pandas(newdata), added)
     model_frame = model.frame.in_memory()
     table = _model_rows(model_frame) if data is None else _data_rows(model_frame, data)
+    if has_categories:
+        return _beside(table, added)
     if isinstance(model.independent_rows, Lacks):
         return _beside(table, added | {"_resid": residuals(model, type_residuals)})
     influence = Influence.of(model, "augment")
@@ -84,7 +88,7 @@ def augment(
 
 def _beside(table: pd.DataFrame, columns: Mapping[str, "pd.Series[float]"]) -> pd.DataFrame:
     # By position, since labels may repeat.
-    return table.assign(**{name: column.to_numpy() for name, column in columns.items()})
+    return table.assign(**{name: column.array for name, column in columns.items()})
 
 
 def _model_rows(model_frame: MemoryModelFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from rglm.console import format_numbers, grid, html_grid, html_text, printable
 from rglm.data.dates import Dates, Days
 from rglm.effects.curve import Curve, find_curve
+from rglm.engine.rows.outcome import categories_of
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
 from rglm.inference.comparison.constraint_tests import described
@@ -23,7 +24,13 @@ _PRINTED_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def dose_response(
-    model: Fit, variable: str, reference: object = None, at: object = None, *, level: float = 0.95
+    model: Fit,
+    variable: str,
+    reference: object = None,
+    at: object = None,
+    *,
+    level: float = 0.95,
+    outcome: object = None,
 ) -> "DoseResponse":
     """The effect of a numeric exposure at each of its values, against a reference value.
 
@@ -41,6 +48,8 @@ def dose_response(
         The values for `.to_frame()`. The default is 101, from the 1st to the 99th percentile.
     level
         The confidence level.
+    outcome
+        For a multinomial model, the category whose curve it is.
 
     Returns
     -------
@@ -57,7 +66,9 @@ def dose_response(
     [1.76, 0.94]
     >>> curve.plot().savefig("weight.png")
     """
-    curve = DoseResponse(find_curve(require_fit(model, "dose_response"), variable, reference, at, level))
+    curve = DoseResponse(
+        find_curve(require_fit(model, "dose_response"), variable, reference, at, level, outcome)
+    )
     curve.to_frame()  # Values that the formula cannot take are refused now.
     return curve
 
@@ -111,7 +122,10 @@ class DoseResponse:
 
     @property
     def _measure(self) -> str:
-        return self.curve.scale.value.capitalize()
+        name, model = self.curve.scale.value.capitalize(), self.curve.model
+        if outcome := model.estimates.parameters.equations[self.curve.equation]:
+            return f"{name} of {outcome} vs {categories_of(model.rows.outcome).labels[0]}"
+        return name
 
     @property
     def _heading(self) -> str:

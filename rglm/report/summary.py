@@ -18,6 +18,7 @@ from rglm.console import (
     printable,
     text_width,
 )
+from rglm.errors import listing
 from rglm.families.family import Family
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
@@ -206,8 +207,19 @@ def _call(model: Fit) -> str:
 
 def _event_line(model: Fit) -> list[str]:
     outcome = model.rows.outcome
+    counted = outcome.weights == "none" or model.weights_are_people
+    if outcome.categories is not None:
+        labels, _, totals, ordered = outcome.categories
+        shown = [
+            f"{label} ({total:,.0f})" if counted else label
+            for label, total in zip(labels, totals, strict=True)
+        ]
+        if ordered:
+            text = f"Order: {' < '.join(shown)}. An odds ratio above 1 means a higher category."
+        else:
+            text = f"Reference category: {shown[0]}. Compared with it: {listing(shown[1:], len(shown))}."
+        return [textwrap.fill(text, _WIDTH)]
     if outcome.event is None:
         return []
-    counted = outcome.weights == "none" or model.weights_are_people
     counts = f" ({outcome.total:,.0f} of {outcome.weight:,.0f})" if counted else ""
     return [f"Modelled event: {outcome.event}{counts}"]

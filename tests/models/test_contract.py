@@ -47,8 +47,13 @@ SINGLE = {
         f"y ~ {terms}", binomial, data, id="ward", corstr="exchangeable", **options
     ),
     "svyglm": surveyed,
+    "polr": lambda terms, data, **options: rglm.polr(f"pmin(count, 2) ~ {terms}", data, **options),
+    "multinom": lambda terms, data, **options: rglm.multinom(f"pmin(count, 2) ~ {terms}", data, **options),
 }
-KINDS = [*SINGLE, *(f"pooled {kind}" for kind in ("glm", "glm_nb", "clogit", "geeglm", "svyglm"))]
+KINDS = [
+    *SINGLE,
+    *(f"pooled {kind}" for kind in ("glm", "glm_nb", "clogit", "geeglm", "svyglm", "polr", "multinom")),
+]
 TERMS = "x + smoke + g"
 NEEDS = {
     "AIC": {"goodness"},
@@ -97,16 +102,19 @@ def assert_same(a, b):
 def test_every_reader_gives_the_same_numbers(fit, kind, study):
     m = fit()
     rows = tidy(m, conf_int=True).set_index("term")
-    assert list(rows.index) == list(coef(m).index) == list(vcov(m).columns) == list(confint(m).index)
-    assert_allclose(rows.estimate, m.coefficients)
+    assert list(rows.index) == list(vcov(m).columns)
     assert_allclose(rows.std_error**2, np.diag(m.vcov()))
-    assert_allclose(rows[["conf_low", "conf_high"]], confint(m))
     assert_allclose(rows[["estimate", "std_error", "statistic", "p_value"]], summary(m).coefficients)
-    assert_allclose(lincom(m, {"x": 1})[["conf_low", "conf_high"]], confint_default(m, "x"))
+    rows = rows.drop(getattr(m, "zeta", rows[:0]).index)
+    assert list(rows.index) == list(coef(m).index) == list(confint(m).index)
+    assert_allclose(rows.estimate, m.coefficients)
+    assert_allclose(rows[["conf_low", "conf_high"]], confint(m))
+    last = rows.index[-1]
+    assert_allclose(lincom(m, {last: 1})[["conf_low", "conf_high"]], confint_default(m, last))
     assert (confint(m, level=0.9).iloc[:, 0] > rows.conf_low).all()
     matched = kind.endswith("clogit")
     assert glance(m).nobs.item() == nobs(m) == (study.y.sum() if matched else 360)
-    assert m.df_null == nobs(m) - (not matched)
+    assert m.df_null == nobs(m) - (2 if kind.endswith(("polr", "multinom")) else not matched)
     assert m.converged
     assert m.iter > 0
 
@@ -175,7 +183,7 @@ def test_an_aliased_column_is_explained(fit):
     with pytest.warns(RglmWarning, match="aliased"):
         m = fit(f"{TERMS} + I(2 * smoke)")
     assert np.isnan(coef(m).iloc[-1])
-    assert_allclose(confint(m).iloc[:-1], confint(fit()), rtol=1e-5)
+    assert_allclose(confint(m).dropna(), confint(fit()), rtol=1e-5)
 
 
 def test_it_is_frozen_and_survives_pickling(fit, table, imputed):
@@ -197,7 +205,9 @@ def test_what_it_cannot_give_is_refused_with_the_reason(fit, kind):
     calls += [(attrgetter(field), {"goodness"}) for field in ("aic", "deviance", "null_deviance")]
     calls += [(lambda m: rglm.standardize(m, "smoke"), {"means"})]
     if not kind.endswith("glm_nb"):
-        calls += [(rglm.roc, {"means", "own_frame"}), (rglm.risk_differences, {"means"})]
+        calls += [(rglm.risk_differences, {"means"})]
+    if not kind.endswith(("glm_nb", "polr", "multinom")):
+        calls += [(rglm.roc, {"means", "own_frame"})]
     for function, needs in calls:
         if reasons := [part.reason for need in needs if isinstance(part := getattr(m, need), Lacks)]:
             with pytest.raises(RglmError) as error:

@@ -16,6 +16,7 @@ def test_every_function_of_a_model_is_its_method():
         if str(inspect.signature(function)).startswith(("(model:", "(*models:"))
     }
     assert {"confint", "odds_ratios", "predict", "update"} <= of_models
+    of_models.remove("brant")  # Only a fit from polr has it.
     assert all(getattr(model, name).__func__ is functions[name] for name in of_models - FIELDS)
     assert all(getattr(model, name) == functions[name](model) for name in FIELDS)
 

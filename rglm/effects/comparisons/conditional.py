@@ -22,8 +22,10 @@ Values = Sequence[str | float]
 _MOST_PROBES, _FEWEST_PROBES, _MOST_NUMBERS = 20_000, 6, 50_000_000
 
 
-def compare(model: Fit, plans: Sequence[Plan], method: Method, level: float) -> list[list[Comparison]]:
-    """For each plan, a comparison in each stratum."""
+def compare(
+    model: Fit, plans: Sequence[Plan], method: Method, level: float, outcomes: Sequence[str]
+) -> list[list[Comparison]]:
+    """For each plan, a comparison in each stratum. `outcomes` name equations, which a refit may lack."""
     row = repeated_row(model, 1)
     differences, hypotheses = [], []
     for exposure, modifiers in plans:
@@ -40,23 +42,29 @@ def compare(model: Fit, plans: Sequence[Plan], method: Method, level: float) -> 
         hypotheses += [_constraints(model, _from_first(stratum)) for stratum in probed]
     rows = np.concatenate([part.reshape(-1, part.shape[-1]) for part in differences])
     known = np.flatnonzero(np.isfinite(rows).all(axis=1) & rows.any(axis=1))
-    contrasts = model.estimates.of_contrasts(rows[known])
-    limits = intervals(model, contrasts, level, method)
-    found = np.full((len(rows), 4), nan)
-    found[~rows.any(axis=1), 0] = 0
-    found[known] = np.c_[contrasts.estimate, limits.low, limits.high, p_values(model, contrasts, method)]
-    lines = iter(found.tolist())
-    groups = [list(islice(lines, part.shape[1])) for part in differences for _ in part]
+    equations, found = model.estimates.parameters.equations, np.full((len(outcomes), len(rows), 4), nan)
+    for own, outcome in zip(found, outcomes, strict=True):
+        if outcome in equations:
+            contrasts = model.estimates.of_contrasts(rows[known], equations.index(outcome))
+            limits = intervals(model, contrasts, level, method)
+            own[~rows.any(axis=1), 0] = 0
+            own[known] = np.c_[
+                contrasts.estimate, limits.low, limits.high, p_values(model, contrasts, method)
+            ]
+    ends = np.cumsum([part.shape[1] for part in differences for _ in part])
+    groups = [group.reshape(-1, 4).tolist() for group in np.split(found, ends[:-1], axis=1)]
     # Where a variable has one degree of freedom and one line, that line's test is the term's.
-    own = [len(group) == len(tested) == 1 for group, tested in zip(groups, hypotheses, strict=True)]
-    tests = iter(_p_values(model, [h for h, same in zip(hypotheses, own, strict=True) if not same], method))
+    is_single = [len(group) == len(tested) == 1 for group, tested in zip(groups, hypotheses, strict=True)]
+    tests = iter(
+        _p_values(model, [h for h, same in zip(hypotheses, is_single, strict=True) if not same], method)
+    )
     comparisons = (
         Comparison(
             [Interval(*line[:3]) for line in group],
             [line[3] for line in group],
             group[0][3] if same else next(tests),
         )
-        for group, same in zip(groups, own, strict=True)
+        for group, same in zip(groups, is_single, strict=True)
     )
     return [list(islice(comparisons, len(part))) for part in differences]
 
@@ -90,9 +98,12 @@ def testable_strata(model: Fit, plan: Plan, grouping: Exposure, method: Method) 
     differences = cells - cells[:, [exposure.reference]]
     testable = []
     for rows in differences.reshape(len(grouping.strata), -1, cells.shape[-1]):
-        found = model.estimates.of_contrasts(rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)])
-        has_estimate = (~np.isnan(found.estimate)).any()
-        has_errors = np.isfinite(found.std_error[found.estimable]).all()
+        known = rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
+        found = [
+            model.estimates.of_contrasts(known, k) for k in range(len(model.estimates.parameters.equations))
+        ]
+        has_estimate = all((~np.isnan(each.estimate)).any() for each in found)
+        has_errors = all(np.isfinite(each.std_error[each.estimable]).all() for each in found)
         testable.append(bool(has_estimate and (has_errors or method == "profile")))
     return testable
 
@@ -144,7 +155,8 @@ def _constraints(model: Fit, rows: Floats) -> Floats:
         span = unknown / np.abs(unknown).max(axis=0).clip(1e-300)
         span[np.abs(unknown) <= 1e-8 * (np.abs(rows[doubtful]) @ np.abs(columns.null))] = 0
         rows = np.r_[rows[~doubtful], _unexplained(rows[doubtful], span)]
-    return independent(model.estimates.of_contrasts(rows))
+    in_first = independent(model.estimates.of_contrasts(rows))
+    return model.estimates.parameters.in_every_equation(in_first[:, : columns.rank])
 
 
 def _p_values(model: Fit, hypotheses: list[Floats], method: Method) -> list[float]:

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.data.factors import relabel
 from rglm.design.frame import Frame
 from rglm.effects.distribution import people_in
 from rglm.effects.exposures.exposure import Exposure
@@ -28,6 +29,7 @@ class Counting:
     matched: bool
     weighted: bool
     weights_are_time: bool
+    categories: tuple[str, ...]
 
     @classmethod
     def of(cls, model: Fit) -> "Counting":
@@ -41,13 +43,15 @@ class Counting:
             matched=outcome.matched,
             weighted=model.weights_are_people,
             weights_are_time=weights_are_time,
+            categories=() if outcome.categories is None else outcome.categories.labels,
         )
 
 
 def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]]) -> list[Floats]:
-    """For each grouping, an array with an axis for each exposure and a last for n, events and person-time.
+    """For each grouping, an array with an axis for each exposure and a last for what is counted.
 
-    Imputed data sets are averaged. What the model does not have is NaN.
+    That is n, events, person-time and the people in each category. Imputed data sets are averaged.
+    What the model does not have is NaN.
     """
     shapes = [tuple(len(exposure.points) for exposure in grouping) for grouping in groupings]
 
@@ -58,7 +62,7 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
             y, trials = outcome.values(frame)
             people = people_in(frame, trials, weighted=counting.weighted)
             exposed = multiply(people, frame.weights) if counting.weights_are_time else people
-            amounts = [people, multiply(y, exposed)]
+            amounts = [people, multiply(y, exposed)] if counting.events else [people]
             if counting.person_time:
                 amounts.append(multiply(None if frame.offset is None else np.exp(frame.offset), exposed))
             totals: list[Floats] = []
@@ -66,22 +70,25 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
                 cells = np.zeros(frame.size, dtype=np.intp)
                 for exposure in grouping:
                     cells = cells * len(exposure.points) + exposure.codes(frame)
-                totals.append(
-                    np.stack(
-                        [np.bincount(cells, each, prod(shape)) for each in amounts], axis=-1, dtype=float
+                sums = np.full((prod(shape), 3 + len(counting.categories)), np.nan)
+                for place, amount in enumerate(amounts):
+                    sums[:, place] = np.bincount(cells, amount, len(sums))
+                if outcome.categories is not None:
+                    # A refit may lack some categories.
+                    places = relabel(y.astype(np.intp), outcome.categories.labels, counting.categories)
+                    width = len(counting.categories)
+                    sums[:, 3:] = np.bincount(cells * width + places, people, len(sums) * width).reshape(
+                        -1, width
                     )
-                )
+                totals.append(sums)
             return totals
 
         # A matched set that lacks a case or a control adds nothing to a fit.
         source = (fit.solution.seen(fit.rows) if counting.matched else fit.rows).source
         return tuple(total_over_frames(source, of_frame))
 
-    results = []
     by_fit = [of_model(fit) for fit in model.single_fits]
-    for shape, *sums in zip(shapes, *by_fit, strict=True):
-        result = np.full((prod(shape), 3), np.nan)
-        known = 3 if counting.person_time else 2 if counting.events else 1
-        result[:, :known] = np.mean(sums, axis=0)[:, :known].round(8)
-        results.append(result.reshape(*shape, 3))
-    return results
+    return [
+        np.mean(sums, axis=0).round(8).reshape(*shape, -1)
+        for shape, *sums in zip(shapes, *by_fit, strict=True)
+    ]

@@ -86,7 +86,8 @@ class Measure:
         if not self.standardisable or solution.scale is not Scale.ODDS_RATIO:
             return None
         means_of(model, self.function)
-        return _Route(_STANDARDISED, standardised=True)
+        own = solution.method(Scale.ODDS_RATIO, model.estimates.variance)
+        return _Route(f"{own} {_STANDARDISED}".strip(), standardised=True)
 
 
 ODDS_RATIO = Measure("odds_ratios", Scale.ODDS_RATIO, "OR", "a binomial model with the logit link")

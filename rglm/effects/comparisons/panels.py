@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from math import nan
 from typing import Any
 
@@ -169,10 +169,13 @@ class PanelFinder:
         if self.analysis.standardised:
             ratio = bool(self.null)
             compared = [
-                [standardised.compare(model, each.exposure, self.level, ratio=ratio)] for each in plans
+                [standardised.compare(model, each.exposure, self.level, self.analysis.outcomes, ratio=ratio)]
+                for each in plans
             ]
         else:
-            compared = conditional.compare(model, plans, self.analysis.method, self.level)
+            compared = conditional.compare(
+                model, plans, self.analysis.method, self.level, self.analysis.outcomes
+            )
         if place:
             self._note_remarks(model, place)
         refit = Refit.of(model) if place else Refit()
@@ -182,7 +185,7 @@ class PanelFinder:
         ]
 
     def _of_failure(self, plan: Plan) -> list[Panel]:
-        lines = len(plan.exposure.others)
+        lines = len(plan.exposure.others) * len(self.analysis.outcomes)
         nothing = Comparison([_NOTHING] * lines, [nan] * lines, nan)
         return self._laid_out(plan, [nothing] * plan.strata, None, Refit(failed=True))
 
@@ -195,15 +198,13 @@ class PanelFinder:
         for stratum, comparison in zip(strata, comparisons, strict=True):
             with np.errstate(over="ignore"):
                 values = np.exp(comparison.intervals) if self.null else np.array(comparison.intervals)
-            lines = [
-                Line(point.text, False, Interval(*interval), p_value)
-                for point, interval, p_value in zip(
-                    exposure.others, values.tolist(), comparison.p_values, strict=True
-                )
-            ]
-            if exposure.kind != "slope":
-                text = exposure.points[exposure.reference].text
-                lines.insert(exposure.reference, Line(text, True, Interval(self.null, nan, nan), nan))
+            found, lines = zip(values.tolist(), comparison.p_values, strict=True), []
+            for outcome, (place, point) in product(self.analysis.outcomes, enumerate(exposure.points)):
+                if place != exposure.reference:
+                    interval, p_value = next(found)
+                    lines.append(Line(point.text, False, Interval(*interval), p_value, outcome))
+                elif exposure.kind != "slope":
+                    lines.append(Line(point.text, True, Interval(self.null, nan, nan), nan, outcome))
             panels.append(
                 Panel(exposure, modifiers, stratum, tuple(lines), comparison.p_term, test, refit=refit)
             )
@@ -232,8 +233,8 @@ def _counted(panels: list[Panel], plan: Plan, tally: Floats) -> list[Panel]:
     if plan.exposure.kind == "values" or any(modifier.kind != "levels" for modifier in plan.modifiers):
         return panels
     counted = []
-    for panel, cells in zip(panels, tally.reshape(len(panels), -1, 3).tolist(), strict=True):
-        lines = (line._replace(counts=Counts(*cell)) for line, cell in zip(panel.lines, cells, strict=True))
+    for panel, cells in zip(panels, tally.reshape(len(panels), -1, tally.shape[-1]).tolist(), strict=True):
+        lines = (line._replace(counts=Counts.of(cell)) for line, cell in zip(panel.lines, cycle(cells)))
         counted.append(replace(panel, lines=tuple(lines)))
     return counted
 
@@ -272,7 +273,7 @@ def _within_reach(panels: list[Panel], plan: Plan, fit: Fit) -> list[Panel]:
             line
             if is_reached or line.reference
             else line._replace(interval=_NOTHING, p_value=nan, unreached=True)
-            for line, is_reached in zip(panel.lines, reached, strict=True)
+            for line, is_reached in zip(panel.lines, cycle(reached))
         )
         kept.append(replace(panel, lines=lines, p_term=panel.p_term if has_stratum else nan))
     return kept

@@ -1,5 +1,6 @@
 """The numbers of a table of estimates, before they are laid out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import nan
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import pandas as pd
 from rglm.design.exclusions import Exclusions
 from rglm.effects.comparisons.counts import Counting
 from rglm.effects.exposures.exposure import Exposure
+from rglm.effects.standardised.means import outcome_labels
 from rglm.effects.trend import Trend
 from rglm.fit.fit import Fit
 from rglm.inference.intervals.contrasts import Method
@@ -23,10 +25,19 @@ class Counts(NamedTuple):
     n: float = nan
     events: float = nan
     person_time: float = nan
+    by_category: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, cell: Sequence[float]) -> "Counts":
+        """From a cell of `count`."""
+        return cls(cell[0], cell[1], cell[2], tuple(cell[3:]))
 
 
 class Comparison(NamedTuple):
-    """An exposure's other points against its reference, on the scale of differences or of log ratios."""
+    """An exposure's other points against its reference, on the scale of differences or of log ratios.
+
+    They come for each of the analysis's `outcomes` in turn.
+    """
 
     intervals: list[Interval]
     p_values: list[float]
@@ -72,6 +83,7 @@ class Line(NamedTuple):
     reference: bool
     interval: Interval
     p_value: float
+    outcome: str = ""
     counts: Counts = Counts()
     unreached: bool = False
 
@@ -99,6 +111,11 @@ class Analysis:
     method: Method
     standardised: bool
     route: str
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """Each has its own column of estimates. A model with one has a blank label for it."""
+        return outcome_labels(self.model) if self.standardised else self.model.estimates.parameters.equations
 
 
 @dataclass(frozen=True)
@@ -128,6 +145,13 @@ class Series:
         return weights != "none" and not (counting.weighted or counting.weights_are_time)
 
 
+def _counts(series: Series, line: Line) -> dict[str, float]:
+    n, events, person_time, by_category = line.counts
+    own = dict(zip(series.analysis.counting.categories, by_category, strict=False))
+    named = {f"n_{label}": own.get(label, nan) for label in series.analysis.counting.categories}
+    return {"n": n, "events": own.get(line.outcome, events), "person_time": person_time, **named}
+
+
 def as_frame(all_series: list[Series]) -> pd.DataFrame:
     records = [
         {
@@ -137,7 +161,8 @@ def as_frame(all_series: list[Series]) -> pd.DataFrame:
             "by": ", ".join(modifier.name for modifier in panel.by) or None,
             "stratum": ", ".join(panel.stratum) or None,
             "reference": line.reference,
-            **line.counts._asdict(),
+            **({"outcome": line.outcome} if line.outcome else {}),
+            **_counts(series, line),
             **dict(zip(("estimate", "conf_low", "conf_high"), line.interval, strict=True)),
             "p_value": line.p_value,
             "p_term": panel.p_term,

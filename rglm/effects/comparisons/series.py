@@ -149,7 +149,7 @@ class _Column:
 
     def series(self, name: str, shared: Shared) -> Series:
         model, counting = self.analysis.model, self.analysis.counting
-        total = Counts(*count(model, counting, [()])[0].tolist())
+        total = Counts.of(count(model, counting, [()])[0].tolist())
         everyone = count(model, replace(counting, matched=False), [()])[0][0] if counting.matched else total.n
         if self.request.by:
             panels = self._by_subgroup(model.design.formula, self.plans)

@@ -1,5 +1,7 @@
 """Comparisons of the whole sample under two exposures: differences and ratios of standardised risks."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from math import nan
 
@@ -9,30 +11,46 @@ from rglm.arrays import Bools
 from rglm.design.frame import Frame
 from rglm.effects.comparisons.results import Comparison
 from rglm.effects.exposures.exposure import Exposure
-from rglm.effects.standardised.means import Change, is_at_limit, standardised_means
-from rglm.effects.standardised.risk_intervals import Logits
+from rglm.effects.standardised.means import Change, is_at_limit, outcome_labels, standardised_means
+from rglm.effects.standardised.risk_intervals import Compared, Logits
 from rglm.fit.fit import Fit
 from rglm.text.numbers import Interval
 
 
-def compare(model: Fit, exposure: Exposure, level: float, *, ratio: bool) -> Comparison:
-    risks = standardised_means(model, _changes(model, exposure))
-    found = Logits.of(risks).compare(exposure.reference, level, ratio=ratio)
-    p_term = found.p_all
-    if exposure.kind == "values":
-        # The values shown are only samples of a curve, so the test is of all of its coefficients.
-        own = [
-            term.columns for term in model.design.terms if set(term.variables) & set(exposure.variable.labels)
-        ]
+def compare(
+    model: Fit, exposure: Exposure, level: float, outcomes: Sequence[str], *, ratio: bool
+) -> Comparison:
+    """`outcomes` name categories, which a refit may lack."""
+    found, known = [], outcome_labels(model)
+    for outcome in outcomes:
+        if outcome in known:
+            risks = standardised_means(model, _changes(model, exposure), category=known.index(outcome))
+            found.append(Logits.of(risks).compare(exposure.reference, level, ratio=ratio))
+        else:
+            nothing = np.full(len(exposure.others), nan)
+            found.append(Compared(nothing, nothing, nothing, nothing, nan))
+    p_term = found[0].p_all
+    if exposure.kind == "values" or outcomes[1:]:
+        # What is shown is only some values of a curve, or is many risks, so the test is of the coefficients.
+        own = [term.columns for term in replace(exposure.variable, design=model.design).terms]
         p_term = model.estimates.wald_test(model.estimates.parameters.omitting(np.concatenate(own))).p_value
-    lines = np.c_[found.estimates, found.low, found.high].tolist()
-    return Comparison([Interval(*line) for line in lines], found.p_values.tolist(), p_term)
+    lines = np.concatenate([np.c_[each.estimates, each.low, each.high, each.p_values] for each in found])
+    return Comparison([Interval(*line[:3]) for line in lines.tolist()], lines[:, 3].tolist(), p_term)
 
 
 def modification_p(model: Fit, exposure: Exposure, grouping: Exposure, *, ratio: bool) -> float:
-    """That the comparisons are the same when they are standardised to each subgroup."""
+    """That the comparisons are the same when they are standardised to each subgroup.
+
+    For an outcome with categories it is the least of their P values, times their number (Bonferroni).
+    """
+    count = len(outcome_labels(model))
+    found = [_modification_p(model, exposure, grouping, category, ratio) for category in range(count)]
+    return float(np.minimum(count * np.fmin.reduce(found), 1))
+
+
+def _modification_p(model: Fit, exposure: Exposure, grouping: Exposure, category: int, ratio: bool) -> float:
     groups = [partial(_is_in, grouping, place) for place in range(len(grouping.points))]
-    risks = standardised_means(model, _changes(model, exposure), groups)
+    risks = standardised_means(model, _changes(model, exposure), groups, category)
     usable = risks.assessed & ~is_at_limit(risks.means)
     means = np.where(usable, risks.means, 1)
     values, slopes = (np.log(means), 1 / means) if ratio else (means, np.ones(len(means)))

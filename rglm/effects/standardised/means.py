@@ -48,6 +48,12 @@ class Standardised:
         return self.variance.of_functions(gradients @ self.sums, added)
 
 
+def outcome_labels(model: Fit) -> tuple[str, ...]:
+    """Those of the categories, each of which has a mean; or one blank label for the only mean."""
+    categories = model.rows.outcome.categories
+    return ("",) if categories is None else categories.labels
+
+
 def is_at_limit(risks: Floats) -> Bools:
     """Whether each is 0 or 1. A fit on a boundary stops a little short of either."""
     return np.asarray((np.abs(risks) < 1e-9) | (np.abs(risks - 1) < 1e-6))

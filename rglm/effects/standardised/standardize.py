@@ -10,7 +10,7 @@ import pandas as pd
 from rglm.data.columns import level_label
 from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor
-from rglm.effects.standardised.means import is_at_limit, standardised_means
+from rglm.effects.standardised.means import Standardised, is_at_limit, outcome_labels, standardised_means
 from rglm.effects.standardised.risk_intervals import Logits
 from rglm.effects.variables import Variable, find_variable
 from rglm.errors import RglmError, listing, warn
@@ -45,6 +45,7 @@ def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.9
     -------
     DataFrame
         `estimate`, `std_error`, `conf_low`, `conf_high` and `p_value` (that the mean is zero), by level.
+        An outcome with categories has the risk of each, under an outer index `outcome`.
 
     Examples
     --------
@@ -55,18 +56,34 @@ def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.9
     0         0.238      0.040     0.169      0.324      0.0
     1         0.431      0.059     0.321      0.547      0.0
     """
-    is_positive = means_of(model, "standardize").positive
+    means_of(model, "standardize")
     check_level(level)
     exposure, values = _scenarios(model, variable, at)
-    found = standardised_means(model, [partial(exposure.set, values=[value]) for value in values])
-    index = pd.Index(exposure.shown(model, values), name=exposure.name)
-    if (unknown := np.isnan(found.means)).any():
+    changes = [partial(exposure.set, values=[value]) for value in values]
+    index, labels = pd.Index(exposure.shown(model, values), name=exposure.name), outcome_labels(model)
+    tables = [
+        _with_limits(model, standardised_means(model, changes, category=category), level, index)
+        for category in range(len(labels))
+    ]
+    if (unknown := np.any([each["estimate"].isna() for each in tables], axis=0)).any():
         warn(
             f"The data do not determine the standardised mean for {exposure.name} = "
             f"{listing(index[unknown])}: it needs combinations of predictors that nobody has, or that "
             "separation leaves open. Merge sparse levels, drop an interaction, or restrict the model with "
             "subset."
         )
+    outcome, table = model.rows.outcome, tables[0]
+    if outcome.categories is not None:
+        table = pd.concat(tables, keys=labels, names=["outcome"])
+    measure = f"risk of {outcome.event}" if outcome.event else f"mean of {outcome.name}"
+    if outcome.categories is not None:
+        measure = f"risk of each category of {outcome.name}"
+    return effect_table(
+        model, table, f"Standardised {measure}, with {100 * level:g}% intervals (delta method)."
+    )
+
+
+def _with_limits(model: Fit, found: Standardised, level: float, index: "pd.Index[Any]") -> pd.DataFrame:
     outcome, means = model.rows.outcome, found.means
     each = np.diag(np.where(found.assessed, 1.0, np.nan))
     table = wald_table(model, delta_method(found.of_functions(np.eye(len(means))), means, each), level, index)
@@ -75,14 +92,11 @@ def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.9
         if not (((means < 0) | (means > 1)) & ~is_at_limit(means)).any():
             table["conf_low"], table["conf_high"] = Logits.of(found).limits(level)
             table.loc[is_at_limit(means), ["std_error", "p_value"]] = np.nan
-    elif is_positive:
+    elif means_of(model, "standardize").positive:
         with np.errstate(divide="ignore", invalid="ignore"):
             factors = np.exp((table["conf_high"] - means) / means)
         table["conf_low"], table["conf_high"] = means / factors, means * factors
-    measure = f"risk of {outcome.event}" if outcome.event else f"mean of {outcome.name}"
-    return effect_table(
-        model, table, f"Standardised {measure}, with {100 * level:g}% intervals (delta method)."
-    )
+    return table
 
 
 def _scenarios(model: Fit, name: str, at: Any) -> tuple[Variable, Sequence[Any]]:

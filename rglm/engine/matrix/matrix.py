@@ -58,6 +58,8 @@ class Encoder:
 
     layout: Layout
     column_map: ColumnMap
+    # A limit on the rows of a block, for a model that needs many numbers for each.
+    most_rows: int | None = None
 
     @classmethod
     def plain(cls, width: int) -> "Encoder":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite
 from typing import TypeAlias
 
 import numpy as np
@@ -59,6 +60,10 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
     finite = Subspace.of_columns(separation.free, len(neutral))
     restricted = Restricted(limit, finite)
     start = project(finite, neutral, limit.terrain.reference)
+    if not isfinite(restricted.evaluate(start, None).deviance):
+        # Moving only in directions that no other row feels keeps a start valid.
+        null = separation.null
+        start = (neutral - null @ np.linalg.lstsq(null[finite.tied], neutral[finite.tied])[0])[finite.free]
     part = _at(restricted, start, ascend(restricted, start, Control()))
     covariance = np.zeros_like(maximum.covariance)
     covariance[np.ix_(finite.free, finite.free)] = part.covariance

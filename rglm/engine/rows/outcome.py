@@ -1,12 +1,13 @@
 """What a model's left-hand side means, as numbers."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rglm.arrays import Floats
-from rglm.data.values import Columns, Factor
+from rglm.arrays import Floats, Ints
+from rglm.data.factors import relabel
+from rglm.data.values import Columns, Factor, Value
 from rglm.design.frame import Frame
 
 # What the `weights` argument looks like. Weights that are all 0 or 1 are "none", and "denominators" turn a
@@ -22,6 +23,15 @@ def multiply(a: Floats | None, b: Floats | None) -> Floats | None:
     if a is None or b is None:
         return b if a is None else a
     return a * b
+
+
+class Categories(NamedTuple):
+    """Those of an outcome, with the weight in each. `numbers` are their values, if it is numeric."""
+
+    labels: tuple[str, ...]
+    numbers: tuple[float, ...] | None
+    totals: tuple[float, ...]
+    ordered: bool
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Outcome:
     event: str | None = None
     event_level: str | None = None
     nature: Nature = "amount"
+    categories: Categories | None = None
     matched: bool = False
     binary: bool = False
     grouped: bool = False
@@ -55,9 +66,14 @@ class Outcome:
         return self.total / self.weight
 
     def values(self, frame: Frame) -> tuple[Floats, Floats | None]:
-        """Each row's outcome, and its number of trials if the outcome is `cbind(events, others)`."""
+        """Each row's outcome, and its number of trials if the outcome is `cbind(events, others)`.
+
+        A category counts as its place among the categories, from 0.
+        """
         response = frame.response
         assert response is not None
+        if self.categories is not None:
+            return _places(self.categories, response).astype(float), None
         if isinstance(response, Factor):
             event = response.levels.index(self.event_level) if self.event_level in response.levels else -2
             return np.asarray(response.codes == event, dtype=float), None
@@ -68,3 +84,15 @@ class Outcome:
         events, others = response.values
         trials = events + others
         return events / np.where(trials > 0, trials, 1), trials
+
+
+def categories_of(outcome: Outcome) -> Categories:
+    """For an outcome that is known to have them."""
+    assert outcome.categories is not None
+    return outcome.categories
+
+
+def _places(categories: Categories, response: Value) -> Ints:
+    if isinstance(response, Factor):
+        return relabel(response.codes, response.levels, categories.labels)
+    return np.searchsorted(np.array(categories.numbers), np.asarray(response))

@@ -148,7 +148,7 @@ def block_rows(encoder: Encoder) -> int:
         _BLOCK_NUMBERS // (len(layout.dense_columns) + 1),
         _EXPANDED_NUMBERS // (layout.width + 1),
     )
-    return min(BLOCK_ROWS, max(2048, min(stored, expanded)))
+    return min(BLOCK_ROWS, encoder.most_rows or BLOCK_ROWS, max(2048, min(stored, expanded)))
 
 
 def _blocks(outcome: Outcome, encoder: Encoder, frame: Frame, size: int | None = None) -> Iterator[Block]:

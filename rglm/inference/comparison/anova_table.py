@@ -24,7 +24,7 @@ class AnovaTable(HeadedFrame):
             values = column.tolist()
             if column.dtype.kind not in "fi":
                 columns[str(name)] = list(map(str, values))
-            elif str(name).startswith("Pr("):
+            elif str(name).startswith(("Pr(", "probability")):
                 columns[str(name)], p_values = format_p_values(values, 4, missing=""), values
             else:
                 # Digits beyond the fifth of the column's largest value are noise to a reader.

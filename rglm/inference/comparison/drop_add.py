@@ -55,7 +55,7 @@ def additions(
 ) -> list[Neighbour]:
     """Refits of `parent`, a model of the same rows, in which the new variables must be complete."""
     # As in R, nuisance parameters keep the model's values, so that the deviances are on its scale.
-    kind = model.solution.holding_nuisance
+    kind = None if model.pooled else model.solution.holding_nuisance
 
     def neighbour(term: Term) -> Neighbour:
         larger = parent.refit(with_added(model.design.formula, [term], upper), data=data, kind=kind)

@@ -15,6 +15,7 @@ from rglm.engine.rows.outcome import Outcome, Weights, multiply
 from rglm.engine.rows.rows import total_over_frames
 from rglm.errors import RglmError, listing, plural
 from rglm.families.derivatives import weighted_sum
+from rglm.families.events import ALL_CATEGORIES
 from rglm.families.family import Family
 from rglm.formula.syntax import Name, Node, deparse
 from rglm.models.glm.outcome_meaning import column_name, needs_family, outcome_meaning
@@ -164,7 +165,7 @@ def _check_range(node: Node, name: str, sums: dict[object, _Found | None], famil
         raise RglmError(
             f"The outcome {name} has values outside 0 to 1 ({found}). If they are codes for missing, make "
             f"them missing. Otherwise name the event, as in {ways}, or give counts as "
-            "cbind(events, others) ~ ..."
+            f"cbind(events, others) ~ ... {ALL_CATEGORIES}"
         )
     if below:
         fault = "negative" if family.allows_zero else "zero or negative"

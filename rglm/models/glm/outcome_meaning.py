@@ -47,7 +47,7 @@ def outcome_meaning(node: Node, name: str, example: Frame, family: Family, named
 
 def _event(node: Node, name: str, response: Factor, example: Frame) -> str:
     levels = response.levels
-    if len(levels) != 2 or _states_order(node):
+    if len(levels) != 2 or states_order(node):
         return choose_event(name, levels, chosen_order=True)
     column = _bare_column(node, example) or response
     if column.file_codes is not None:
@@ -80,7 +80,7 @@ def _are_amounts(levels: tuple[str, ...]) -> bool:
     return not np.isnan(numbers).any() and not {*numbers} <= {0, 1}
 
 
-def _states_order(node: Node) -> bool:
+def states_order(node: Node) -> bool:
     """Whether the formula itself orders the levels, so that an alphabetical order is no accident."""
     return (
         isinstance(node, Call)

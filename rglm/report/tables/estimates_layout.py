@@ -19,7 +19,7 @@ _Source = tuple[Column, Callable[["_Slot"], Cell]]
 
 @dataclass
 class _Slot:
-    """A row of the table, and what each series, by its number, has to show there.
+    """A row of the table, and what each series, by its number, has to show there for each of its outcomes.
 
     `terms` are the panels whose whole-term p-values stand in the row, and `blocks` those whose p-values
     for interaction do.
@@ -27,7 +27,7 @@ class _Slot:
 
     label: str
     indent: int
-    lines: dict[int, tuple[Panel, Line]] = field(default_factory=dict)
+    lines: dict[tuple[int, str], tuple[Panel, Line]] = field(default_factory=dict)
     terms: dict[int, Panel] = field(default_factory=dict)
     blocks: dict[int, Panel] = field(default_factory=dict)
     children: dict[object, "_Slot"] = field(default_factory=dict)
@@ -107,9 +107,9 @@ class EstimatesLayout:
             block.blocks[number] = slot.terms[number] = panel
             for line in panel.lines:
                 if not (self._is_compact or exposure.kind == "slope"):
-                    slot.child(exposure.worded(line.level)).lines[number] = panel, line
+                    slot.child(exposure.worded(line.level)).lines[number, line.outcome] = panel, line
                 elif not line.reference:
-                    slot.lines[number] = panel, line
+                    slot.lines[number, line.outcome] = panel, line
         return root.descendants()
 
     @cached_property
@@ -137,10 +137,24 @@ class EstimatesLayout:
                 spanner, heading = Cell(), Cell(f"{title} {short}" if title else estimate, marks)
             if not self._shares_counts:
                 sources += self._count_columns(range(number, number + 1), spanner, title)
-            sources.append((Column(heading, spanner, "estimate", title), partial(self._estimate, number)))
+            sources += self._estimate_columns(number, heading, spanner, title)
             if not series.crude:
                 sources += self._p_columns(number, spanner)
         return [(column, cell) for column, cell in sources if any(cell(slot).text for slot in self._slots)]
+
+    def _estimate_columns(self, number: int, heading: Cell, spanner: Cell, title: str) -> list[_Source]:
+        series = self.series[number]
+        if not any(series.analysis.outcomes):
+            return [(Column(heading, spanner, "estimate", title), partial(self._estimate, (number, "")))]
+        names, sources = footnotes.category_names(series, self.request), list[_Source]()
+        above = Cell(f"{spanner.text}, {heading.text}", spanner.notes) if spanner.text else heading
+        for outcome in series.analysis.outcomes:
+            name = names[outcome]
+            if not series.analysis.standardised:
+                name += f" vs {names[series.analysis.counting.categories[0]]}"
+            column = Column(Cell(name), above, "estimate", f"{title}: {name}" if self.series[1:] else name)
+            sources.append((column, partial(self._estimate, (number, outcome))))
+        return sources
 
     def _title(self, series: Series) -> str:
         """What heads a series. That of a lone model says no more than is true of it."""
@@ -155,16 +169,22 @@ class EstimatesLayout:
     def _count_columns(self, numbers_of_series: range, spanner: Cell, model: str) -> list[_Source]:
         first, style = self.series[numbers_of_series[0]], self.request.style
         counting, total = first.analysis.counting, first.total.n
-        if counting.matched:
+        categories = list(footnotes.category_names(first, self.request).values())
+        if categories:
+            heading = "/".join(categories)
+        elif counting.matched:
             heading = "Cases/controls"
         elif counting.person_time:
             heading = "Events/person-time"
         else:
             heading = f"Events/{style.count_heading}" if counting.events else style.count_heading
 
-        def text(counts: Counts) -> str:
+        def text(counts: Counts, category: int | None) -> str:
             if math.isnan(counts.n):
                 return ""
+            if counts.by_category:
+                shown = counts.by_category if category is None else [counts.by_category[category]]
+                return "/".join(numbers.count(part, style) for part in shown)
             if counting.person_time:
                 time = footnotes.person_time(counts.person_time, style)
                 return f"{numbers.count(counts.events, style)}/{time}"
@@ -172,16 +192,26 @@ class EstimatesLayout:
             parts = [counts.events, size] if counting.events else [size]
             return "/".join(numbers.count(part, style) for part in parts)
 
-        def cell(of_reference: bool, slot: _Slot) -> Cell:
-            for panel, line in (slot.lines[number] for number in numbers_of_series if number in slot.lines):
+        def cell(of_reference: bool, slot: _Slot, category: int | None = None) -> Cell:
+            for panel, line in (
+                found for (number, _), found in slot.lines.items() if number in numbers_of_series
+            ):
                 counts = (panel.lines[panel.exposure.reference] if of_reference else line).counts
                 # A slope has no group of its own, and the footnote counts everyone.
                 is_everyone = not panel.by and panel.exposure.kind == "slope" and counts.n == total
-                return Cell("" if is_everyone else text(counts))
+                return Cell("" if is_everyone and not categories else text(counts, category))
             return Cell()
 
         exposure = self._panels[0].exposure
         if not self._is_compact or exposure.kind != "levels":
+            if categories:
+                above = Cell(
+                    f"{spanner.text}, {style.count_heading}" if spanner.text else style.count_heading
+                )
+                return [
+                    (Column(Cell(name), above, "count", model), partial(cell, False, category=place))
+                    for place, name in enumerate(categories)
+                ]
             return [(Column(Cell(heading), spanner, "count", model), partial(cell, False))]
         groups = [(exposure.others[0], False), (exposure.points[exposure.reference], True)]
         above, after = (spanner, f", {heading}") if spanner.text else (Cell(heading), "")
@@ -235,10 +265,10 @@ class EstimatesLayout:
     def _is_signed(self) -> bool:
         return any(line.interval.low < 0 for panel in self._panels for line in panel.lines)
 
-    def _estimate(self, number: int, slot: _Slot) -> Cell:
-        if number not in slot.lines:
+    def _estimate(self, key: tuple[int, str], slot: _Slot) -> Cell:
+        if key not in slot.lines:
             return Cell()
-        (panel, line), measure, style = slot.lines[number], self.measure, self.request.style
+        (panel, line), measure, style = slot.lines[key], self.measure, self.request.style
         values = Interval(*(measure.factor * value for value in line.interval))
         if line.reference:
             return Cell(numbers.reference(measure.null, style), interval=values)

@@ -61,6 +61,13 @@ def _outcome(series: Series, request: Request) -> str:
         response = response.arguments[0].value
     wording = request.wording
     heading = str(wording.labels.get(described.name) or wording.heading(response, model.frame.labels))
+    if described.categories is not None:
+        order = " < ".join(category_names(series, request).values())
+        return (
+            f"Outcome: {heading}, in the order {order}"
+            if described.categories.ordered
+            else f"Outcome: {heading}"
+        )
     level = described.event_level or ("1" if described.binary and described.event else None)
     if level is None:
         return f"Outcome: {heading}"
@@ -70,10 +77,22 @@ def _outcome(series: Series, request: Request) -> str:
     return f"Outcome: {heading}" if is_condition else f"Outcome: {heading} = {event}"
 
 
+def category_names(series: Series, request: Request) -> dict[str, str]:
+    """How each of the outcome's categories stands on the page, by its label."""
+    response, labels = series.analysis.model.design.formula.response, series.analysis.counting.categories
+    if response is None or not labels:
+        return {}
+    words, names = (
+        request.wording.words(response, labels, request.style),
+        request.wording.level_names(response, labels),
+    )
+    return {label: words.get(name, name) for label, name in zip(labels, names, strict=True)}
+
+
 def _rows_used(series: Series, request: Request) -> str:
     """'59 of 189; no rows excluded'"""
     model, counting, style = series.analysis.model, series.analysis.counting, request.style
-    n, events, time = series.total
+    n, events, time, _ = series.total
     if counting.matched:
         size = f"{numbers.count(events, style)} cases and {numbers.count(n - events, style)} controls"
     elif counting.person_time:
@@ -190,10 +209,12 @@ def _adjustment(series: Series, request: Request) -> list[str]:
 
 def _method(series: Series, request: Request) -> str:
     """Sentences on how a column of estimates was found."""
-    analysis = series.analysis
+    analysis, categories = series.analysis, series.analysis.model.rows.outcome.categories
+    is_ordered = categories is not None and categories.ordered
     sentences = [
         "The model is refitted within each subgroup." if request.by else "",
         analysis.route,
+        "A ratio above 1 means a higher category." if is_ordered and not analysis.standardised else "",
         # Each subgroup has its own number of clusters and degrees of freedom.
         _intervals(analysis, counts=not request.by),
     ]
@@ -255,9 +276,10 @@ def trend(found: Trend, analysis: Analysis, style: Style) -> str:
 def interaction_test(analysis: Analysis, request: Request) -> str:
     if request.by:
         name = "Robust Wald test" if needs_robust_test(analysis.model) else test(analysis)
+        several = analysis.standardised and analysis.outcomes[1:]
         return (
-            f"{name} that the subgroups' estimates are equal, in one model in which every term "
-            "differs by subgroup."
+            f"{name} that the subgroups' estimates are equal, in one model in which every term differs by "
+            f"subgroup{'; the least over the categories, with a Bonferroni correction' if several else ''}."
         )
     return f"{test(analysis)} of the product terms in one model of all strata."
 

@@ -20,8 +20,9 @@ from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rows import BLOCK_ROWS, Block, Rows, slices
 from rglm.progress import Progress
 from rglm.threads import serial_blas
+from rglm.variance.scores import for_each_part
 
-# Gives a block's matrix, and a number for each of its rows.
+# Gives a block's matrix, and a number for each of its rows or of their parts.
 Weighted: TypeAlias = Callable[[Block], tuple[Matrix, Floats]]
 
 # With a column of sums for each cluster, smaller blocks stay in the cache.
@@ -75,7 +76,8 @@ def cluster_rows(rows: Rows, values: Weighted, chosen: Bools) -> Floats:
 
     def of_block(block: Block) -> _Pieces:
         x, weights = values(block)
-        return _Pieces([(block.frame.groups["cluster"], (x.dense() * np.sqrt(weights)).T)])
+        codes = for_each_part(block.frame.groups["cluster"], weights)
+        return _Pieces([(codes, (x.dense() * np.sqrt(weights)).T)])
 
     codes, found = map(np.concatenate, zip(*_over_chosen(rows, of_block, chosen).pieces, strict=True))
     return np.asarray(found[_order(codes)])
@@ -85,7 +87,8 @@ def cluster_grams(rows: Rows, values: Weighted, chosen: Bools) -> Floats:
     """X'WX of each chosen cluster."""
 
     def of_block(block: Block) -> dict[int, Floats]:
-        (x, weights), codes = values(block), block.frame.groups["cluster"]
+        x, weights = values(block)
+        codes = for_each_part(block.frame.groups["cluster"], weights)
         runs = [slice(*ends) for ends in pairwise(_starts(codes).tolist())]
         if len(codes) * x.encoder.column_map.rank**2 > _SMALL_GRAM * len(runs):
             return {int(codes[run.start]): x[run].gram(weights[run]).finish() for run in runs}
@@ -175,12 +178,14 @@ def _merged(pieces: Sequence[_Sums]) -> _Sums:
 
 
 def _gather(rows: Rows, values: Weighted, sizes: Ints, chosen: Bools | None) -> _Sums:
-    encode, width = _without_data(rows), rows.encoder.column_map.rank
+    encode = _without_data(rows)
 
     def of_block(block: Block) -> _Sums:
         starts = _starts(block.frame.groups["cluster"])
         codes = block.frame.groups["cluster"][starts[:-1]]
-        sums = _sums_by_run(*values(block), starts)
+        x, u = values(block)
+        sums = _sums_by_run(x, u, starts * (len(u) // block.frame.size))
+        width = sums.shape[1]
         return _Sums(codes, np.diff(starts), sizes[codes], sums, np.zeros((width, width))).settled()
 
     def of_partition(frame: Frame) -> _Sums | None:

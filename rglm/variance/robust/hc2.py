@@ -31,7 +31,7 @@ from rglm.variance.robust.leverage import (
 )
 from rglm.variance.robust.sandwich import by_row, scores_of
 from rglm.variance.robust.satterthwaite import noise
-from rglm.variance.scores import Scores
+from rglm.variance.scores import RowScores, Scores, for_each_part, summed_over_parts
 from rglm.variance.variance import Errors, Test, Variance, chi_squared
 
 # Kept units take about this many numbers, unless that would leave out some with _MOST_SHARE along each axis.
@@ -103,7 +103,10 @@ def robust_variance(rows: Rows, scores: Scores) -> RobustVariance:
 
     def weighted_twice(block: Block) -> object:
         x, _, information = scores(block)
-        return x.gram(information if block.frame.weights is None else information * block.frame.weights)
+        return x.gram(
+            information
+            * (1 if block.frame.weights is None else for_each_part(block.frame.weights, information))
+        )
 
     return replace(variance, weighted=root.T @ rows.total(weighted_twice) @ root)
 
@@ -163,7 +166,7 @@ def _by_series(rows: Rows, scores: Scores, root: Floats, chosen: Bools, whitened
 
     def pull(vectors: Floats, block: Block) -> tuple[Matrix, Floats]:
         x, _, information = scores(block)
-        own = vectors[places[block.frame.groups["cluster"]]]
+        own = vectors[places[for_each_part(block.frame.groups["cluster"], information)]]
         return x, information * np.einsum("pn,np->n", x.dense(), own)
 
     for power in range(1, 30):
@@ -176,11 +179,11 @@ def _by_series(rows: Rows, scores: Scores, root: Floats, chosen: Bools, whitened
     return total
 
 
-def _traces(x: Matrix, information: Floats, hypotheses: Floats) -> Floats:
+def _traces(block: Block, scores: RowScores, hypotheses: Floats) -> Floats:
     """Each row's share of the information along each hypothesis, summed over its directions."""
     count, q, width = hypotheses.shape
-    along = x.times(hypotheses.reshape(-1, width).T).reshape(count, q, -1)
-    return np.asarray(np.einsum("hqn,hqn->hn", along, along) * information)
+    along = scores.x.times(hypotheses.reshape(-1, width).T).reshape(count, q, -1)
+    return summed_over_parts(np.einsum("hqn,hqn->hn", along, along) * scores.information, block)
 
 
 def _in_groups(hypotheses: Floats) -> list[Floats]:
@@ -192,19 +195,16 @@ def _noise_of_rows(rows: Rows, scores: Scores, floor: float, hypotheses: Floats)
     leverages_of = row_leverages(scores)
 
     def term(block: Block) -> Floats:
-        (x, _, information), people, leverages, _ = leverages_of(block)
+        found, people, leverages, _ = leverages_of(block)
         weights = 2 * (leverages < floor) / (people * (1 - leverages.clip(0, floor)))
-        return np.concatenate(
-            [_traces(x, information, some) ** 2 @ weights for some in _in_groups(hypotheses)]
-        )
+        return np.concatenate([_traces(block, found, some) ** 2 @ weights for some in _in_groups(hypotheses)])
 
     return np.asarray(rows.total(term)) if len(hypotheses) else np.zeros(0)
 
 
 def _noise_of_clusters(rows: Rows, scores: Scores, chosen: Bools, hypotheses: Floats) -> Floats:
     def traces(some: Floats, block: Block) -> list[Floats]:
-        x, _, information = scores(block)
-        return list(_traces(x, information, some))
+        return list(_traces(block, scores(block), some))
 
     sums = (cluster_sums(rows, partial(traces, some))[:, chosen] for some in _in_groups(hypotheses))
     return np.concatenate([np.zeros(0), *(2 * (each**2).sum(axis=1) for each in sums)])

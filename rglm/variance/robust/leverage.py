@@ -9,7 +9,7 @@ principal axes of their Q. Nothing is kept of the others, however many they are.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
 from rglm.variance.robust.clusters import cluster_grams, cluster_rows, cluster_sums
-from rglm.variance.scores import RowScores, Scores
+from rglm.variance.scores import RowScores, Scores, for_each_part, summed_over_parts
 from rglm.variance.variance import LoneDirections
 
 # A share of the information this near to 1 is all of it.
@@ -61,7 +61,7 @@ class Units:
     @cached_property
     def inflation(self) -> Floats:
         """(1 − share)^(−1/2), and 0 along an axis that the unit determines alone."""
-        return np.asarray(np.where(self.shares > WHOLE, np.inf, 1 - self.shares) ** -0.5)
+        return np.asarray(_spare(self.shares) ** -0.5)
 
     def applied(self, factors: Floats, vectors: Floats) -> Floats:
         """For each unit, the sum over its axes z of factor · zz' times its vector."""
@@ -76,7 +76,7 @@ def lone_directions(kept: Sequence[Units], root: Floats) -> LoneDirections | Non
 
 @dataclass(frozen=True)
 class KeptRows:
-    """Rows with their numbers of people and their weights. Adding two joins them."""
+    """Rows by parts by parameters, with their numbers of people and their weights."""
 
     pieces: list[tuple[Floats, Floats, Floats]]
 
@@ -85,7 +85,14 @@ class KeptRows:
 
     def units(self, root: Floats) -> list[Units]:
         rows, people, weights = map(np.concatenate, zip(*self.pieces, strict=True))
-        return [Units((rows @ root)[:, None], people, weights)] if len(rows) else []
+        return [Units(_principal_axes(rows @ root), people, weights)] if len(rows) else []
+
+
+def _principal_axes(whitened: Floats) -> Floats:
+    """For a stack of matrices Z, those with orthogonal rows and the same Z'Z."""
+    if whitened.shape[1] == 1:
+        return whitened
+    return np.asarray(np.linalg.eigh(whitened @ whitened.mT)[1].mT @ whitened)
 
 
 class RowLeverages(NamedTuple):
@@ -98,10 +105,36 @@ class RowLeverages(NamedTuple):
 
     def kept(self, floor: float) -> KeptRows:
         rows = np.flatnonzero(self.leverages >= floor)
-        x, people = self.scores.x[rows].dense(), self.people[rows]
-        return KeptRows(
-            [((x * np.sqrt(self.scores.information[rows] / people)).T, people, self.weights[rows])]
+        places = (rows[:, None] * self._parts + np.arange(self._parts)).ravel()
+        people = self.people[rows]
+        x = self.scores.x[places].dense() * np.sqrt(
+            self.scores.information[places] / for_each_part(people, places)
         )
+        return KeptRows([(x.T.reshape(len(rows), self._parts, len(x)), people, self.weights[rows])])
+
+    def squares(self, bread: Floats, power: int) -> tuple[Matrix, Floats]:
+        """x and w such that X'WX sums each person's squared score, divided by (1 − leverage) ** `power`."""
+        x, score, _ = self.scores
+        if self._parts == 1:
+            squares = score * score / self.people
+            return x, squares / _spare(self.leverages) ** power if power else squares
+        parts = x.values.reshape(-1, len(self.people), self._parts)
+        own = score.reshape(-1, self._parts) / self.people[:, None]
+        if power and len(heavy := np.flatnonzero(self.leverages >= NEGLIGIBLE)):
+            z = parts[:, heavy].transpose(1, 2, 0)
+            shares, axes = np.linalg.eigh(z @ bread @ z.mT)
+            along = np.einsum("npa,np->na", axes, own[heavy]) / _spare(shares) ** (power / 2)
+            own[heavy] = np.einsum("npa,na->np", axes, along)
+        return replace(x, values=np.einsum("cnp,np->cn", parts, own)), self.people
+
+    @property
+    def _parts(self) -> int:
+        return len(self.scores.score) // max(len(self.people), 1) or 1
+
+
+def _spare(shares: Floats) -> Floats:
+    """1 − share. Where nothing is left, a score is only rounding error, and this makes it 0."""
+    return np.where(shares > WHOLE, np.inf, 1 - shares)
 
 
 def row_leverages(scores: Scores) -> Callable[[Block], RowLeverages]:
@@ -110,7 +143,9 @@ def row_leverages(scores: Scores) -> Callable[[Block], RowLeverages]:
     def of_block(block: Block) -> RowLeverages:
         found, frame, ones = scores(block), block.frame, np.ones(block.frame.size)
         people, weights = (ones if given is None else given for given in (frame.freq, frame.weights))
-        return RowLeverages(found, people, found.information * variances(found.x) / people, weights)
+        return RowLeverages(
+            found, people, summed_over_parts(found.information * variances(found.x), block) / people, weights
+        )
 
     return of_block
 
@@ -153,12 +188,11 @@ class Clusters(NamedTuple):
         found, small = [], chosen & (self.sizes < root.shape[1])
         if small.any():
             whitened, codes = cluster_rows(rows, weighted, small) @ root, np.flatnonzero(small)
-            sizes = self.sizes[codes]
+            sizes = self.sizes[codes] * (len(whitened) // self.sizes[codes].sum())  # In parts.
             firsts = sizes.cumsum() - sizes
             for size in np.unique(sizes):
                 z = whitened[firsts[sizes == size, None] + np.arange(size)]
-                axes = np.linalg.eigh(z @ z.mT)[1].mT @ z
-                found.append(self._units(axes, codes[sizes == size]))
+                found.append(self._units(_principal_axes(z), codes[sizes == size]))
         if (large := chosen & ~small).any():
             shares, directions = np.linalg.eigh(root.T @ cluster_grams(rows, weighted, large) @ root)
             axes = directions.mT * np.sqrt(shares.clip(0))[:, :, None]

@@ -19,7 +19,7 @@ from rglm.variance.robust.leverage import (
     row_leverages,
     whitening,
 )
-from rglm.variance.scores import Scores
+from rglm.variance.scores import Scores, for_each_part
 from rglm.variance.variance import Errors, Variance
 
 TYPES = ("HC0", "HC1", "HC2", "HC3")
@@ -67,11 +67,9 @@ def by_row(rows: Rows, scores: Scores, *, power: int, floor: float) -> tuple[Flo
 
     def term(block: Block) -> tuple[object, object, KeptRows]:
         found = leverages_of(block)
-        x, score, information = found.scores
-        squares = score * score / found.people
-        if power:
-            squares /= np.where(found.leverages > WHOLE, np.inf, 1 - found.leverages) ** power
-        return x.gram(squares), x.gram(information), found.kept(floor)
+        x, _, information = found.scores
+        totals, squares = found.squares(scores.bread, power)
+        return totals.gram(squares), x.gram(information), found.kept(floor)
 
     meat, information, kept = rows.total(term)
     # The fit's information dates from just before its last step, and a sandwich magnifies the difference.
@@ -87,7 +85,7 @@ def _corrected_products(
 
     def weighted_scores(block: Block) -> tuple[Matrix, Floats]:
         x, score, information = scores(block)
-        return x, score * information / (1 if block.frame.freq is None else block.frame.freq)
+        return x, score * information / _people(block, score)
 
     b = cluster_totals(rows, weighted_scores, every) @ root
     for units in kept:
@@ -100,8 +98,14 @@ def _corrected_products(
     def corrected(block: Block) -> tuple[Matrix, Floats]:
         x, score, information = scores(block)
         # Rows that are separated or have no trials count for nothing.
-        people = np.where(information > 1e-100, 1 if block.frame.freq is None else block.frame.freq, 0)
-        return x, score + people * np.einsum("pn,np->n", x.dense(), b[block.frame.groups["cluster"]])
+        people = np.where(information > 1e-100, _people(block, score), 0)
+        return x, score + people * np.einsum(
+            "pn,np->n", x.dense(), b[for_each_part(block.frame.groups["cluster"], score)]
+        )
 
     totals = cluster_totals(rows, corrected, every)
     return totals.T @ totals
+
+
+def _people(block: Block, parts: Floats) -> Floats | float:
+    return 1 if block.frame.freq is None else for_each_part(block.frame.freq, parts)

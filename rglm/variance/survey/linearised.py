@@ -87,8 +87,8 @@ def survey_variance(rows: Rows, scores: Scores, survey: SurveyDesign, positions:
 
         def term(block: Block) -> tuple[object, object]:
             found = leverages_of(block)
-            x, score, _ = found.scores
-            return x.gram(score**2 * survey.scales[block.frame.groups["cluster"]]), found.kept(floor)
+            x, squares = found.squares(scores.bread, power=0)
+            return x.gram(squares * survey.scales[block.frame.groups["cluster"]]), found.kept(floor)
 
         products, found = rows.total(term)
         kept, count = found.units(root), len(units)

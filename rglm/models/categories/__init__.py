@@ -1,0 +1,1 @@
+"""What the models of an outcome with several categories share."""

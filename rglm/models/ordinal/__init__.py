@@ -1,0 +1,1 @@
+"""Proportional-odds regression, and Brant's test of it."""

@@ -1,0 +1,167 @@
+"""The proportional-odds likelihood: the log odds of lying above cut k are η − gₖ, where g₀ = 0.
+
+With σ the logistic function, a row between the cuts l and u has the probability
+
+    σ(η − gₗ) · (1 − σ(η − gᵤ)) · (1 − exp(gₗ − gᵤ)).
+
+So it counts as two rows of a logistic model, an event at its lower cut and none at its upper, and as a term
+in the width of its category that needs no pass over the rows. The channels are η, then g₁, g₂ and so on.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Floats, Ints
+from rglm.engine.matrix.group_sums import cross_by_group
+from rglm.engine.optimise.objective import Evaluation
+from rglm.engine.rows.rows import Block
+from rglm.families.derivatives import derivatives
+from rglm.families.family import binomial
+from rglm.fit.means import Mean, Means, Predictors
+from rglm.models.categories.equations import Equations, RowPart, codes_of
+
+
+class _Side(NamedTuple):
+    """The rows' lower or upper cuts. `counts` is 0 where there is none, or where separation settles it."""
+
+    cuts: Ints
+    is_above: Floats
+    counts: Floats
+
+
+@dataclass(frozen=True)
+class ProportionalOdds(Equations):
+    def without_terms(self) -> tuple[Floats, Floats]:
+        below = self.shares.cumsum()[:-1]
+        thresholds = special.logit(below)
+        cuts = thresholds - thresholds[0]
+        at_cuts = (self.shares[:-1] + self.shares[1:]) * below * (1 - below)
+        loadings = self._loadings(np.arange(len(cuts)))
+        information = (loadings * at_cuts) @ loadings.T
+        information[1:, 1:] += self._of_widths(cuts, 1.0)[2][1:, 1:]
+        return np.r_[-thresholds[0], cuts[1:]], information
+
+    def sums(self, theta: Floats, information: bool, block: Block) -> tuple[object, ...]:
+        eta, cuts = self.predictors(theta, block)[0], self._cuts(theta)
+        deviance, of_rows, of_cuts = 0.0, np.zeros((2, len(eta))), np.zeros((2, len(cuts)))
+        across = np.zeros((self.parameters.columns.rank, len(cuts)))
+        for side in self._sides(block):
+            weights = block.weighted(side.counts)
+            own, score, curvature = derivatives(
+                binomial, eta - cuts[side.cuts], side.is_above, weights, "observed" if information else None
+            )
+            deviance += own
+            of_rows[0] += score
+            of_cuts[0] -= np.bincount(side.cuts, score, len(cuts))
+            if curvature is not None:
+                of_rows[1] += curvature
+                of_cuts[1] += np.bincount(side.cuts, curvature, len(cuts))
+                across -= cross_by_group(block.x, curvature, side.cuts, len(cuts))
+        return (
+            deviance,
+            block.x.cross(of_rows[0]),
+            of_cuts,
+            block.x.gram(of_rows[1]) if information else None,
+            across,
+        )
+
+    def assemble(self, theta: Floats, total: Any, weight: float) -> Evaluation:
+        deviance, score, (cut_scores, cut_curvatures), gram, across = total
+        of_widths, width_scores, width_information = self._of_widths(self._cuts(theta), weight)
+        information = None
+        if gram is not None:
+            among_cuts = np.diag(cut_curvatures) + width_information
+            information = np.block([[gram, across[:, 1:]], [across[:, 1:].T, among_cuts[1:, 1:]]])
+        return Evaluation(
+            deviance + of_widths, np.concatenate([score, (cut_scores + width_scores)[1:]]), information
+        )
+
+    def comparisons(self, block: Block) -> Iterator[Floats]:
+        for side in self._sides(block):
+            yield self._loadings(side.cuts) * ((2 * side.is_above - 1) * side.counts)
+
+    def parts(self, theta: Floats, block: Block) -> Iterator[RowPart]:
+        eta, cuts = self.predictors(theta, block)[0], self._cuts(theta)
+        lower, upper = self._sides(block)
+        for side in (lower, upper):
+            above, slope = binomial.link.inverse(eta - cuts[side.cuts])
+            yield RowPart(
+                self._loadings(side.cuts), (side.is_above - above) * side.counts, slope * side.counts
+            )
+        # The lowest and the highest category have no width.
+        slopes = np.r_[0, self._width_slopes(cuts), 0][codes_of(block)]
+        yield RowPart(self._loadings(lower.cuts) - self._loadings(upper.cuts), slopes, slopes * (1 + slopes))
+
+    def _cuts(self, theta: Floats) -> Floats:
+        return np.concatenate([[0.0], self.parameters.split(theta)[1]])
+
+    def _loadings(self, cuts: Ints) -> Floats:
+        """Those of η − g at these cuts."""
+        loadings: Floats = np.where(np.arange(len(self.shares) - 1)[:, None] == cuts, -1.0, 0.0)
+        loadings[0] = 1
+        return loadings
+
+    def _sides(self, block: Block) -> list[_Side]:
+        codes, top = codes_of(block), len(self.shares) - 1
+        sides = [
+            _Side(np.maximum(codes - 1, 0), np.ones(len(codes)), (codes > 0).astype(float)),
+            _Side(np.minimum(codes, top - 1), np.zeros(len(codes)), (codes < top).astype(float)),
+        ]
+        if self.direction is not None:
+            moved, moved_cuts = (
+                self.predictors(self.direction, block, offset=False)[0],
+                self._cuts(self.direction),
+            )
+            for side in sides:
+                side.counts[np.abs(moved - moved_cuts[side.cuts]) > 0.5] = 0
+        return sides
+
+    def _widths(self, cuts: Floats) -> Floats:
+        """Of the middle categories, some of which separation may stretch for ever."""
+        widths = np.diff(cuts)
+        if self.direction is not None:
+            widths[np.diff(self._cuts(self.direction)) > 0.5] = inf
+        return widths
+
+    @np.errstate(all="ignore")
+    def _width_slopes(self, cuts: Floats) -> Floats:
+        """The derivative of log(1 − exp(−width))."""
+        return np.asarray(1 / np.expm1(self._widths(cuts)))
+
+    @np.errstate(all="ignore")  # Cuts that are out of order give no finite deviance, and are refused for it.
+    def _of_widths(self, cuts: Floats, weight: float) -> tuple[float, Floats, Floats]:
+        """The widths' part of the deviance, and of the cuts' score and information."""
+        people, slopes = weight * self.shares[1:-1], self._width_slopes(cuts)
+        differences = np.diff(np.eye(len(cuts)), axis=0)
+        return (
+            float(-2 * people @ np.log(-np.expm1(-self._widths(cuts)))),
+            people * slopes @ differences,
+            differences.T * (people * slopes * (1 + slopes)) @ differences,
+        )
+
+
+@dataclass(frozen=True)
+class OrdinalMeans(Means):
+    def __call__(self, predictors: Predictors, category: int) -> Mean:
+        (lower, lower_rest), (upper, upper_rest) = (
+            _above(predictors, cut) for cut in (category - 1, category)
+        )
+        rising, falling = lower * lower_rest, upper * upper_rest
+        slopes = {category - 1: -rising, category: falling}
+        own = {cut: slope for cut, slope in slopes.items() if 0 < cut < len(predictors.channels)}
+        # This form of lower − upper keeps its digits in both tails.
+        return Mean(lower * upper_rest - upper * lower_rest, {0: rising - falling, **own})
+
+
+def _above(predictors: Predictors, cut: int) -> tuple[Floats, Floats]:
+    """The probability of lying above a cut, and of not doing so."""
+    if 0 <= cut < len(predictors.channels):
+        log_odds = predictors.combined({0: 1, cut: -1} if cut else {0: 1})
+    else:
+        log_odds = np.full(predictors.frame.size, inf if cut < 0 else -inf)
+    return special.expit(log_odds), special.expit(-log_odds)
