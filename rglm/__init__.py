@@ -7,6 +7,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
+from rglm.effects.screening import add_each
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
 from rglm.engine.optimise.control import glm_control
@@ -71,6 +72,7 @@ __all__ = [
     "RglmWarning",
     "Style",
     "add1",
+    "add_each",
     "anova",
     "augment",
     "binomial",

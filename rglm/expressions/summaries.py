@@ -49,8 +49,8 @@ class State:
         if key not in self.learned:
             if self.weights is None or not operand.per_row:
                 raise RglmError(
-                    f"Weighted quantiles of {operand.text} need a survey design or weights=, a table in "
-                    "memory, and a place in the formula itself. Otherwise, leave out weighted = TRUE."
+                    f"Weighted quantiles of {operand.text} need a survey design or weights=, and a table in "
+                    "memory. Otherwise, leave out weighted = TRUE."
                 )
             masses = self.weights if self.counts is None else self.weights * self.counts
             numbers, kept = _usable(operand, masses)

@@ -1,5 +1,6 @@
 """From the arguments of a model's function to its fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,16 @@ def _survey_domain(
     """As in the survey package, and unlike in `glm`, knots and centres are learned from the domain alone."""
     data, weights = survey.data, survey.weights
     frame = prepare(formula, data, weights=weights, subset=subset, **options)
-    if not frame.exclusions.outside_subset or all(key[0] == "levels" for key in frame.design.memory.learned):
+    if not frame.exclusions.outside_subset:
         return frame
-    inside = (
-        Scope(open_table(data), Memory(), options.get("env")).argument("subset", subset).numbers("subset")
-    )
-    domain = UsedTable({}, frame.table_index, np.flatnonzero(inside == 1), data, given=False)
-    learned = prepare(frame.design.formula.formula, domain, weights=weights, **options).design
-    return prepare(learned.formula.formula, data, weights=weights, subset=inside, frozen=learned, **options)
+    scope = Scope(open_table(data), Memory(), options.get("env"))
+    inside = scope.argument("subset", subset).numbers("subset")
+    if any(key[0] != "levels" for key in frame.design.memory.learned):
+        domain = UsedTable({}, frame.table_index, np.flatnonzero(inside == 1), data, given=False)
+        learned = prepare(frame.design.formula.formula, domain, weights=weights, **options).design
+        formula = learned.formula.formula
+        frame = prepare(formula, data, weights=weights, subset=inside, frozen=learned, **options)
+    return replace(frame, domain=(inside == 1).astype(float))
 
 
 def _starting_values(start: ArrayLike | None, design: Design) -> Floats | None:

@@ -61,7 +61,7 @@ class Terms:
     def with_terms(self, terms: Iterable[Sequence[str]]) -> Formula:
         """The formula with these terms in place of its own; their variables must be among its own."""
         known = {**self.variables, **self.removed}
-        parts = [join(":", [_as_operand(known[label]) for label in term]) for term in terms]
+        parts = [join(":", [as_operand(known[label]) for label in term]) for term in terms]
         if self.strata:
             parts.append(Call("strata", tuple(Argument(None, node) for node in self.strata)))
         parts += [Call("offset", (Argument(None, node),)) for node in self.offsets]
@@ -152,5 +152,5 @@ def _strata_of(call: Call) -> list[Node]:
     return [argument.value for argument in call.arguments]
 
 
-def _as_operand(variable: Node) -> Node:
+def as_operand(variable: Node) -> Node:
     return Parenthesised(variable) if isinstance(variable, Binary | Unary) else variable

@@ -12,6 +12,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
+from rglm.effects.screening import add_each
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
 from rglm.errors import FieldError, RglmError
@@ -80,6 +81,7 @@ class PublicFit(Fit):
     Anova = Anova
     BIC = BIC
     add1 = add1
+    add_each = add_each
     anova = anova
     augment = augment
     classification = classification

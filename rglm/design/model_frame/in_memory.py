@@ -57,6 +57,8 @@ class MemoryModelFrame:
     `used` and `reported` are positions in the user's table, whose row labels are `table_index`: those of
     the frame's rows, and those that per-row results cover; None means all. `data` and `env` are the
     user's own objects, and are not pickled. A pooled fit's frame stands for several imputed `tables`.
+    New variables learn their breaks as the fit's did: with the `table_weights`, and from the rows that are 1
+    in a survey's `domain`.
     """
 
     design: Design
@@ -70,6 +72,8 @@ class MemoryModelFrame:
     data: object = None
     env: Mapping[str, object] | None = None
     tables: int = 1
+    table_weights: Floats | None = None
+    domain: Floats | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"data": None, "env": None}
@@ -189,7 +193,7 @@ class MemoryModelFrame:
     def _evaluate(self, terms: Terms, table: UsedTable, where: Where | None) -> Evaluated:
         """Other terms on these rows, with `where` as their subset. Only new variables are computed."""
         scope = Scope(table, self.design.memory, self.env)
-        scope.state.counts = self.rows.freq
+        scope.state.counts, scope.state.weights = self.rows.freq, self.rows.weights
         new = [node for label, node in terms.variables.items() if label not in self.rows.variables]
         if isinstance(where, tuple):
             # "age > median(age)" must cut where the same expression does in a formula.
@@ -217,7 +221,12 @@ class MemoryModelFrame:
         if not new or (freq is None and self.rows.freq is not None) or (whole := table.whole()) is None:
             return
         wide = Scope(whole, self.design.memory, self.env)
-        wide.state.counts = None if freq is None else wide.argument("freq", freq).numbers("freq")
+        weights, counts = (
+            None if values is None else _in_order_of(whole, values, self.table_index)
+            for values in (self.table_weights, self.domain)
+        )
+        wide.state.weights = weights
+        wide.state.counts = counts if freq is None else wide.argument("freq", freq).numbers("freq")
         for node in new:
             if set(names_in(node)) & self.rows.columns.keys() <= set(whole.names):
                 wide.variable(node)
@@ -246,6 +255,13 @@ class MemoryModelFrame:
             for role, node in self.design.arguments.items()
             if (value := values[role]) is not None
         }
+
+
+def _in_order_of(table: Table, values: Floats, index: "pd.Index[Any]") -> Floats:
+    """A table that is passed anew may hold the rows in another order, or others besides."""
+    if table.index.equals(index):
+        return values
+    return pd.Series(values, index).reindex(table.index, fill_value=0).to_numpy(np.float64)
 
 
 def _heading(node: Node) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from rglm.arrays import Floats
 from rglm.data.tables import open_table
 from rglm.design.coding.contrasts import Contrast
 from rglm.design.design import Design
@@ -71,7 +72,12 @@ def prepare(
         offset_argument=offset_argument,
         data=data,
         env=env,
+        table_weights=frame.weights if choice.used is None else _copied(scope.state.weights),
     )
+
+
+def _copied(values: Floats | None) -> Floats | None:
+    return None if values is None else values.copy()
 
 
 def evaluate_call(
