@@ -261,7 +261,7 @@ def _in_order_of(table: Table, values: Floats, index: "pd.Index[Any]") -> Floats
     """A table that is passed anew may hold the rows in another order, or others besides."""
     if table.index.equals(index):
         return values
-    return pd.Series(values, index).reindex(table.index, fill_value=0).to_numpy(np.float64)
+    return np.asarray(pd.Series(values, index).reindex(table.index, fill_value=0), dtype=float)
 
 
 def _heading(node: Node) -> str:
