@@ -7,6 +7,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
+from rglm.effects.propensity import ipw
 from rglm.effects.screening import add_each
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
@@ -34,6 +35,7 @@ from rglm.inference.intervals.lincom import lincom
 from rglm.inference.model_matrix import model_frame, model_matrix
 from rglm.inference.robust_covariance import vcovCL, vcovHC
 from rglm.models.clogit.clogit import clogit
+from rglm.models.contingency.two_by_two import two_by_two
 from rglm.models.gee.geeglm import geeglm
 from rglm.models.glm.glm import glm
 from rglm.models.multinomial.multinom import multinom
@@ -103,6 +105,7 @@ __all__ = [
     "hatvalues",
     "hosmer_lemeshow",
     "inverse_gaussian",
+    "ipw",
     "lincom",
     "load_data",
     "logLik",
@@ -138,6 +141,7 @@ __all__ = [
     "table_one",
     "tidy",
     "trend_test",
+    "two_by_two",
     "update",
     "vcov",
     "vcovCL",

@@ -22,6 +22,9 @@ Learned: TypeAlias = Mapping[Key, tuple[Any, ...]]
 Item = TypeVar("Item")
 # The continuous quantiles lie at rank n·p + a + b·p.
 _RANK_SHIFTS = {4: (0, 0), 5: (1 / 2, 0), 6: (0, 1), 8: (1 / 3, 1 / 3), 9: (3 / 8, 1 / 4)}
+_TIED_SHARE = 0.05
+# With fewer values than this, Harrell's outer knots are the fifth from each end.
+_FEW_FOR_OUTER_KNOTS = 100
 
 
 class State:
@@ -120,6 +123,32 @@ def quantiles(
         return tuple(at_ranks(np.sort(numbers), None, ranks).tolist())
     order = np.argsort(numbers)
     return tuple(at_ranks(numbers[order], counts[order], ranks).tolist())
+
+
+def knot_shares(count: int, outer_of: int) -> Floats:
+    """The quantiles at which Harrell puts `count` knots, in a spline that has `outer_of` in all."""
+    outer = 0.1 if outer_of == 3 else 0.05 if outer_of < 7 else 0.025
+    return np.linspace(outer if count > 2 else 0.5, 1 - outer, count)
+
+
+def harrell_knots(operand: Operand, counts: Floats | None, count: int) -> tuple[float, ...]:
+    """At quantiles, or beside an end at which many values are tied. Ties can leave fewer than `count`."""
+    numbers, counts = _usable(operand, counts)
+    values, places = np.unique(numbers, return_inverse=True)
+    sizes = np.bincount(places, counts).astype(float)
+    if len(values) - 2 <= count:
+        return tuple(values[1:-1].tolist())
+    is_tied = sizes / sizes.sum() >= _TIED_SHARE
+    low, high = (bool(is_tied[end] and not is_tied[1:-1].any()) for end in (0, -1))
+    beside_ties = values[[1, -2]][[low, high]]
+    inner = slice(2 if low else 0, -2 if high else None)
+    values, sizes = values[inner], sizes[inner]
+    size = sizes.sum()
+    ranks = quantile_ranks(knot_shares(count - len(beside_ties), count), size, 7)
+    if size < _FEW_FOR_OUTER_KNOTS and len(ranks) > 1:
+        ranks[0] = ranks[0] if low else min(5, size)
+        ranks[-1] = ranks[-1] if high else max(size - 4, 1)
+    return tuple(np.unique([*beside_ties, *at_ranks(values, sizes, ranks)]).tolist())
 
 
 def neighbours_of(ranks: Floats, counts: Floats | None) -> Ints:

@@ -12,6 +12,7 @@ from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
 from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
+from rglm.effects.propensity import ipw
 from rglm.effects.screening import add_each
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
@@ -98,6 +99,7 @@ class PublicFit(Fit):
     glance = glance
     hatvalues = hatvalues
     hosmer_lemeshow = hosmer_lemeshow
+    ipw = ipw
     lincom = lincom
     logLik = logLik
     mean_differences = mean_differences

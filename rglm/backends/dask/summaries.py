@@ -7,7 +7,7 @@ then computes it from those.
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,10 @@ class Summarised:
     def statistic(self, statistic: Callable[..., tuple[Any, ...]], settings: tuple[Hashable, ...]) -> Any:
         if statistic is summaries.quantiles:
             found = self._around_quantiles(*settings)
+        elif statistic is summaries.harrell_knots:
+            count = cast(int, settings[0])
+            # The even steps single out every value that is tied enough to move a knot.
+            found = self._around_quantiles([*summaries.knot_shares(count, count), *np.linspace(0, 1, 41)])
         elif statistic is summaries.extremes:
             found = self._total(partial(_Weighted.of, _ends))
         else:

@@ -20,7 +20,7 @@ from rglm.effects.quantile_groups import quantile_groups, scope_without_rows
 from rglm.effects.variables import Variable, repeated_row
 from rglm.errors import RglmError, listing, warn
 from rglm.fit.fit import Fit
-from rglm.formula.syntax import Call, Name, Node, walk
+from rglm.formula.syntax import Argument, Call, Name, Node, walk
 from rglm.text import numbers
 from rglm.text.intervals import reading_order
 from rglm.text.units import counted, split_unit
@@ -83,10 +83,39 @@ class ExposureReader:
             return self._levels(shown, ("0", "1"))
         if isinstance(node, Name) or len(columns) != 1 or columns[0] not in self._column_extents:
             return self._numeric(shown, self._variable_extents[label], linear=True)
+        if self._is_per_doubling(node, label):
+            return self._per_doubling(shown, Name(columns[0]))
         extent = self._column_extents[columns[0]]
         if extent.binary or (line := self._line(label, columns[0], extent)) is None:
             return None
         return self._numeric(_Shown(Name(columns[0]), variable, *line), extent, linear=True)
+
+    def _is_per_doubling(self, node: Node, label: str) -> bool:
+        """Whether it is log2 of a column, for which the user has chosen no values or step."""
+        match node:
+            case Call("log2", (Argument(_, Name(column)),)):
+                chosen = (self.request.at, self.request.per, self.request.reference)
+                return all(look_up(given, (column, label)) is None for given in chosen)
+        return False
+
+    def _per_doubling(self, shown: _Shown, column: Name) -> Exposure:
+        """Where it modifies another exposure, it is held at values of the column."""
+        wording = self.request.wording
+        exposure = self._numeric(shown, self._variable_extents[shown.variable.name], linear=True)
+        name = (
+            exposure.heading
+            if wording.names(shown.node)
+            else wording.heading(column, self.model.frame.labels)
+        )
+        held = [float(point.value) for point in exposure.strata]
+        texts = self._texts(shown, [2**value for value in held], exact=False)
+        return replace(
+            exposure,
+            heading=name,
+            points=(exposure.points[0], Point(1.0, "per doubling")),
+            strata=tuple(map(Point, held, texts)),
+            with_step=name if "doubling" in name else f"{name}, per doubling",
+        )
 
     def _is_graded(self, node: Node, factor: Factor) -> bool:
         """Whether there are three or more levels, in an order that means something."""

@@ -1,4 +1,4 @@
-"""Columns for curved effects: `poly`, `bs` and `ns`."""
+"""Columns for curved effects: `poly`, `bs`, `ns` and `rcs`."""
 
 import math
 from typing import Any
@@ -142,8 +142,44 @@ def _ns(call: Invocation) -> Value:
     return call.defined(side_by_side(columns), call["x"])
 
 
+def _rcs_knots(call: Invocation) -> Floats:
+    if "parms" in call and len(given := call.constants("parms")) != 1:
+        knots = np.unique(given)
+        if not (3 <= len(knots) == len(given) <= _MOST_KNOTS and np.isfinite(knots).all()):
+            raise call.error(
+                f"give the number of knots, or from 3 to {_MOST_KNOTS:,} different finite knots."
+            )
+        return knots
+    count, name = call.whole("parms", range(3, _MOST_KNOTS + 1), 5), call["x"].text
+    knots = np.array(call.state.summary(summaries.harrell_knots, _predictor(call), count))
+    if len(knots) < 3:
+        raise call.error(
+            f"{name} has too few distinct values for three knots. Use factor({name}), or place the knots "
+            f"yourself, as in rcs({name}, c(...))."
+        )
+    return knots
+
+
+def _rcs(call: Invocation) -> Value:
+    """Harrell's restricted cubic spline: x, then truncated cubes that cancel beyond the last knot."""
+    numbers, knots = call.numbers("x"), _rcs_knots(call)
+    *inner, last_but_one, last = knots
+    # This puts every column on the scale of x.
+    scale = (last - knots[0]) ** 2
+
+    def cube(knot: float) -> Floats:
+        beyond = np.maximum(numbers - knot, 0)
+        return np.asarray(beyond * beyond * beyond / scale)
+
+    near, far = (cube(knot) / (last - last_but_one) for knot in (last_but_one, last))
+    bends = [cube(knot) - near * (last - knot) + far * (last_but_one - knot) for knot in inner]
+    suffixes = tuple(call["x"].text + "'" * primes for primes in range(len(knots) - 1))
+    return call.defined(side_by_side(np.array([numbers, *bends]), suffixes), call["x"])
+
+
 FUNCTIONS = {
     "poly": Function(_poly, "x ... degree raw"),
     "bs": Function(_bs, "x df knots degree intercept Boundary.knots"),
     "ns": Function(_ns, "x df knots intercept Boundary.knots"),
+    "rcs": Function(_rcs, "x parms"),
 }

@@ -1,7 +1,7 @@
 """The notes under a table of estimates: the outcome, the rows, the adjustment and the method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rglm.effects.comparisons.results import Analysis, Line, Panel, Refit, Series
@@ -9,11 +9,12 @@ from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.exposures.request import Request
 from rglm.effects.exposures.subgroups import needs_robust_test
 from rglm.effects.trend import Trend
+from rglm.engine.rows.outcome import Outcome
 from rglm.errors import listing
-from rglm.formula.syntax import Call, Name
+from rglm.formula.syntax import Call, Name, Node
 from rglm.text import numbers
 from rglm.text.style import Style
-from rglm.text.wording import is_comparison
+from rglm.text.wording import Wording, is_comparison
 from rglm.variance.variance import Errors
 from rglm.variance.wording import describe_errors
 
@@ -53,21 +54,21 @@ def _paragraph(sentences: list[str]) -> tuple[str, ...]:
 
 
 def _outcome(series: Series, request: Request) -> str:
-    """'Outcome: low = 1'"""
     model = series.analysis.model
-    response, described = model.design.formula.response, model.rows.outcome
+    response = model.design.formula.response
     assert response is not None
+    outcome = model.rows.outcome
+    words = outcome_in_words(response, outcome, request.wording, model.frame.labels)
+    if outcome.categories is not None and outcome.categories.ordered:
+        return f"{words}, in the order {' < '.join(category_names(series, request).values())}"
+    return words
+
+
+def outcome_in_words(response: Node, described: Outcome, wording: Wording, labels: Mapping[str, str]) -> str:
+    """'Outcome: low = 1'"""
     if described.grouped and isinstance(response, Call):
         response = response.arguments[0].value
-    wording = request.wording
-    heading = str(wording.labels.get(described.name) or wording.heading(response, model.frame.labels))
-    if described.categories is not None:
-        order = " < ".join(category_names(series, request).values())
-        return (
-            f"Outcome: {heading}, in the order {order}"
-            if described.categories.ordered
-            else f"Outcome: {heading}"
-        )
+    heading = str(wording.labels.get(described.name) or wording.heading(response, labels))
     level = described.event_level or ("1" if described.binary and described.event else None)
     if level is None:
         return f"Outcome: {heading}"

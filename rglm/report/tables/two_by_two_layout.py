@@ -1,0 +1,197 @@
+"""Lays two-by-two tables out: a row for each exposure, or for each of its strata."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import isnan, nan
+from typing import NamedTuple
+
+import pandas as pd
+
+from rglm.caching import cached_property
+from rglm.effects.contingency.analysis import Stratification, Tabulated
+from rglm.report.tables import footnotes
+from rglm.report.tables.grid import Cell, Column, Grid, Row
+from rglm.report.tables.table import ForestPlot, JournalTable
+from rglm.text import numbers
+from rglm.text.numbers import Interval
+from rglm.text.style import Style
+
+_CRUDE, _SUMMARY = "Crude", "Mantel-Haenszel"
+
+
+class _Words(NamedTuple):
+    name: str
+    limits: str
+    test: str
+    null: float
+    factor: int = 1
+
+
+_WORDS = {
+    "RR": _Words("risk ratio", "score limits (Koopman)", "Pearson's chi-squared test", 1),
+    "OR": _Words("odds ratio", "exact limits", "Fisher's exact test", 1),
+    "RD": _Words("risk difference", "score limits (Mee)", "Pearson's chi-squared test", 0, 100),
+}
+
+
+class Compared(NamedTuple):
+    """One `level` of the exposure `term` against its `reference`, under its `heading`.
+
+    `stratum_names` are those of the listed strata. `incomplete` counts those left out for missing values.
+    """
+
+    term: str
+    level: str
+    reference: str
+    heading: str
+    crude: Tabulated
+    strata: Stratification | None
+    stratum_names: Mapping[int, str]
+    incomplete: int
+
+    def lines(self) -> Iterator[tuple[str, Tabulated, Mapping[str, float]]]:
+        """Each line's stratum, its numbers, and any P values for homogeneity."""
+        yield _CRUDE, self.crude, {}
+        if self.strata is not None:
+            yield from ((self.stratum_names[code], found, {}) for code, found in self.strata.listed.items())
+            yield _SUMMARY, self.strata.summary, self.strata.p_homogeneity
+
+
+@dataclass(frozen=True)
+class TwoByTwoLayout:
+    """The first of the `measures` has the P values and the forest plot. `strata` is their heading, if any."""
+
+    comparisons: Sequence[Compared]
+    measures: Sequence[str]
+    outcome: str
+    strata: str
+    level: float
+    style: Style
+
+    def table(self, title: str) -> JournalTable:
+        rows = tuple(row for compared in self.comparisons for row in self._rows(compared))
+        short = [(name, _WORDS[name].name) for name in self.measures if name != "OR"]
+        if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
+            short.append((numbers.NOT_ESTIMABLE, "not estimable"))
+        remarks = (*footnotes.abbreviations(short), self._method())
+        first = self.measures[0]
+        in_full = self._heading(first).replace(first, _WORDS[first].name.capitalize())
+        grid = Grid(title, self._columns(), rows, remarks, self.style.marks)
+        plot = ForestPlot(grid, in_full, self._heading(first), _WORDS[first].null)
+        return JournalTable(grid, self._frame(), self.style, plot)
+
+    @property
+    def _shows_risks(self) -> bool:
+        """Odds ratios alone may be of cases and controls, who have no risks."""
+        return list(self.measures) != ["OR"]
+
+    def _heading(self, measure: str) -> str:
+        return f"{measure}{', %' if measure == 'RD' else ''} ({100 * self.level:g}% CI)"
+
+    def _columns(self) -> tuple[Column, ...]:
+        first, *others = self.measures
+        counts = Cell(f"Events/{self.style.count_heading} (%)" if self._shows_risks else "Cases/controls")
+        test = _WORDS[first].test + ("; across strata, Mantel and Haenszel's." if self.strata else ".")
+        columns = [
+            Column(Cell("Exposure"), role="label"),
+            Column(Cell("Exposed"), counts, "count"),
+            Column(Cell("Reference"), counts, "count"),
+            Column(Cell(self._heading(first)), role="estimate"),
+            *(Column(Cell(self._heading(name))) for name in others),
+            Column(Cell(self.style.p_heading, (test,))),
+        ]
+        if self.strata:
+            name = "Breslow-Day-Tarone" if first == "OR" else "Score"
+            note = f"{name} test that the {_WORDS[first].name} is the same in all strata."
+            columns.append(
+                Column(Cell(f"{self.style.p_heading} for homogeneity", (note,)), role="interaction")
+            )
+        return tuple(columns)
+
+    def _method(self) -> str:
+        limits = "; ".join(f"{name}, {_WORDS[name].limits}" for name in self.measures)
+        sentences = [f"{self.outcome}."]
+        if self.strata:
+            sentences.append(f"Strata: {self.strata}.")
+        sentences.append(f"Intervals{' of single tables' if self.strata else ''}: {limits}.")
+        if self._shows_risks:
+            sentences.append("Risks do not apply to a case-control sample.")
+        return " ".join(sentences)
+
+    def _rows(self, compared: Compared) -> Iterator[Row]:
+        lost = numbers.count(compared.incomplete, self.style)
+        label = Cell(
+            compared.heading, (f"Excludes {lost} with missing values.",) if compared.incomplete else ()
+        )
+        if (strata := compared.strata) is None:
+            yield Row((label, *self._cells(compared.crude)))
+            return
+        yield Row((label, *(Cell() for _ in self._columns()[1:])))
+        for name, found, p_values in compared.lines():
+            if not p_values:
+                shown = name if found is compared.crude else f"{self.strata}: {name}"
+                yield Row((Cell(shown), *self._cells(found), Cell()), 1)
+                continue
+            p_value = p_values[self.measures[0]]
+            agreement = Cell(numbers.p_value(p_value, self.style, self.level))
+            if isnan(p_value):
+                agreement = Cell(numbers.NOT_ESTIMABLE, ("The strata are too sparse to compare.",))
+            yield Row((Cell(name, self._strata_notes(strata)), *self._cells(found), agreement), 1)
+
+    def _strata_notes(self, strata: Stratification) -> tuple[str, ...]:
+        count, empty = (numbers.count(number, self.style) for number in (strata.total, strata.empty))
+        if strata.empty:
+            return (f"Leaves out {empty} of the {count} strata, with nobody in one group or both.",)
+        return () if strata.listed else (f"Over {count} strata.",)
+
+    def _cells(self, found: Tabulated) -> list[Cell]:
+        (a, n1, c, n0), style = found.counts, self.style
+        cells = [self._counts(a, n1), self._counts(c, n0)]
+        for name, (interval, _) in found.estimates.items():
+            words = _WORDS[name]
+            values = Interval(*(words.factor * value for value in interval))
+            digits = style.digits if words.factor == 1 else max(style.digits - 1, 0)
+            text = numbers.interval(
+                values, words.null, digits, style, signed=name == "RD" and self._is_signed
+            )
+            cells.append(Cell(text, interval=values))
+        return [*cells, Cell(numbers.p_value(found.estimates[self.measures[0]].p_value, style, self.level))]
+
+    @cached_property
+    def _is_signed(self) -> bool:
+        lines = (found for compared in self.comparisons for _, found, _ in compared.lines())
+        return any(found.estimates["RD"].interval.low < 0 for found in lines)
+
+    def _counts(self, events: float, people: float) -> Cell:
+        style = self.style
+        if not self._shows_risks:
+            return Cell(f"{numbers.count(events, style)}/{numbers.count(people - events, style)}")
+        share = f" ({numbers.percent(events / people, style)})" if people else ""
+        return Cell(f"{numbers.count(events, style)}/{numbers.count(people, style)}{share}")
+
+    def _frame(self) -> pd.DataFrame:
+        records = []
+        for compared in self.comparisons:
+            for stratum, ((a, n1, c, n0), estimates), p_values in compared.lines():
+                records += [
+                    {
+                        "term": compared.term,
+                        "level": compared.level,
+                        "reference_level": compared.reference,
+                        "stratum": stratum,
+                        "measure": measure,
+                        "estimate": interval.estimate,
+                        "conf_low": interval.low,
+                        "conf_high": interval.high,
+                        "p_value": p_value,
+                        "p_homogeneity": p_values.get(measure, nan),
+                        "events": round(a),
+                        "n": round(n1),
+                        "risk": a / n1 if n1 and self._shows_risks else nan,
+                        "reference_events": round(c),
+                        "reference_n": round(n0),
+                        "reference_risk": c / n0 if n0 and self._shows_risks else nan,
+                    }
+                    for measure, (interval, p_value) in estimates.items()
+                ]
+        return pd.DataFrame(records)
