@@ -92,6 +92,11 @@ def _with_missing(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(**{name: data[name].mask(rng.random(len(data)) < 0.05) for name in ("x1", "x2", "f5")})
 
 
+def _with_gaps(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
+    shares = {"x1": 0.25, "x2": 0.15, "x3": 0.1, "f1": 0.1, "f2": 0.2}
+    return data.assign(**{name: data[name].mask(rng.random(len(data)) < shares[name]) for name in shares})
+
+
 def _with_unused(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
     return data.join(pd.DataFrame(rng.random((500, len(data))).T).add_prefix("unused"))
 
@@ -174,4 +179,5 @@ FIRTH_STUDY = Workload("Firth with intervals", 5000, numeric=6, levels=(2, 2, 2,
 MATCHED = Workload("clogit", 500_000, 3, (2, 3, 2), draw=_one_case_in_five, alter=_in_fives)
 REPEATED = Workload("geeglm", 500_000, 3, (2, 3, 2), draw=_correlated_in_fives, alter=_in_fives)
 SURVEY = Workload("svyglm", 500_000, alter=_surveyed)
+GAPS = Workload("gaps", 20_000, alter=_with_gaps)
 TEN_MILLION = Workload("ten million", 10_000_000)

@@ -26,6 +26,7 @@ from rglm.families.family import (
 )
 from rglm.fit.pool import pool
 from rglm.fit.update import update
+from rglm.imputation.mice import mice
 from rglm.inference.accessors import AIC, BIC, coef, deviance, df_residual, logLik, nobs, vcov
 from rglm.inference.comparison.anova import anova
 from rglm.inference.comparison.partial_tests import Anova
@@ -110,6 +111,7 @@ __all__ = [
     "load_data",
     "logLik",
     "mean_differences",
+    "mice",
     "model_frame",
     "model_matrix",
     "multinom",

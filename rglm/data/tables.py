@@ -228,6 +228,10 @@ class ValueTable(Table):
         return self._columns.get(name)
 
 
+class SeveralTables:
+    """Imputed tables, which only what can pool its results takes."""
+
+
 def in_memory_table(data: Any) -> object:
     """A DuckDB relation's rows, which each run of its query may order anew; a record batch as a table."""
     kind = type(data).__name__  # Asking does not import either library.
@@ -247,6 +251,11 @@ def open_table(data: object) -> Table:
         return _PandasTable(data)
     if isinstance(data, Mapping):
         return _DictTable(data)
+    if isinstance(data, SeveralTables):
+        raise RglmError(
+            "This takes one table, and the data is several imputed ones, which only the models, svydesign() "
+            "and table_one() pool. Take one of them, as in imp[0], or loop over them."
+        )
     if is_partitioned(data):
         raise RglmError(
             "This needs every row in memory, and the data is a Dask table. Only glm(), glm_nb(), polr(), "

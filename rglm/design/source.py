@@ -81,12 +81,16 @@ class MemorySource:
         return self.resident[rows[rows < self.size]]
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-        results = []
-        with serial_blas(), Progress(title, len(items)) as progress:
-            for item in items:
-                results.append(job(item))
-                progress.advance()
-        return results
+        return each_with_progress(job, items, title)
+
+
+def each_with_progress(job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+    results = []
+    with serial_blas(), Progress(title, len(items)) as progress:
+        for item in items:
+            results.append(job(item))
+            progress.advance()
+    return results
 
 
 def refuse_partitioned() -> NoReturn:

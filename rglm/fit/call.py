@@ -52,6 +52,9 @@ class UserCall:
         """With the family that its argument turned out to mean."""
         return replace(self, arguments={**self.arguments, "family": family})
 
+    def with_survey(self, survey: SurveyDesign) -> "UserCall":
+        return replace(self, arguments={**self.arguments, "design": survey})
+
     @property
     def row_arguments(self) -> dict[str, Any]:
         given = {**self.arguments, "cluster": self.arguments.get(self.cluster_argument)}

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from rglm.arrays import Floats
 from rglm.data.columns import is_partitioned
+from rglm.data.imputed import ImputedTables
 from rglm.data.tables import open_table
 from rglm.design.design import Design
 from rglm.design.model_frame.model_frame import ModelFrame
 from rglm.design.model_frame.prepare import prepare
 from rglm.design.model_frame.used_table import UsedTable
+from rglm.design.source import each_with_progress
 from rglm.errors import RglmError, listing, warn
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
@@ -34,12 +36,22 @@ def first_fit(
     data: object,
     start: ArrayLike | None = None,
 ) -> AnyFit:
-    """Read the data, solve, and warn of the fit's remarks."""
+    """Read the data, solve, and warn of the fit's remarks. Imputed tables give a pooled fit."""
     check_vcov(call.arguments.get("vcov"))
-    frame = _model_frame(
-        call, kind, formula if isinstance(formula, Formula) else parse_formula(formula), data
-    )
-    fit = fit_class.solve(call, kind, frame, start=_starting_values(start, frame.design))
+    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    if call.survey is not None:
+        _check_survey(call, data)
+        data = call.survey.data
+
+    def fit_to(table: object) -> AnyFit:
+        own = call if call.survey is None else call.with_survey(replace(call.survey, data=table))
+        frame = _model_frame(own, kind, parsed, table)
+        return fit_class.solve(own, kind, frame, start=_starting_values(start, frame.design))
+
+    if isinstance(data, ImputedTables):
+        fit = fit_class.pool(each_with_progress(fit_to, data.tables, "Fitting"), data.imputation)
+    else:
+        fit = fit_to(data)
     for remark in fit.remarks:
         warn(remark)
     return fit
@@ -47,7 +59,6 @@ def first_fit(
 
 def _model_frame(call: UserCall, kind: ModelKind, formula: Formula, data: object) -> ModelFrame:
     if call.survey is not None:
-        _check_survey(call, data)
         return _survey_domain(formula, call.survey, **call.row_arguments)
     if is_partitioned(data) and not kind.needs_whole_groups:
         from rglm.backends.dask.model_frame import prepare_partitioned

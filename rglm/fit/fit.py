@@ -10,6 +10,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.caching import cached_property
+from rglm.data.imputed import Imputation
 from rglm.design.design import Design
 from rglm.design.model_frame.in_memory import Where
 from rglm.design.model_frame.model_frame import ModelFrame
@@ -20,6 +21,7 @@ from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError
 from rglm.fit.call import UserCall
 from rglm.fit.fitted_rows import FittedRows
+from rglm.fit.foresight import unforeseen_remarks
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means
 from rglm.fit.pooling import are_stacked, check_coding, mean_outcome, recoded
@@ -53,7 +55,8 @@ class Fit:
     """A fitted model. It never changes, and what needs a pass over the rows is found on demand.
 
     A pooled fit has its single fits in `pooled`, and takes its other fields from the first of them. `given`
-    are those fits as the user passed them, before any was refitted to share knots or levels.
+    are those fits as the user passed them, before any was refitted to share knots or levels. If `mice` made
+    their tables, it has the record of that `imputation`.
     """
 
     call: UserCall
@@ -62,6 +65,7 @@ class Fit:
     errors: Errors
     pooled: tuple[Self, ...] = ()
     given: tuple[Self, ...] = ()
+    imputation: Imputation | None = None
 
     @classmethod
     def solve(
@@ -107,14 +111,13 @@ class Fit:
         """Another formula on these rows, or on some of them; see `ModelFrame.derive`."""
         if self.pooled:
             tables = cycle(self.frame.in_memory().each_table(data))
-            return self.pool(
-                [fit.refit(formula, data=next(tables), where=where, kind=kind) for fit in self.pooled]
-            )
+            fits = [fit.refit(formula, data=next(tables), where=where, kind=kind) for fit in self.pooled]
+            return self.pool(fits, self.imputation)
         frame = self.frame.derive(formula, data=data, where=where)
         return self.solve(self.call, kind or self.kind, frame, parent=self)
 
     @classmethod
-    def pool(cls, fits: Sequence[Self]) -> Self:
+    def pool(cls, fits: Sequence[Self], imputation: Imputation | None = None) -> Self:
         """Pool one model's fits to imputed data, after giving them the same knots and levels."""
         # A rare level may occur in only some imputations.
         design = max((fit.design for fit in fits), key=lambda design: len(design.names))
@@ -128,7 +131,7 @@ class Fit:
             alike.append(fit)
         first, second = (fit.frame.in_memory() for fit in alike[:2])
         frame = replace(first, tables=1 if are_stacked(first, second) else len(fits))
-        return replace(alike[0], frame=frame, pooled=tuple(alike), given=tuple(fits))
+        return replace(alike[0], frame=frame, pooled=tuple(alike), given=tuple(fits), imputation=imputation)
 
     @property
     def kind(self) -> ModelKind:
@@ -207,7 +210,16 @@ class Fit:
         if not self.pooled:
             return fit_remarks(self.solution, self.estimates)
         found = tuple(dict.fromkeys(remark for fit in self.pooled for remark in fit.remarks))
+        if self.imputation is not None:
+            return (*found, *self.unforeseen)
         return found if self.pooled == self.given else (_REFITTED, *found)
+
+    @cached_property
+    def unforeseen(self) -> tuple[str, ...]:
+        """A remark, if the imputation did not allow for some of this model."""
+        if self.imputation is None:
+            return ()
+        return unforeseen_remarks(self.imputation, self.frame.in_memory(), self.call.arguments.get("family"))
 
     @property
     def overdispersion(self) -> str | None:

@@ -11,8 +11,9 @@ from rglm.fit.require import require_fit
 
 
 def pool(models: Iterable[AnyFit]) -> AnyFit:
-    """Combine fits of one model to multiply imputed data, by Rubin's rules. rglm does not impute.
+    """Combine fits of one model to multiply imputed data, by Rubin's rules.
 
+    This is for tables that were imputed elsewhere; a model that is given the result of `mice` pools itself.
     Degrees of freedom are Barnard and Rubin's, and several coefficients are tested together by D1, as in
     mice. Fits whose knots, breaks or centres differ are fitted again with the first one's.
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from rglm.arrays import Ints
 from rglm.data.columns import to_pandas
+from rglm.data.imputed import ImputedTables
 from rglm.data.tables import open_table
 from rglm.data.values import Factor, Value
 from rglm.design.model_frame.in_memory import MemoryModelFrame
@@ -23,6 +24,7 @@ from rglm.fit.require import require_fit
 from rglm.formula.syntax import Binary, Formula, Name, names_in
 from rglm.formula.terms import Terms, expand
 from rglm.formula.update import update_formula
+from rglm.variance.survey.design import SurveyDesign
 
 
 def update(model: AnyFit, formula: str | Formula | None = None, **changes: object) -> AnyFit:
@@ -47,9 +49,7 @@ def update(model: AnyFit, formula: str | Formula | None = None, **changes: objec
     """
     function = require_fit(model, "update").call.function
     if model.pooled:
-        if "data" in changes:
-            raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
-        return model.pool([update(cast(AnyFit, fit), formula, **changes) for fit in model.given])
+        return _update_pooled(model, formula, changes)
     parameters = inspect.signature(function).parameters
     for name in changes:
         if name not in parameters:
@@ -69,6 +69,20 @@ def update(model: AnyFit, formula: str | Formula | None = None, **changes: objec
                 warn(remark)
             return smaller
     return cast(AnyFit, function(new, **inherited | changes))
+
+
+def _update_pooled(model: AnyFit, formula: str | Formula | None, changes: Mapping[str, Any]) -> AnyFit:
+    singles = [cast(AnyFit, fit) for fit in model.given]
+    design = changes.get("design")
+    table = design.data if isinstance(design, SurveyDesign) else changes.get("data")
+    if isinstance(table, ImputedTables) or (table is not None and model.imputation is not None):
+        return update(singles[0], formula, **changes)
+    if "data" in changes:
+        raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
+    updated = model.pool([update(fit, formula, **changes) for fit in singles], model.imputation)
+    for remark in updated.unforeseen:
+        warn(remark)
+    return updated
 
 
 def _inherited(model: Fit, terms: Terms) -> dict[str, Any]:

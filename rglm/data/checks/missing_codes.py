@@ -63,6 +63,10 @@ class Tails:
     def __add__(self, other: "Tails") -> "Tails":
         return Tails.of(np.r_[self.values, other.values], np.r_[self.counts, other.counts])
 
+    def repeated(self) -> "Tails":
+        """The same values, were each of them common."""
+        return Tails(self.values, np.full(len(self.values), np.inf))
+
     def codes(self) -> list[float]:
         """The values that stand for missing."""
         values, counts = self.values, self.counts

@@ -47,7 +47,7 @@ def check_text(name: str, levels: tuple[str, ...], people: float, in_table: tupl
     if _disguised(_spread(levels)):
         check_not_numbers(name, in_table, advise_factor=True)
         check_not_numbers(name, levels, advise_factor=True)
-    if len(levels) >= _FEWEST_IDENTIFIERS and len(levels) > people / 2:
+    if looks_like_identifiers(len(levels), people):
         raise RglmError(
             f"{name} looks like an identifier or free text: it has {len(levels):,} different values "
             f"({_quoted(levels, 3)}) in {people:,.0f} rows. Leave it out of the formula, or write "
@@ -55,6 +55,10 @@ def check_text(name: str, levels: tuple[str, ...], people: float, in_table: tupl
         )
     check_one_case(name, levels)
     check_no_marks(name, levels, f"write factor({name})")
+
+
+def looks_like_identifiers(labels: int, people: float) -> bool:
+    return labels >= _FEWEST_IDENTIFIERS and labels > people / 2
 
 
 def check_no_marks(name: str, levels: Iterable[str], insist: str) -> None:

@@ -11,6 +11,7 @@ from rglm.arrays import Bools, Floats, Ints
 from rglm.caching import cached_property
 from rglm.data.columns import level_label, to_pandas
 from rglm.data.factors import logical
+from rglm.data.imputed import ImputedTables
 from rglm.data.tables import Table
 from rglm.data.values import Columns, Value, missing_rows
 from rglm.design.design import Design
@@ -178,10 +179,11 @@ class MemoryModelFrame:
         """The tables in a `data=` argument. Each imputation has its own values, so one cannot serve all."""
         if self.tables == 1 or data is None:
             return [data] * self.tables
+        data = data.tables if isinstance(data, ImputedTables) else data
         if not isinstance(data, list | tuple) or len(data) != self.tables:
             raise RglmError(
-                f"This fit pools {self.tables} imputations, and each has its own values. Give data= a list "
-                f"of the {self.tables} imputed tables, in the order of the fits."
+                f"This fit pools {self.tables} imputations, and each has its own values. Give data= the "
+                f"result of mice(), or a list of the {self.tables} imputed tables, in the order of the fits."
             )
         return list(data)
 

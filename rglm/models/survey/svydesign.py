@@ -7,6 +7,7 @@ import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.data.checks.missing_codes import check_codes
+from rglm.data.imputed import ImputedTables
 from rglm.data.tables import in_memory_table, open_table
 from rglm.data.values import missing_rows
 from rglm.design.model_frame.assembly import group_codes
@@ -60,7 +61,7 @@ def svydesign(
     require_choice("nest", nest, (False, True))
     require_choice("lonely_psu", lonely_psu, ("fail", "adjust", "certainty"))
     data = in_memory_table(data)
-    scope = Scope(open_table(data), Memory())
+    scope = Scope(data.incomplete if isinstance(data, ImputedTables) else open_table(data), Memory())
     size = scope.table.size
     if not size:
         raise RglmError("The data has no rows.")

@@ -48,7 +48,7 @@ def draw_curve(
         tests = [f"{name} P {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
         above.set_title("; ".join([f"Reference {reference[1]}", *tests]), loc="left", fontsize=8.5)
         below.stairs(histogram[0], histogram[1].to_numpy(), fill=True, color=_GREY)
-        label(below, titles[0], "MemoryModelFrame, %")
+        label(below, titles[0], "Sample, %")
         figure.align_ylabels()
     return figure
 

@@ -1,0 +1,108 @@
+"""Chained equations: each incomplete variable is drawn in turn from a regression on the others."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from rglm.arrays import Ints
+from rglm.data.values import Factor
+from rglm.design.frame import Frame
+from rglm.imputation.matching import DONORS, Donors, choose
+from rglm.imputation.regression import KINDS, Draw, Regression, main_effects
+from rglm.imputation.variables import Variable
+
+
+class Chain:
+    """One table as it is being completed. `sources` has, for each row of a variable, whose value it holds."""
+
+    def __init__(self, variables: Sequence[Variable], size: int, rng: np.random.Generator) -> None:
+        self.size, self.rng = size, rng
+        self.sources = {variable.name: np.arange(size) for variable in variables if len(variable.gaps)}
+
+    def rows_of(self, variable: Variable, rows: Ints) -> Ints:
+        """The rows whose values these rows hold."""
+        return self.sources[variable.name][rows] if variable.name in self.sources else rows
+
+    def fill(self, variable: Variable, donors: Ints) -> None:
+        self.sources[variable.name][variable.gaps] = donors
+
+
+class Step(Protocol):
+    def run(self, chain: Chain) -> None: ...
+
+
+class Equation:
+    """A variable's regression on `predictors`, fitted to its observed rows or, if `everywhere`, to all."""
+
+    def __init__(
+        self, variable: Variable, predictors: Sequence[Variable], *, everywhere: bool = False
+    ) -> None:
+        self.variable, value = variable, variable.value
+        design = main_effects(variable.name, value, {each.name: each.value for each in predictors})
+        categories = len(value.levels) if isinstance(value, Factor) else 0
+        kind = KINDS[variable.method]
+        self._regression = Regression(variable.name, kind, design, len(variable.observed), categories)
+        size = len(variable.observed) + len(variable.gaps)
+        self._fitted = _Rows(predictors, np.arange(size) if everywhere else variable.observed)
+        self._gaps = _Rows(predictors, variable.gaps)
+        self._never_changes = not everywhere and not self._fitted.changing
+
+    def draw(self, chain: Chain) -> tuple[Draw, Frame, Frame]:
+        """Its parameters, the rows that it was fitted to, and the rows of the gaps."""
+        fitted = self._fitted.frame(chain, self.variable)
+        draw = self._regression.draw(fitted, chain.rng, same_rows=self._never_changes)
+        return draw, fitted, self._gaps.frame(chain)
+
+    def run(self, chain: Chain) -> None:
+        variable = self.variable
+        draw, fitted, gaps = self.draw(chain)
+        if categories := self._regression.categories:
+            chain.fill(variable, variable.examples[choose(draw.probabilities(gaps, categories), chain.rng)])
+        else:
+            chain.fill(variable, variable.observed[matched(draw, fitted, gaps, chain.rng)])
+
+
+def matched(draw: Draw, fitted: Frame, gaps: Frame, rng: np.random.Generator) -> Ints:
+    """One of the `fitted` rows for each gap. Donors are predicted by the estimates, and gaps by the draw."""
+    donors = Donors.of(draw.at_maximum.linear(fitted), rng)
+    return np.asarray(donors.near(draw.linear(gaps), DONORS, 1, rng)[0])
+
+
+class _Rows:
+    """Some rows of some variables. Those that have no gaps there are taken just once."""
+
+    def __init__(self, variables: Sequence[Variable], rows: Ints) -> None:
+        self._rows = rows
+        self.changing = [each for each in variables if np.isin(each.gaps, rows).any()]
+        self._fixed = {each.name: each.value[rows] for each in variables if each not in self.changing}
+
+    def frame(self, chain: Chain, outcome: Variable | None = None) -> Frame:
+        current = {each.name: each.value[chain.rows_of(each, self._rows)] for each in self.changing}
+        response = None if outcome is None else outcome.value[chain.rows_of(outcome, self._rows)]
+        return Frame(len(self._rows), self._fixed | current, response=response)
+
+
+def by_gaps(variables: Sequence[Variable]) -> list[Variable]:
+    """In the order in which they are visited: from the complete ones to that with most gaps."""
+    return sorted(variables, key=lambda variable: len(variable.gaps))
+
+
+def first_sweep(variables: Sequence[Variable]) -> list[Step]:
+    """Each variable from those before it, so that the chain starts near where it will settle."""
+    ordered = by_gaps(variables)
+    return [Equation(each, ordered[:place]) for place, each in enumerate(ordered) if len(each.gaps)]
+
+
+def plain_sweep(variables: Sequence[Variable]) -> list[Step]:
+    """Each variable from all the others, less any later one that is missing wherever it is.
+
+    Such a one holds nothing but the last sweep's draws in those rows. If it is derived from the variable,
+    as a category from a measurement, the two would keep each other where they started.
+    """
+    ordered, steps = by_gaps(variables), []
+    for place, variable in enumerate(ordered):
+        if len(variable.gaps):
+            later = [each for each in ordered[place + 1 :] if not np.isin(variable.gaps, each.gaps).all()]
+            steps.append(Equation(variable, [*ordered[:place], *later]))
+    return [*steps]
