@@ -41,7 +41,7 @@ class Shape(NamedTuple):
     """How a variable of a formula depends on the table's `columns`.
 
     `curve` is its label, or None for a straight line or a column's own categories. A `flexible` curve, such
-    as a spline, can stand for any other.
+    as a spline or a run of steps, can stand for any other.
     """
 
     columns: tuple[str, ...]

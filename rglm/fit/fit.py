@@ -1,6 +1,6 @@
 """A fit: a kind of model at its maximum, and a way to get its variance."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -21,7 +21,7 @@ from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError
 from rglm.fit.call import UserCall
 from rglm.fit.fitted_rows import FittedRows
-from rglm.fit.foresight import unforeseen_remarks
+from rglm.fit.foresight import mending, unforeseen
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means
 from rglm.fit.pooling import are_stacked, check_coding, mean_outcome, recoded
@@ -211,15 +211,18 @@ class Fit:
             return fit_remarks(self.solution, self.estimates)
         found = tuple(dict.fromkeys(remark for fit in self.pooled for remark in fit.remarks))
         if self.imputation is not None:
-            return (*found, *self.unforeseen)
+            return (*found, *self.unforeseen())
         return found if self.pooled == self.given else (_REFITTED, *found)
 
-    @cached_property
-    def unforeseen(self) -> tuple[str, ...]:
-        """A remark, if the imputation did not allow for some of this model."""
+    def unforeseen(self, about: Collection[str] = ()) -> tuple[str, ...]:
+        """A remark, if the imputation did not allow for this model, or its terms `about` some variables."""
         if self.imputation is None:
             return ()
-        return unforeseen_remarks(self.imputation, self.frame.in_memory(), self.call.arguments.get("family"))
+        frame = self.frame.in_memory()
+        unknown = unforeseen(self.imputation, frame, about)
+        return (
+            (mending(unknown, self.imputation, frame, self.call.arguments.get("family")),) if unknown else ()
+        )
 
     @property
     def overdispersion(self) -> str | None:

@@ -41,7 +41,7 @@ def _shape(label: str, value: Value, sources: tuple[str, ...], frame: Frame) -> 
     if len(distinct) <= 2:
         return Shape(sources)
     if isinstance(value, Factor):
-        return Shape(sources, label, flexible=len(value.levels) == len(distinct))
+        return Shape(sources, label, flexible=len(value.levels) > 2)
     if isinstance(value, Columns) and len(value.values) > 1:
         return Shape(sources, label, flexible=True)
     heights = np.ravel(value.values if isinstance(value, Columns) else value)[first]
@@ -56,8 +56,11 @@ def imputed_rows(imputation: Imputation, columns: Iterable[str], positions: Ints
     return int(np.isin(positions, np.concatenate(gaps)).sum()) if gaps else 0
 
 
-def unforeseen(imputation: Imputation, frame: MemoryModelFrame) -> list[str]:
-    """The columns and terms of a model that the draws did not allow for, where enough was imputed."""
+def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collection[str]) -> list[str]:
+    """The columns and terms of a model that the draws did not allow for, where enough was imputed.
+
+    If it is `about` some variables, the terms that have none of them are passed over.
+    """
     design, response = frame.design, frame.design.formula.response
     outcome = [name for name in (names_in(response) if response else ()) if name in frame.rows.columns]
     offsets = [name for node in design.offsets() for name in names_in(node) if name in frame.rows.columns]
@@ -72,6 +75,8 @@ def unforeseen(imputation: Imputation, frame: MemoryModelFrame) -> list[str]:
     foreseen = None if imputation.formula is None else imputation.formula.response
     same_outcome = foreseen is not None and set(outcome) <= set(names_in(foreseen))
     for term, shapes in zip(design.terms, term_shapes(design, frame.rows), strict=True):
+        if about and set(term.variables).isdisjoint(about):
+            continue
         is_known = is_plain(shapes) or (
             same_outcome and any(_covers(each, shapes) for each in imputation.terms)
         )
@@ -84,9 +89,7 @@ def _covers(known: Sequence[Shape], term: Sequence[Shape]) -> bool:
     return all(any(each.covers(shape) for each in known) for shape in term)
 
 
-def unforeseen_remarks(imputation: Imputation, frame: MemoryModelFrame, family: object) -> tuple[str, ...]:
-    if not (unknown := unforeseen(imputation, frame)):
-        return ()
+def mending(unknown: Sequence[str], imputation: Imputation, frame: MemoryModelFrame, family: object) -> str:
     arguments = ["data", repr(str(frame.design.formula.formula))]
     if isinstance(family, Family) and family != binomial:
         arguments.append(f"family={family.as_call()}")
@@ -94,5 +97,5 @@ def unforeseen_remarks(imputation: Imputation, frame: MemoryModelFrame, family: 
         arguments.append(f"auxiliary={list(imputation.auxiliary)!r}")
     return (
         f"The imputation did not allow for {listing(unknown)}, which biases the estimates, mostly toward no "
-        f"effect. Impute again with this model's formula: mice({', '.join(arguments)}).",
+        f"effect. Impute again with this model's formula: mice({', '.join(arguments)})."
     )

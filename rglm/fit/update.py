@@ -80,7 +80,7 @@ def _update_pooled(model: AnyFit, formula: str | Formula | None, changes: Mappin
     if "data" in changes:
         raise RglmError("Each imputation has its own data. Update them one by one, and pool() the fits.")
     updated = model.pool([update(fit, formula, **changes) for fit in singles], model.imputation)
-    for remark in updated.unforeseen:
+    for remark in updated.unforeseen():
         warn(remark)
     return updated
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rglm.arrays import Ints
+from rglm.data.imputed import Imputation
 from rglm.effects.comparisons.results import Analysis, Line, Panel, Refit, Series
 from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.exposures.request import Request
@@ -11,6 +13,7 @@ from rglm.effects.exposures.subgroups import needs_robust_test
 from rglm.effects.trend import Trend
 from rglm.engine.rows.outcome import Outcome
 from rglm.errors import listing
+from rglm.fit.foresight import imputed_rows
 from rglm.formula.syntax import Call, Name, Node
 from rglm.text import numbers
 from rglm.text.style import Style
@@ -116,9 +119,27 @@ def _caveats(series: Series, request: Request) -> list[str]:
     for grouping, lacking in series.ungrouped.items():
         number = numbers.count(lacking, request.style)
         sentences.append(f"The subgroups of {grouping} leave out {number} with no value of it.")
+    if model.imputation is not None:
+        frame = model.frame.in_memory()
+        headings = {name: request.wording.heading(Name(name), frame.labels) for name in frame.rows.columns}
+        sentences += imputed(model.imputation, headings, frame.positions, request.style)
     if (imputations := len(model.single_fits)) > 1:
         sentences.append(f"Counts are means over {imputations} imputed data sets.")
     return sentences
+
+
+def imputed(imputation: Imputation, headings: Mapping[str, str], positions: Ints, style: Style) -> list[str]:
+    """What was missing of some columns in the rows at these `positions`, and how it was filled in."""
+    counts = {name: imputed_rows(imputation, [name], positions) for name in headings}
+    lacking = [name for name in headings if counts[name]]
+    if not lacking:
+        return []
+    parts = [f"{headings[name]} ({numbers.count(counts[name], style)})" for name in lacking]
+    methods = dict.fromkeys(imputation.gaps[name].method.value for name in lacking)
+    manner = "chained equations" + (
+        " compatible with the model of the outcome" if imputation.compatible else ""
+    )
+    return [f"Missing values of {_listed(parts)} were imputed by {manner} ({'; '.join(methods)})."]
 
 
 def person_time(time: float, style: Style) -> str:
