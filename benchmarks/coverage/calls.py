@@ -34,7 +34,7 @@ class Fitted:
 Call: TypeAlias = Callable[[Fitted], Verdicts]
 
 
-def _outside(line: pd.Series, truth: float) -> float:
+def outside(line: pd.Series, truth: float) -> float:
     if pd.isna([line.conf_low, line.conf_high]).any():
         return np.nan
     return float(not line.conf_low <= truth <= line.conf_high)
@@ -54,7 +54,7 @@ def confint(fitted: Fitted) -> Verdicts:
     low, high = rglm.confint(fitted.model, "x").iloc[0]
     yield (
         "confint",
-        _outside(pd.Series({"conf_low": low, "conf_high": high}), fitted.study.outcome.slope_of_x),
+        outside(pd.Series({"conf_low": low, "conf_high": high}), fitted.study.outcome.slope_of_x),
     )
 
 
@@ -67,13 +67,13 @@ def table(make: Callable[..., JournalTable]) -> tuple[Call, Call]:
 
     def whole(fitted: Fitted) -> Verdicts:
         found = make(fitted.model, include=["x", "dose"], trend=["dose"])
-        yield make.__name__, _outside(_last_line(found, "x"), fitted.shown(fitted.study.outcome.slope_of_x))
+        yield make.__name__, outside(_last_line(found, "x"), fitted.shown(fitted.study.outcome.slope_of_x))
         yield "P for a factor", _rejects(_last_line(found, "dose").p_term)
         yield "trend=", _rejects(_last_line(found, "dose").p_trend)
 
     def in_subgroups(fitted: Fitted) -> Verdicts:
         line = _last_line(make(fitted.model, include="x", by="g"), "x")
-        yield "by=, a subgroup", _outside(line, fitted.shown(fitted.study.outcome.slope_of_x))
+        yield "by=, a subgroup", outside(line, fitted.shown(fitted.study.outcome.slope_of_x))
         yield "by=, P for interaction", _rejects(line.p_interaction)
 
     return whole, in_subgroups
@@ -84,23 +84,23 @@ def standardised_tables(fitted: Fitted) -> Verdicts:
     for make, truth in (rglm.risk_ratios, exposed / unexposed), (rglm.risk_differences, exposed - unexposed):
         yield (
             f"{make.__name__}, standardised",
-            _outside(_last_line(make(fitted.model, include="x"), "x"), truth),
+            outside(_last_line(make(fitted.model, include="x"), "x"), truth),
         )
 
 
 def standardize(fitted: Fitted) -> Verdicts:
     yield (
         "standardize",
-        _outside(rglm.standardize(fitted.model, "x").iloc[1], fitted.study.standardised_mean(1)),
+        outside(rglm.standardize(fitted.model, "x").iloc[1], fitted.study.standardised_mean(1)),
     )
 
 
 def standardize_categories(fitted: Fitted) -> Verdicts:
     """Of the first category."""
     unexposed, exposed = (1 - fitted.study.standardised_mean(x) for x in (0, 1))
-    yield "standardize", _outside(rglm.standardize(fitted.model, "x").iloc[1], exposed)
+    yield "standardize", outside(rglm.standardize(fitted.model, "x").iloc[1], exposed)
     line = rglm.risk_differences(fitted.model, include="x").to_frame().iloc[1]
-    yield "risk_differences, standardised", _outside(line, exposed - unexposed)
+    yield "risk_differences, standardised", outside(line, exposed - unexposed)
 
 
 def brant(fitted: Fitted) -> Verdicts:
@@ -115,19 +115,19 @@ def reri(fitted: Fitted) -> Verdicts:
     truths = {"RERI": excess, "AP": excess / (of_x * of_v), "S": (of_x * of_v - 1) / (of_x + of_v - 2)}
     found = rglm.reri(rglm.update(fitted.model, "~ . + x:v"), "x", "v")
     for name, truth in truths.items():
-        yield f"reri, {name}", _outside(found.loc[name], truth)
+        yield f"reri, {name}", outside(found.loc[name], truth)
 
 
 def dose_response(fitted: Fitted) -> Verdicts:
     curve = rglm.dose_response(rglm.update(fitted.model, "~ . - z + ns(z, 3)"), "z", reference=0, at=[1])
-    yield "dose_response", _outside(curve.to_frame().iloc[0], fitted.shown(fitted.study.outcome.slope_of_z))
+    yield "dose_response", outside(curve.to_frame().iloc[0], fitted.shown(fitted.study.outcome.slope_of_z))
     yield "dose_response, P for a curve", _rejects(curve.p_nonlinear)
 
 
 def roc(fitted: Fitted) -> Verdicts:
     """Of a score that is given, since the area of one that is fitted flatters it."""
     low, high = rglm.roc(rglm.update(fitted.model, "~ true_predictor")).conf_int
-    yield "roc", _outside(pd.Series({"conf_low": low, "conf_high": high}), fitted.study.area_under_curve)
+    yield "roc", outside(pd.Series({"conf_low": low, "conf_high": high}), fitted.study.area_under_curve)
 
 
 def table_one(fitted: Fitted) -> Verdicts:

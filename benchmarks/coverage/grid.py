@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import rglm
 from benchmarks.coverage import calls
+from benchmarks.coverage.incomplete import STUDIES, Incomplete
 from benchmarks.coverage.studies import (
     Study,
     costs,
@@ -31,7 +32,7 @@ FORMULA = "y ~ x + v + z + factor(dose)"
 
 class Row(NamedTuple):
     name: str
-    study: Study
+    study: Study | Incomplete
     fit: Fitter
     calls: Sequence[calls.Call]
 
@@ -157,4 +158,5 @@ ROWS = [
         SUBTYPES,
     ),
     Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
+    *(Row(f"mice, {study.name}", study, study.fit, study.calls) for study in STUDIES),
 ]

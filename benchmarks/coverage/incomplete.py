@@ -67,7 +67,9 @@ def _skewed(rng: np.random.Generator, size: int = 500) -> pd.DataFrame:
     packs = rng.binomial(1, 0.35 + 0.3 * z) * rng.gamma(2, 0.5, size)
     x = np.exp(0.3 * z + 0.2 * packs + 0.7 * rng.normal(size=size))
     y = rng.binomial(1, expit(-1.6 + 0.4 * x + 0.5 * packs + 0.4 * z))
-    return _lose(rng, pd.DataFrame({"y": y, "x": x, "packs": packs, "z": z}), -1.5 + 1.5 * y * z, "x", "packs")
+    return _lose(
+        rng, pd.DataFrame({"y": y, "x": x, "packs": packs, "z": z}), -1.5 + 1.5 * y * z, "x", "packs"
+    )
 
 
 def _categories(rng: np.random.Generator, size: int = 500) -> pd.DataFrame:
@@ -120,7 +122,9 @@ def _followed(rng: np.random.Generator, size: int = 400) -> pd.DataFrame:
 def _grouped(rng: np.random.Generator, size: int = 200) -> pd.DataFrame:
     """Half of a skewed measurement is lost, and only categories predict it."""
     a, b = rng.binomial(1, 0.5, (2, size))
-    return _lose(rng, pd.DataFrame({"y": a + 0.5 * b + rng.gamma(4, 0.5, size), "a": a, "b": b}), a - 0.5, "y")
+    return _lose(
+        rng, pd.DataFrame({"y": a + 0.5 * b + rng.gamma(4, 0.5, size), "a": a, "b": b}), a - 0.5, "y"
+    )
 
 
 STUDIES = [

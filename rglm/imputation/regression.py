@@ -19,16 +19,20 @@ from rglm.errors import RglmError
 from rglm.expressions.memory import Memory, kind_of
 from rglm.families.family import binomial, gaussian
 from rglm.fit.kind import ModelKind, Problem, Solution
-from rglm.fit.means import Predictors
+from rglm.fit.means import Means, Predictors
 from rglm.formula.syntax import Formula, Name, Number, join
 from rglm.formula.terms import expand
 from rglm.models.glm.kind import Glm
+from rglm.models.multinomial.kind import Multinomial
+from rglm.models.ordinal.kind import Ordinal
 from rglm.variance.estimates import Estimates
 from rglm.variance.variance import Variance
 
 KINDS: Mapping[Method, ModelKind] = {
     Method.MATCHING: Glm(gaussian),
     Method.LOGISTIC: Glm(binomial),
+    Method.ORDINAL: Ordinal(),
+    Method.MULTINOMIAL: Multinomial(),
 }
 MOST_PARAMETERS = 2000
 # The draw moves each parameter by a standard error, so the last digits of the maximum are of no use.
@@ -76,12 +80,12 @@ class Draw:
     def probabilities(self, frame: Frame, count: int) -> Floats:
         """Of each of the `count` categories, as categories by rows."""
         means, predictors = self.solution.means, self.predictors(frame)
-        assert callable(means)
+        assert isinstance(means, Means)
         if count == 2:
             second = means(predictors, 0).value
             return np.array([1 - second, second])
         # Thresholds that were drawn out of order leave a rare category with no chance.
-        return np.array([means(predictors, category).value for category in range(count)]).clip(0)
+        return means.of_categories(predictors, count).clip(0)
 
 
 class Regression:
