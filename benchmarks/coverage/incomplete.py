@@ -93,7 +93,7 @@ def _curved(rng: np.random.Generator, size: int = 600) -> pd.DataFrame:
 
 
 def _surveyed(rng: np.random.Generator, size: int = 800) -> pd.DataFrame:
-    """Forty units in twenty strata, which differ in x. Those with a low `w` are oversampled, and answer less."""
+    """Forty units that differ in x, in twenty strata. The oversampled have a low `w`, and answer less."""
     unit, over = rng.integers(40, size=size), rng.binomial(1, 0.5, size)
     z = rng.normal(size=size)
     x = 0.4 * z + 0.6 * over + 0.3 * rng.normal(size=40)[unit] + rng.normal(size=size)
