@@ -14,6 +14,7 @@ import pandas as pd
 
 import rglm
 from benchmarks import workloads as w
+from benchmarks.categories import races as category_races
 from benchmarks.entrants import (
     Entrant,
     Measured,
@@ -273,6 +274,10 @@ def designs() -> Iterator[Case]:
     yield race(w.SURVEY, surveyed, 5, survey=survey)
 
 
+def categories() -> Iterator[Case]:
+    return (Case(workload.name, workload, *rest) for workload, *rest in category_races())
+
+
 def growth() -> Iterator[Case]:
     def ten_tenths(figure: Callable[[pd.DataFrame], float], data: pd.DataFrame) -> float:
         return 10 * figure(data.head(len(data) // 10))
@@ -283,5 +288,8 @@ def growth() -> Iterator[Case]:
         yield Case(f"growth of {name}", w.TEN_MILLION, Measured(figure), linear, 1, unit=unit)
 
 
-GROUPS = {group.__name__: list(group()) for group in (fits, other, wide, functions, effects, designs, growth)}
+GROUPS = {
+    group.__name__: list(group())
+    for group in (fits, other, wide, functions, effects, designs, categories, growth)
+}
 CASES = {case.name: case for cases in GROUPS.values() for case in cases}

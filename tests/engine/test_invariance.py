@@ -31,8 +31,7 @@ from rglm import (
 )
 from rglm.engine.matrix import layout
 from rglm.engine.optimise import pilot
-from rglm.engine.rows import flags, rows
-from rglm.models.glm import patterns
+from rglm.engine.rows import flags, pattern_cells, rows
 
 MODELS = [
     ("event", binomial),
@@ -122,7 +121,7 @@ def test_folding_patterns_blocks_and_pilots(formula, cells, monkeypatch):
         (layout, "_CELLS_IN_ONE_GROUP", cells),
         (layout, "_CELLS_IN_EACH_GROUP", cells),
         (layout, "_DENSE_TABLE_PRODUCTS", cells**2),
-        (patterns, "_FEWEST_ROWS", 100),
+        (pattern_cells, "_FEWEST_ROWS", 100),
         (rows, "BLOCK_ROWS", 700),
         (rows, "_KEPT_NUMBERS", 0),
         (pilot, "_FROM_ROWS", 0),
@@ -206,7 +205,7 @@ def test_zero_one_columns_fitted_as_factors(terms, monkeypatch):
     data = simulate(1900).assign(u=lambda rows: rows.n % 2, v=lambda rows: 1.0 * (rows.z > 0.7))
     plain = glm(f"event ~ {terms}", binomial, data)
     monkeypatch.setattr(flags, "_FEWEST_ROWS", 0)
-    monkeypatch.setattr(patterns, "_FEWEST_ROWS", 100)
+    monkeypatch.setattr(pattern_cells, "_FEWEST_ROWS", 100)
     monkeypatch.setattr(layout, "_SMALL_PROBLEM", 0)
     recoded = glm(f"event ~ {terms}", binomial, data)
     assert recoded.solution.plain.rows.source is not recoded.rows.source

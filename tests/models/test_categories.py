@@ -149,6 +149,14 @@ def test_folded_factors_and_a_pilot_change_nothing(fit, graded, monkeypatch):
     assert_allclose(9 * vcov(folded), vcov(plain), atol=1e-7)
 
 
+def test_patterns_change_nothing(fit, graded):
+    plain, collapsed = (fit("grade ~ g + factor(smoke)", graded.loc[graded.index.repeat(k)]) for k in (1, 9))
+    assert collapsed.solution.maximum.objective.rows.source.size <= 24
+    assert_allclose(coef(collapsed), coef(plain), atol=1e-7)
+    assert_allclose(9 * vcov(collapsed), vcov(plain), atol=1e-7)
+    assert collapsed.deviance == pytest.approx(9 * plain.deviance)
+
+
 @pytest.mark.parametrize("errors", [{}, {"cluster": "ward"}])
 def test_dask_gives_the_same(fit, graded, errors):
     table = pytest.importorskip("dask.dataframe").from_pandas(

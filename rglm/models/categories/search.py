@@ -11,6 +11,7 @@ from rglm.arrays import Bools, Floats
 from rglm.design.coding.columns import MAX_COLUMNS
 from rglm.design.design import Design
 from rglm.engine.matrix.column_map import ColumnMap
+from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.optimise.objective import Evaluation, Objective, Terrain
 from rglm.engine.optimise.pilot import pilot_rows
@@ -24,10 +25,13 @@ from rglm.errors import RglmError
 from rglm.families.derivatives import Information
 from rglm.fit.kind import Problem
 from rglm.models.categories.equations import Equations
+from rglm.models.categories.patterns import collapse_categories
 
 # Blocks shrink until their widest work array holds about this many numbers.
 _BLOCK_NUMBERS = 2**22
 _FEWEST_ROWS = 32
+# The information is dear here, and this leaves about eight digits of it without finding it once more.
+_CONTROL = Control(epsilon=1e-14)
 # A separated comparison's odds are far above this when the search stops; a few ordinary ones do no harm.
 _NEARLY_CERTAIN = 1e3
 
@@ -57,11 +61,12 @@ def maximise_categories(
     problem: Problem, equations_of: Callable[[ColumnMap, Floats], Equations]
 ) -> tuple[Rows, Maximum, Equations]:
     """`equations_of` takes the working columns and the categories' shares."""
-    design, source, outcome, control, start = problem
+    design, source, outcome, _, start = problem
     totals = np.array(categories_of(outcome).totals)
     searched, recoded = flags_as_factors(design, source)
-    pilot = pilot_rows(recoded, len(design.names))
-    summed, gram = working_rows(searched, recoded, outcome, pilot)
+    fitted_on = collapse_categories(searched, recoded, outcome) or recoded
+    pilot = pilot_rows(fitted_on, len(design.names))
+    summed, gram = working_rows(searched, fitted_on, outcome, pilot)
     equations = equations_of(summed.encoder.column_map, totals / totals.sum())
     parameters = equations.parameters
     if parameters.size > MAX_COLUMNS:
@@ -74,15 +79,15 @@ def maximise_categories(
     terrain = Terrain(
         reference,
         scale=min(outcome.weight / source.size, 1),
-        costly=is_costly(source, parameters.size),
+        costly=is_costly(fitted_on, parameters.size),
         separable=True,
-        remote=source.resident is None,
+        remote=fitted_on.resident is None,
     )
     objective = CategoryObjective(summed, equations, terrain, outcome.weight)
-    search = Search(objective, objective, neutral, control, partial(_separate, objective), pilot)
+    search = Search(objective, objective, neutral, _CONTROL, partial(_separate, objective), pilot)
     is_usable = start is not None and len(start) == parameters.plain_size
     maximum = search.run(parameters.theta(start) if start is not None and is_usable else None)
-    rows = summed if recoded is source else as_given(design, source, searched, summed)
+    rows = summed if fitted_on is source else as_given(design, source, searched, summed)
     direction = None if maximum.separation is None else maximum.separation.direction
     # Robust errors expand each row into a dense one for each category.
     return _in_blocks(rows, len(totals) * parameters.size), maximum, replace(equations, direction=direction)

@@ -15,24 +15,17 @@ from rglm.design.frame import Frame
 from rglm.design.source import MemorySource, Source
 from rglm.engine.matrix.layout import Cells
 from rglm.engine.rows.outcome import Outcome, multiply
+from rglm.engine.rows.pattern_cells import pattern_cells
 from rglm.engine.rows.rows import BLOCK_ROWS, total_over_frames
 from rglm.families.family import Family
-
-_FEWEST_ROWS = 2000
-_MOST_CELLS = 2**20
 
 
 def collapse(design: Design, source: Source, outcome: Outcome, family: Family) -> Source | None:
     """The patterns of a model of factors alone, or None where that would not hold or not pay."""
-    if source.size < _FEWEST_ROWS and source.resident is not None:
-        return None
-    if any(len(term.codings) < len(term.variables) for term in design.terms):
-        return None
     # In a log-linear model of counts, exp(offset) is just more weight on a rate.
     if source.empty.offset is not None and not (family.models_counts and family.canonical):
         return None
-    cells = Cells({label: coding.levels for term in design.terms for label, coding in term.codings.items()})
-    if cells.count > min(_MOST_CELLS, max(source.size, _FEWEST_ROWS)):
+    if (cells := pattern_cells(design, source)) is None:
         return None
     size = max(BLOCK_ROWS, 4 * cells.count)
     weights, totals = total_over_frames(source, partial(_sums, cells, outcome), size)

@@ -48,10 +48,12 @@ class _CutsSolution(CategorySolution):
         count = len(self.parameters.equations)
         assert isinstance(equations, _Logits)
 
-        def term(block: Block) -> list[object]:
+        def term(block: Block) -> tuple[object, ...]:
             above = equations.above(theta, block)
             pairs = combinations_with_replacement(range(count), 2)
-            return [block.x.gram(block.weighted(above[upper] * (1 - above[lower]))) for lower, upper in pairs]
+            return tuple(
+                block.x.gram(block.weighted(above[upper] * (1 - above[lower]))) for lower, upper in pairs
+            )
 
         return Variance(covariance=bread @ from_pairs(self.rows.total(term), count) @ bread)
 
