@@ -252,10 +252,9 @@ class _Counter:
         rows, parts = np.array([np.argmax(strata == code) for code in listed]), []
         for operand in self.by:
             factor = operand._replace(value=keep(operand.value)[rows]).factor()
+            texts = [self.wording.level_name(operand.node, level) for level in factor.levels]
             words = self.wording.words(operand.node, factor.levels, self.style)
-            names = [
-                words.get(level) or self.wording.level_name(operand.node, level) for level in factor.levels
-            ]
+            names = [words.get(text, text) for text in texts]
             parts.append([names[code] for code in factor.codes])
         return dict(zip(listed, map(", ".join, zip(*parts, strict=True)), strict=True))
 
