@@ -34,11 +34,13 @@ from rglm.inference.comparison.selection import add1, drop1, step
 from rglm.inference.intervals.confint import confint, confint_default
 from rglm.inference.intervals.lincom import lincom
 from rglm.inference.model_matrix import model_frame, model_matrix
+from rglm.inference.random_effects import VarCorr, fixef, ranef
 from rglm.inference.robust_covariance import vcovCL, vcovHC
 from rglm.models.clogit.clogit import clogit
 from rglm.models.contingency.two_by_two import two_by_two
 from rglm.models.gee.geeglm import geeglm
 from rglm.models.glm.glm import glm
+from rglm.models.multilevel.glmer import glmer
 from rglm.models.multinomial.multinom import multinom
 from rglm.models.negative_binomial.glm_nb import glm_nb
 from rglm.models.ordinal.brant import brant
@@ -74,6 +76,7 @@ __all__ = [
     "RglmError",
     "RglmWarning",
     "Style",
+    "VarCorr",
     "add1",
     "add_each",
     "anova",
@@ -96,6 +99,7 @@ __all__ = [
     "drop1",
     "exp",
     "fitted",
+    "fixef",
     "forest",
     "gaussian",
     "geeglm",
@@ -103,6 +107,7 @@ __all__ = [
     "glm",
     "glm_control",
     "glm_nb",
+    "glmer",
     "hatvalues",
     "hosmer_lemeshow",
     "inverse_gaussian",
@@ -126,6 +131,7 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "ranef",
     "rate_ratios",
     "read_labelled",
     "reri",

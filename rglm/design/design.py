@@ -8,7 +8,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.data.checks.missing_codes import check_codes
 from rglm.data.factors import with_levels
-from rglm.data.tables import ValueTable, open_table
+from rglm.data.tables import Table, ValueTable, open_table
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.contrasts import Contrast
 from rglm.design.coding.term import CodedTerm
@@ -85,7 +85,7 @@ class Design:
         return Frame(
             scope.table.size,
             {label: self._as_fitted(label, operand.value) for label, operand in variables.items()},
-            scope.columns,
+            self._columns_of_random_effects(scope.table) | scope.columns,
             outcome,
             extras["weights"].numbers("weights") if "weights" in extras else None,
             extras["freq"].numbers("freq") if "freq" in extras else None,
@@ -143,6 +143,12 @@ class Design:
     def offsets(self) -> list[Node]:
         """The offsets that were given as expressions."""
         return [node for node in (*self.formula.offsets, self.arguments.get("offset")) if node is not None]
+
+    def _columns_of_random_effects(self, table: Table) -> dict[str, Value]:
+        """Those that the table has. Not every use of new rows needs them."""
+        names = {name for bar in self.formula.bars for name in names_in(bar)} & self.memory.kinds.keys()
+        columns = {name: table.read(name, identifiers=True) for name in names}
+        return {name: value for name, value in columns.items() if value is not None}
 
     def _moved_offset(self, frame: Frame, moved: list[Operand]) -> Floats | None:
         """Add the change, since part of the offset may be an array that cannot be evaluated again."""

@@ -24,6 +24,7 @@ from rglm.fit.fit import AnyFit
 from rglm.fit.kind import ModelKind
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Formula
+from rglm.formula.terms import expand
 from rglm.variance.choice import check_vcov
 from rglm.variance.survey.design import SurveyDesign
 
@@ -39,6 +40,7 @@ def first_fit(
     """Read the data, solve, and warn of the fit's remarks. Imputed tables give a pooled fit."""
     check_vcov(call.arguments.get("vcov"))
     parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    kind.check_random_effects(expand(parsed))
     if call.survey is not None:
         _check_survey(call, data)
         data = call.survey.data

@@ -82,6 +82,7 @@ class Fit:
         A refit keeps its `parent`'s reading of the outcome and choice of errors.
         """
         kind.check_formula(frame.design.formula)
+        kind.check_random_effects(frame.design.formula)
         outcome = _read_outcome(call, kind, frame, parent)
         if parent is None:
             control = find_control(call.arguments.get("control"))
@@ -174,6 +175,11 @@ class Fit:
     def likelihood(self) -> Likelihood | None:
         """What intervals and tests come from; None where they must be Wald's."""
         return self.solution.likelihood if self.errors is Errors.MODEL and not self.pooled else None
+
+    @property
+    def is_profiled(self) -> bool:
+        """Whether its intervals come from the likelihood unless the user says otherwise."""
+        return self.likelihood is not None and not self.likelihood.wald_first
 
     @property
     def converged(self) -> bool:

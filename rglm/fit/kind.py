@@ -23,9 +23,11 @@ from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.rows.outcome import Outcome
 from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError
+from rglm.fit.cluster_effects import ClusterEffects
 from rglm.fit.fitted_rows import FittedRows
 from rglm.fit.means import Means
 from rglm.fit.supply import Lacks
+from rglm.formula.syntax import deparse
 from rglm.formula.terms import Terms
 from rglm.variance.choice import default_errors, empirical_variance
 from rglm.variance.estimates import Estimates
@@ -87,6 +89,15 @@ class ModelKind(ABC):
             raise RglmError(
                 "strata() marks matched sets, which this model cannot condition on. Use clogit() with the "
                 "same formula, or adjust for a few large strata with factor()."
+            )
+
+    def check_random_effects(self, formula: Terms) -> None:
+        """The same for terms such as (1 | id). It is asked before any column is read."""
+        for bar in formula.bars:
+            raise RglmError(
+                f"({deparse(bar)}) is a random effect, which only glmer() fits. For errors that allow for "
+                f"clusters use cluster={formula.random[0].level!r} or geeglm(), and for a logical 'or' write "
+                f"I({deparse(bar)})."
             )
 
     def choose_errors(self, vcov: str | None, frame: Frame, outcome: Outcome) -> Errors:
@@ -198,6 +209,10 @@ class Solution(ABC):
         """The kind of model with the `nuisance` parameters fixed at their estimates."""
         return self.kind
 
+    def comparable(self, smaller: ModelKind) -> ModelKind:
+        """The kind that a smaller model must be fitted as, for its deviance to compare with this one's."""
+        return smaller
+
     def log_likelihood_falls(self, rises: Floats) -> Floats:
         """How far −2 log-likelihood moves in neighbouring models whose deviances are higher by `rises`."""
         return self.likelihood.scaled(rises)
@@ -245,6 +260,10 @@ class Solution(ABC):
     def independent_rows(self) -> FittedRows | Lacks:
         """For leverages, and the measures of influence that rest on them."""
         return self.fitted_rows
+
+    @property
+    def cluster_effects(self) -> ClusterEffects | Lacks:
+        return Lacks("It has no random effects. glmer() fits those.")
 
     # Its words.
 

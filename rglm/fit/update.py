@@ -166,6 +166,7 @@ def _keeps_rows(model_frame: ModelFrame, new: Terms) -> bool:
     dropped = old.variables.keys() - new.variables.keys()
     return (
         (new.response, new.offsets, new.strata) == (old.response, old.offsets, old.strata)
+        and new.bars == old.bars
         and new.variables.keys() <= old.variables.keys()
         and missing.isdisjoint(old.removed)
         and all(missing.isdisjoint((label, *model_frame.design.sources[label])) for label in dropped)

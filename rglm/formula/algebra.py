@@ -7,6 +7,7 @@ from typing import TypeAlias
 from formulaic.parser.types import Factor, Term
 
 from rglm.errors import RglmError
+from rglm.formula.groupings import is_random
 from rglm.formula.syntax import (
     COMPARISONS,
     Binary,
@@ -145,23 +146,18 @@ class Algebra:
         inner = unbracket(node)
         if isinstance(inner, Text | Number | Logical):
             _check_constant(inner, parent)
-        elif isinstance(inner, Binary) and inner.operator in ("|", "||") and isinstance(inner.right, Name):
-            self._check_grouping(inner, inner.right)
+        elif is_random(inner):
+            if inner is node:
+                raise RglmError(
+                    f"{_brief(node)} has a bar outside brackets. A random effect is written in brackets, as "
+                    f"in y ~ x + (1 | {_brief(inner.right)}), and fitted by glmer(). For a logical 'or', use "
+                    "I()."
+                )
         elif _swallows_terms(node):
             self.cautions[
                 f"{_brief(node)} is read as one variable, and the operators in it as arithmetic. "
                 "Put each condition in I(), as in smoke + I(bmi > 30)."
             ] = None
-
-    def _check_grouping(self, node: Binary, group: Name) -> None:
-        """(1 | id) and x | id come from other packages' formulas; R's glm reads them as a logical 'or'."""
-        remedy = (
-            f"For clustered rows use cluster={deparse(group)!r} or geeglm, and for fixed effects "
-            f"factor({deparse(group)}). For a logical 'or', write I({_brief(node)})."
-        )
-        if any(isinstance(part, Number) for part in walk(node.left, operands)):
-            raise RglmError(f"({_brief(node)}) is a random effect, which rglm does not fit. {remedy}")
-        self.cautions[f"{_brief(node)} is read as a logical 'or', not as a grouping. {remedy}"] = None
 
 
 def _swallows_terms(node: Node) -> bool:

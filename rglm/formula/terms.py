@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 from rglm.errors import RglmError
 from rglm.formula.algebra import Algebra, operands
+from rglm.formula.groupings import groupings, is_random
 from rglm.formula.syntax import (
     Argument,
     Binary,
@@ -34,6 +35,7 @@ class Terms:
     `variables` maps the label of each variable that is in some term to its expression, and `removed`
     holds those that were only subtracted (as in R, a row that lacks one is still dropped). A term is a
     tuple of labels. `offsets` and `strata` are the arguments of those calls, which are not terms.
+    Nor are `bars`, the random effects as they were written.
     `dropped` is the outcome's label if it was also a term, which still counts when factors are coded.
     `cautions` are warnings for whoever fits the model to raise.
     """
@@ -48,6 +50,7 @@ class Terms:
     strata: tuple[Node, ...]
     dropped: str | None
     cautions: tuple[str, ...]
+    bars: tuple[Binary, ...] = ()
 
     @property
     def intercept_column(self) -> bool:
@@ -58,15 +61,37 @@ class Terms:
     def labels(self) -> tuple[str, ...]:
         return tuple(":".join(term) for term in self.terms)
 
+    @functools.cached_property
+    def random(self) -> tuple["RandomTerm", ...]:
+        return tuple(
+            RandomTerm(_expand(Formula(None, bar.left)), tuple(dict.fromkeys(nodes)), bar.operator == "|")
+            for bar in self.bars
+            for nodes in groupings(bar.right)
+        )
+
     def with_terms(self, terms: Iterable[Sequence[str]]) -> Formula:
         """The formula with these terms in place of its own; their variables must be among its own."""
         known = {**self.variables, **self.removed}
         parts = [join(":", [as_operand(known[label]) for label in term]) for term in terms]
         if self.strata:
             parts.append(Call("strata", tuple(Argument(None, node) for node in self.strata)))
+        parts += [Parenthesised(bar) for bar in self.bars]
         parts += [Call("offset", (Argument(None, node),)) for node in self.offsets]
         right = join("+", parts or [Number(1)])
         return Formula(self.response, right if self.intercept else Binary("-", right, Number(1)))
+
+
+@dataclass(frozen=True, eq=False)
+class RandomTerm:
+    """Effects that differ between the clusters which the combinations of `identifiers` make."""
+
+    effects: Terms
+    identifiers: tuple[Node, ...]
+    correlated: bool
+
+    @property
+    def level(self) -> str:
+        return ":".join(node.name if isinstance(node, Name) else deparse(node) for node in self.identifiers)
 
 
 def expand(formula: Formula, columns: Sequence[str] = ()) -> Terms:
@@ -106,7 +131,9 @@ def _expand(formula: Formula) -> Terms:
     strata = {label: node for label, node in found.items() if _is_call(node, "strata")}
     alone = {term[0] for term in terms if len(term) == 1}
     _refuse_interactions(terms, offsets.keys() - alone, strata.keys())
-    special = offsets.keys() | strata.keys()
+    bars = {label: node for label, node in found.items() if is_random(node)}
+    _check_bars(terms, bars)
+    special = offsets.keys() | strata.keys() | bars.keys()
     terms = sorted((term for term in terms if special.isdisjoint(term)), key=len)
     used = {label for term in terms for label in term}
     return Terms(
@@ -120,6 +147,7 @@ def _expand(formula: Formula) -> Terms:
         strata=tuple(node for label, call in strata.items() if label in alone for node in _strata_of(call)),
         dropped=dropped,
         cautions=tuple(cautions),
+        bars=tuple(bar for label, bar in bars.items() if label in alone),
     )
 
 
@@ -138,6 +166,22 @@ def _refuse_interactions(
                 f"{refused[0]} cannot be part of the interaction {':'.join(term)}. Add it with +; to let an "
                 "effect vary with a variable in it, write the interaction with that variable itself."
             )
+
+
+def _check_bars(terms: list[tuple[str, ...]], bars: Mapping[str, Binary]) -> None:
+    for label in (label for term in terms if len(term) > 1 for label in term if label in bars):
+        raise RglmError(
+            f"({label}) is a random effect, and cannot be part of an interaction. Add it with +. For a "
+            f"logical 'or', write I({label})."
+        )
+    for label, bar in bars.items():
+        effects = _expand(Formula(None, bar.left))
+        if effects.offsets or effects.strata or effects.bars or has_dot(effects.formula):
+            raise RglmError(
+                f"In ({label}), only 1, 0 and terms can stand before the bar, as in (1 + x | id)."
+            )
+        if not (effects.intercept or effects.terms):
+            raise RglmError(f"({label}) has no effect before the bar. For an intercept, write 1 there.")
 
 
 def _offset_of(call: Call) -> Node:

@@ -27,6 +27,7 @@ from rglm.inference.comparison.selection import add1, drop1, step
 from rglm.inference.intervals.confint import confint, confint_default
 from rglm.inference.intervals.lincom import lincom
 from rglm.inference.model_matrix import model_frame, model_matrix
+from rglm.inference.random_effects import VarCorr, fixef, ranef
 from rglm.inference.robust_covariance import vcovCL, vcovHC
 from rglm.prediction.predict import fitted, predict
 from rglm.report.augment import augment
@@ -81,6 +82,7 @@ class PublicFit(Fit):
     AIC = AIC
     Anova = Anova
     BIC = BIC
+    VarCorr = VarCorr
     add1 = add1
     add_each = add_each
     anova = anova
@@ -96,6 +98,7 @@ class PublicFit(Fit):
     dose_response = dose_response
     drop1 = drop1
     fitted = fitted
+    fixef = fixef
     glance = glance
     hatvalues = hatvalues
     hosmer_lemeshow = hosmer_lemeshow
@@ -109,6 +112,7 @@ class PublicFit(Fit):
     odds_ratios = odds_ratios
     plot = plot
     predict = predict
+    ranef = ranef
     rate_ratios = rate_ratios
     reri = reri
     residuals = residuals

@@ -12,12 +12,17 @@ from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.engine.matrix.matrix import Encoder, Matrix
 from rglm.engine.rows.rows import BLOCK_ROWS, Block, slices
+from rglm.errors import RglmError, require_choice
 from rglm.families.links import Link
+from rglm.fit.cluster_effects import Shift, Shifter
 from rglm.fit.fit import Fit
 from rglm.fit.fitted_rows import FAR
+from rglm.fit.means import Predictors
 from rglm.fit.require import fitted_rows_of, means_of
+from rglm.fit.supply import Lacks
 from rglm.inference.intervals.contrasts import critical_values
 from rglm.variance.estimates import Estimates
+from rglm.variance.variance import variances
 
 _BLOCK_NUMBERS = 2**19
 # A risk of exactly one half is fitted a rounding error to either side of it.
@@ -29,6 +34,7 @@ class Forecast:
     """Linear predictors, or means if `response`, or classes at a `threshold`.
 
     With a confidence `level`, also standard errors and limits. Results are arrays of `columns` by rows.
+    `shift` adds a model's random effects to the predictor.
     """
 
     design: Design
@@ -38,6 +44,7 @@ class Forecast:
     response: bool = False
     level: float | None = None
     threshold: float | None = None
+    shift: Shifter | None = None
 
     @classmethod
     def of(
@@ -47,6 +54,8 @@ class Forecast:
         response: bool = False,
         level: float | None = None,
         threshold: float | None = None,
+        cluster: str = "own",
+        allow_new_levels: bool = False,
     ) -> "Forecast":
         estimates = model.estimates.without_rows()
         return cls(
@@ -57,6 +66,7 @@ class Forecast:
             response,
             level,
             threshold,
+            _shifter(model, cluster, allow_new_levels),
         )
 
     @property
@@ -77,6 +87,8 @@ class Forecast:
     def of_fit(self, model: Fit) -> Floats:
         """For the rows of the fit, which are all estimable."""
         rows = fitted_rows_of(model, "predict")
+        if not isinstance(model.solution.cluster_effects, Lacks):
+            return self(model.rows.frame)
 
         def of_block(block: Block) -> Floats:
             eta = rows.linear_predictor(block)
@@ -87,25 +99,23 @@ class Forecast:
         return model.rows.per_row(of_block)
 
     def _of_new_rows(self, frame: Frame) -> Floats:
-        x, separation = self.encoder.matrix(frame), self.estimates.separation
-        eta = x.times(self.estimates.theta)
-        if frame.offset is not None:
-            eta += frame.offset
-        if separation is not None:
-            eta += separation.limits(x.dense().T)
+        x = self.encoder.matrix(frame)
+        predictors = Predictors(x, frame, self.estimates)
+        eta = predictors.combined({0: 1})
         if self.estimates.parameters.columns.null.size:
             eta[~self.estimates.parameters.columns.estimable(self.design.dense(frame))] = np.nan
-        return self._report(eta, x)
+        if self.shift is None:
+            return self._report(eta, x)
+        shift = self.shift(predictors, self.level is not None)
+        return self._report(eta + shift.value, x, shift)
 
-    def _report(self, eta: Floats, x: Matrix) -> Floats:
+    def _report(self, eta: Floats, x: Matrix, shift: Shift | None = None) -> Floats:
         if self.threshold is not None:
             risk = self.link.limiting_mean(eta)
             return np.where(np.isnan(risk), np.nan, reaches(risk, self.threshold))[None]
         if self.level is None:
             return (self.link.limiting_mean(eta) if self.response else eta)[None]
-        error, low, high = error_and_limits(
-            eta, self._variances(x), lambda: x.dense().T, self.estimates, self.level
-        )
+        error, low, high = error_and_limits(eta, *self._uncertainty(x, shift), self.estimates, self.level)
         if not self.response:
             return np.stack([eta, error, low, high])
         link, slope = self.link, self.link.inverse(eta)[1]
@@ -117,12 +127,38 @@ class Forecast:
         mean, low, high = (link.limiting_mean(values) for values in (eta, low, high))
         return np.stack([mean, error * np.abs(slope), low, high])
 
+    def _uncertainty(self, x: Matrix, shift: Shift | None) -> tuple[Floats, Callable[[], Floats]]:
+        """Each predictor's variance, and what gives its weights on θ."""
+        if shift is None or shift.gradients is None:
+            return self._variances(x), lambda: self.estimates.parameters.in_equation(x.dense().T, 0)
+        gradients = np.nan_to_num(shift.gradients)
+        return variances(gradients, self.estimates.covariance) + shift.variance, lambda: gradients
+
     @cached_property
     def _variances(self) -> Callable[[Matrix], Floats]:
-        return self.encoder.quadratic_form(self.estimates.covariance)
+        rank = self.estimates.parameters.columns.rank
+        return self.encoder.quadratic_form(self.estimates.covariance[:rank, :rank])
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _shifter(model: Fit, cluster: str, allow_new_levels: bool) -> Shifter | None:
+    require_choice("cluster", cluster, ("own", "typical", "average"))
+    require_choice("allow_new_levels", allow_new_levels, (False, True))
+    effects = model.solution.cluster_effects
+    if isinstance(effects, Lacks):
+        if cluster != "own" or allow_new_levels:
+            raise RglmError(f"cluster= and allow_new_levels= mean nothing for this model. {effects.reason}")
+        return None
+    if cluster == "own" and model.pooled:
+        raise RglmError(
+            'Each imputation has its own effects of the clusters. Predict with cluster="average" or '
+            '"typical", or from one of m.imputations.'
+        )
+    if cluster == "own":
+        return effects.of_own_clusters(allow_new_levels)
+    return effects.over_clusters() if cluster == "average" else None
 
 
 def error_and_limits(

@@ -29,6 +29,8 @@ def predict(
     *,
     level: float = 0.95,
     threshold: float | None = None,
+    cluster: str = "own",
+    allow_new_levels: bool = False,
 ) -> Any:
     """Predictions for the rows of the fit, or for new ones.
 
@@ -50,6 +52,12 @@ def predict(
         The confidence level.
     threshold
         For "class": 0.5 unless given.
+    cluster
+        For `glmer`: "own" for each row's own clusters, "typical" for random effects of zero (lme4's
+        `re.form = NA`), or "average" for the mean over all clusters, which is the population's.
+    allow_new_levels
+        For `glmer`: a cluster that the fit has not seen gets an effect of zero, and an interval that spans
+        the differences between clusters. Otherwise it is an error.
 
     Returns
     -------
@@ -93,7 +101,14 @@ def predict(
         table = _on_fit(effects, model) if newdata is None else on_table(effects, newdata)
         table.attrs["constant"] = effects.constant
         return table
-    forecast = Forecast.of(model, response=type == "response", level=wanted, threshold=threshold)
+    forecast = Forecast.of(
+        model,
+        response=type == "response",
+        level=wanted,
+        threshold=threshold,
+        cluster=cluster,
+        allow_new_levels=allow_new_levels,
+    )
     return _on_fit(forecast, model) if newdata is None else on_table(forecast, newdata)
 
 

@@ -75,15 +75,17 @@ class TermEffects:
 
     def _working(self, centred: Floats, columns: Ints) -> Floats:
         """The rows of a term's columns, as weights on θ."""
-        return centred.T @ self.estimates.parameters.columns.unit_contrasts(columns)
+        parameters = self.estimates.parameters
+        return parameters.in_equation(centred.T @ parameters.columns.unit_contrasts(columns), 0)
 
     @cached_property
     def _finite_part(self) -> Floats:
-        return self.estimates.parameters.columns.coefficients(self.estimates.theta)
+        return self.estimates.parameters.plain(self.estimates.theta)
 
     @cached_property
     def _covariance(self) -> Floats:
-        return self.estimates.parameters.columns.covariance(self.estimates.covariance)
+        parameters = self.estimates.parameters
+        return parameters.plain(parameters.plain(self.estimates.covariance).T)
 
 
 def _sums(design: Design, frame: Frame) -> Floats:

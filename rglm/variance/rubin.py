@@ -58,7 +58,9 @@ class PooledVariance(Variance):
             df = float(self.degrees_of_freedom(constraints)[0])
         else:
             complete_df = float(np.mean([min(test.denominator_df, self.df * count) for test in tests]))
-            df = self._joint_df(count, increase, self.df if self.is_model_based else complete_df)
+            df = self._joint_df(
+                count, increase, min(self.df, complete_df) if self.is_model_based else complete_df
+            )
         return Test("Wald", statistic / (1 + increase), count, df, tests[0].numerator_df)
 
     def without_rows(self) -> Self:

@@ -1,4 +1,4 @@
-"""Four published data sets, shipped as the CSV files that export.R writes."""
+"""Published data sets, shipped as the CSV files that export.R writes."""
 
 from importlib.resources import files
 
@@ -15,6 +15,8 @@ _FACTORS: dict[str, dict[str, pd.CategoricalDtype]] = {
         "tobgp": pd.CategoricalDtype(["0-9g/day", "10-19", "20-29", "30+"], ordered=True),
     },
     "infert": {"education": pd.CategoricalDtype(["0-5yrs", "6-11yrs", "12+ yrs"])},
+    "toenail": {},
+    "cbpp": {},
 }
 
 
@@ -23,7 +25,7 @@ def load_data(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"ihd", "birthwt", "esoph", "infert"}
+    name : {"ihd", "birthwt", "esoph", "infert", "toenail", "cbpp"}
         ``"ihd"``
             A case-control study of ischaemic heart disease (``y``) in 429 people, with 0/1 columns for
             ``hyperlipidemia``, ``smoking`` and ``hypertension``. Dick and Stone (1973), as tabulated in
@@ -44,6 +46,14 @@ def load_data(name: str) -> pd.DataFrame:
             (``case``) after ``induced`` and ``spontaneous`` abortions (0, 1, or 2 for two or more).
             Trichopoulos and others (1976), *British Journal of Obstetrics and Gynaecology* 83, 645-650, by
             way of R's datasets package.
+        ``"toenail"``
+            1,908 visits of 294 people (``patient``) in a trial of two drugs (``treatment``) for toenail
+            infection. ``severe`` marks moderate or severe separation of the nail at ``time`` months. De
+            Backer and others (1998), by way of R's lme4 package, where the outcome is a factor.
+        ``"cbpp"``
+            New cases (``incidence``) of contagious bovine pleuropneumonia among ``size`` cattle, in 15
+            Ethiopian herds (``herd``) and four quarters (``period``). Lesnoff and others (2004), by way of
+            R's lme4 package.
 
     Returns
     -------

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -32,7 +33,8 @@ Kept = TypeVar("Kept", bound=Value)
 class Evaluated:
     """A formula, and the `arguments` weights, freq, offset and subset, on all the rows of a table.
 
-    `groups` holds the operands whose combinations are to be coded as strata or clusters.
+    `groups` holds the operands whose combinations are to be coded as strata or clusters. `slopes` and
+    `identifiers` are those of random effects, of which a frame keeps only the columns.
     """
 
     scope: Scope
@@ -44,12 +46,14 @@ class Evaluated:
     strata: list[Operand]
     groups: dict[str, list[Operand]]
     removed: list[Operand] = field(default_factory=list)
+    slopes: list[Operand] = field(default_factory=list)
+    identifiers: list[Operand] = field(default_factory=list)
 
     @property
     def needed(self) -> list[Operand]:
         """The operands whose numbers enter the fit, weights and freq aside."""
         operands = (self.response, *self.variables.values(), *self.offsets, self.arguments.get("offset"))
-        return [operand for operand in operands if operand is not None]
+        return [operand for operand in (*operands, *self.slopes) if operand is not None]
 
     @property
     def amounts(self) -> list[Node]:
@@ -61,7 +65,7 @@ class Evaluated:
         return choose_rows(
             self.scope,
             self.needed,
-            [*self.removed, *(operand for operands in self.groups.values() for operand in operands)],
+            list(chain(self.removed, self.identifiers, *self.groups.values())),
             subset=self.arguments.get("subset"),
             weights=self.arguments.get("weights"),
             freq=self.arguments.get("freq"),
@@ -81,9 +85,12 @@ def evaluate(
     variables = {label: variable(node) for label, node in terms.variables.items()}
     offsets = [as_numeric(scope.argument("offset", node), "An offset") for node in terms.offsets]
     strata = [scope.argument("strata", node, identifiers=True) for node in terms.strata]
-    return Evaluated(
-        scope, terms, variables, response, offsets, arguments, strata, {"strata": strata} if strata else {}
-    )
+    groups = {"strata": strata} if strata else {}
+    evaluated = Evaluated(scope, terms, variables, response, offsets, arguments, strata, groups)
+    for term in terms.random:
+        evaluated.slopes += map(variable, term.effects.variables.values())
+        evaluated.identifiers += [scope.argument("A grouping", n, identifiers=True) for n in term.identifiers]
+    return evaluated
 
 
 def as_numeric(operand: Operand, role: str) -> Operand:
@@ -154,9 +161,15 @@ def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]
         for role in ("weights", "freq", "offset")
     )
     offsets = [keep(operand.numbers("An offset")) for operand in evaluated.offsets]
-    users = [*evaluated.needed, *evaluated.strata]
+    users = [*evaluated.needed, *evaluated.strata, *evaluated.identifiers]
     users += [arguments[role] for role in ("weights", "freq") if role in arguments]
     columns = {**evaluated.scope.columns, **inherited}
+    # As numbers, long identifiers have lost digits.
+    columns |= {
+        each.node.name: each.value
+        for each in evaluated.identifiers
+        if isinstance(each.node, Name) and isinstance(columns[each.node.name], np.ndarray)
+    }
     variables = {label: keep(operand.value) for label, operand in evaluated.variables.items()}
     groups = {
         role: group_codes([keep(part.value) for part in parts]) for role, parts in evaluated.groups.items()

@@ -64,7 +64,8 @@ class RiskSurface:
             estimates = replace(estimates, theta=theta, separation=None)
         copies = model.rows.frame[np.zeros(len(first), dtype=np.intp)]
         grid = model.design.assign(copies, {**self.held, self.columns[0]: first, self.columns[1]: second})
-        return np.asarray(replace(Forecast.of(model), estimates=estimates)(grid)[0])
+        # Any random effects are zero, as in a typical cluster.
+        return np.asarray(replace(Forecast.of(model), estimates=estimates, shift=None)(grid)[0])
 
 
 def _typical(frame: Frame, name: str, people: Floats | None) -> float | str:

@@ -10,6 +10,7 @@ from rglm.errors import RglmError
 from rglm.fit.fit import Fit
 from rglm.fit.kind import Scale
 from rglm.fit.require import means_of, require_fit
+from rglm.fit.supply import Lacks
 from rglm.inference.intervals.contrasts import Method
 from rglm.inference.overdispersion import refuse_overdispersion
 
@@ -17,6 +18,7 @@ _STANDARDISED = (
     "Risks are standardised to the analysed sample from a logistic model; they do not apply to a "
     "case-control sample."
 )
+_OVER_CLUSTERS = "They are averaged over the random effects, and so hold for the population of clusters."
 
 
 class _Route(NamedTuple):
@@ -69,7 +71,8 @@ class Measure:
         if ci == "profile" and route.standardised:
             raise RglmError(f"A standardised {self.scale.value} has no profile interval. Leave out ci.")
         likelihood = model.likelihood
-        is_profiled = likelihood is not None and isinf(likelihood.df) and not route.standardised
+        has_known_dispersion = likelihood is not None and isinf(likelihood.df)
+        is_profiled = model.is_profiled and has_known_dispersion and not route.standardised
         method = ci or ("profile" if is_profiled else "wald")
         return Analysis(model, Counting.of(model), method, route.standardised, route.sentence)
 
@@ -86,6 +89,8 @@ class Measure:
         if not self.standardisable or solution.scale is not Scale.ODDS_RATIO:
             return None
         means_of(model, self.function)
+        if not isinstance(solution.cluster_effects, Lacks):
+            return _Route(f"{_STANDARDISED} {_OVER_CLUSTERS}", standardised=True)
         own = solution.method(Scale.ODDS_RATIO, model.estimates.variance)
         return _Route(f"{own} {_STANDARDISED}".strip(), standardised=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 from rglm.arrays import Floats
 from rglm.engine.rows.rows import Block, Rows
 from rglm.fit.fit import Fit
+from rglm.fit.supply import Lacks
 from rglm.variance.robust.clusters import cluster_sums, is_clustered
 from rglm.variance.survey.linearised import with_clusters
 from rglm.variance.variance import Errors
@@ -44,6 +45,8 @@ def effective_sizes(model: Fit, quantities: Quantities) -> Floats:
 def _clustered_rows(model: Fit) -> Rows | None:
     if model.survey is not None:
         return with_clusters(model.rows, model.survey.units[model.frame.in_memory().positions])
+    if not isinstance(effects := model.solution.cluster_effects, Lacks):
+        return with_clusters(model.rows, effects.widest_clusters())
     return model.rows if is_clustered(model.rows) and model.errors is not Errors.MODEL else None
 
 

@@ -36,7 +36,8 @@ class Submodel(NamedTuple):
 class Likelihood:
     """`dispersion` scales the deviance and has `df` degrees of freedom, infinite if it is known.
 
-    Profile limits use t on `profile_df`. As in R, that is as a rule the normal distribution.
+    Profile limits use t on `profile_df`. As in R, that is as a rule the normal distribution. With
+    `wald_first`, Wald's method is the default for all that is finite, since it can allow for few clusters.
     """
 
     maximum: Maximum
@@ -44,6 +45,12 @@ class Likelihood:
     df: float = inf
     penalised: bool = False
     profile_df: float = inf
+    wald_first: bool = False
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether Newton's steps from the maximum will follow a profile."""
+        return not self.maximum.on_boundary
 
     def scaled(self, deviances: ArrayLike) -> Floats:
         """In units of the dispersion, which is zero for a perfect fit."""

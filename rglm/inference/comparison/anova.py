@@ -9,11 +9,12 @@ import numpy as np
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError, require_choice, warn
 from rglm.fit.alike import check_kind
+from rglm.fit.cluster_effects import AddedEffects
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
 from rglm.inference.accessors import with_dispersion
 from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
-from rglm.inference.comparison.nesting import Nested, check_complete, nest
+from rglm.inference.comparison.nesting import Nested, added_effects, check_complete, nest
 from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.variance import Test
 from rglm.variance.wording import describe_errors
@@ -129,13 +130,22 @@ def _of_terms(model: Fit, test: str | None) -> AnovaTable:
 def _of_models(models: Sequence[Fit], largest: Fit, test: str | None) -> AnovaTable:
     check_complete(models)
     pairs: list[tuple[Fit, Nested]] = []
+    added: list[AddedEffects] = []
     for (i, first), (j, second) in pairwise(enumerate(models, 1)):
         if first.estimates.parameters.size > second.estimates.parameters.size:
             (i, first), (j, second) = (j, second), (i, first)
         check_kind(first, second, f"Models {min(i, j)} and {max(i, j)}")
         pairs.append((second, nest(first, second, (i, j))))
+        added.append(added_effects(first, second, (i, j)))
     if any(larger.likelihood is None for larger, _ in pairs):
         test = "Wald"
+    if test in ("Wald", "Rao", "F") and any(each.parameters for each in added):
+        raise RglmError(
+            "Models with different random effects are compared only by the likelihood ratio of single fits. "
+            "Leave out test=, and of pooled fits compare their imputations."
+        )
+    if test != "Wald":
+        models = [_comparable(model, largest) for model in models]
     formulas = "\n".join(f"Model {k}: {model.design.formula.formula}" for k, model in enumerate(models, 1))
     heading = f"Analysis of Deviance Table\n{method_line(largest, test, holds_nuisance=False)}\n{formulas}"
     labels, likelihood = range(1, len(models) + 1), largest.likelihood
@@ -165,7 +175,20 @@ def _of_models(models: Sequence[Fit], largest: Fit, test: str | None) -> AnovaTa
         ]
         if likelihood.penalised:
             deviances = [0, *-np.cumsum(signs * [submodel.rise for submodel in found])]
-    return anova_table(heading, labels, columns | _steps(dfs, deviances, likelihood, test, scores))
+    steps = _steps(dfs, deviances, likelihood, test, scores)
+    for row in (row for row, each in enumerate(added, 1) if test and each.variances == 1):
+        # Half the time a variance that is truly zero is estimated as zero (Stram and Lee, 1994).
+        fewer = abs(int(steps["Df"][row])) - 1
+        of_fewer = Test("", abs(steps["Deviance"][row]), fewer).p_value if fewer else 0
+        steps["Pr(>Chi)"][row] = (steps["Pr(>Chi)"][row] + of_fewer) / 2
+    if test and any(each.variances == 1 for each in added):
+        heading += "\nThe P value for one more variance allows for the boundary at zero."
+    return anova_table(heading, labels, columns | steps)
+
+
+def _comparable(model: Fit, largest: Fit) -> Fit:
+    kind = largest.solution.comparable(model.kind)
+    return model if kind == model.kind else model.refit(model.design.formula.formula, kind=kind)
 
 
 def _steps(

@@ -13,7 +13,7 @@ from rglm.variance.variance import Test
 
 
 def default_method(model: Fit) -> Method:
-    return "wald" if model.likelihood is None else "profile"
+    return "profile" if model.is_profiled else "wald"
 
 
 def constraint_test(model: Fit, constraints: Floats, method: Method) -> Test:

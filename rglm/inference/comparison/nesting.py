@@ -13,7 +13,9 @@ from rglm.engine.matrix.parameter_map import ParameterMap
 from rglm.engine.rows.rank import prior_gram
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError, listing
+from rglm.fit.cluster_effects import AddedEffects
 from rglm.fit.fit import Fit
+from rglm.fit.supply import Lacks
 from rglm.inference.comparison.complete_rows import refit_on_complete_rows
 
 # The share of a column's sum of squares that may lie outside a span which contains it.
@@ -74,6 +76,19 @@ def nest(smaller: Fit, larger: Fit, numbers: tuple[int, int]) -> Nested:
             f"{both} are not nested: model {numbers[1]} {cause}. Add what it lacks, or compare them by AIC."
         )
     return nested
+
+
+def added_effects(smaller: Fit, larger: Fit, numbers: tuple[int, int]) -> AddedEffects:
+    """The random effects that the larger model has besides the smaller's, all of which it must have."""
+    inner, outer = smaller.solution.cluster_effects, larger.solution.cluster_effects
+    if isinstance(outer, Lacks):
+        return AddedEffects()
+    if (added := outer.beyond(None if isinstance(inner, Lacks) else inner)) is None:
+        raise RglmError(
+            f"Models {min(numbers)} and {max(numbers)} are not nested: model {numbers[1]} lacks some random "
+            f"effects of model {numbers[0]}. Add them, or compare the models by AIC."
+        )
+    return added
 
 
 def _aligned(smaller: Fit, larger: Fit) -> tuple[Rows, bool]:

@@ -12,6 +12,7 @@ from rglm.arrays import Ints
 from rglm.errors import RglmError, listing, suggestion
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
+from rglm.fit.supply import Lacks, supplied
 from rglm.inference.intervals.coefficient_names import places_named
 from rglm.inference.intervals.contrasts import Intervals, intervals
 from rglm.inference.overdispersion import warn_of_overdispersion
@@ -22,6 +23,8 @@ Parameters: TypeAlias = str | int | Iterable[str | int] | None
 
 def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
     """Profile-likelihood intervals; Wald intervals for a model with robust errors or without a likelihood.
+
+    `glmer` has t intervals for its coefficients, followed by a profile interval for each standard deviation.
 
     Parameters
     ----------
@@ -35,11 +38,20 @@ def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.Data
              2.5 %  97.5 %
     smoking   1.44    3.39
     """
-    places = _places(require_fit(model, "confint"), parm)
+    effects = require_fit(model, "confint").solution.cluster_effects
+    spreads = [] if model.pooled or isinstance(effects, Lacks) else effects.spread_names
+    if parm is not None:
+        wanted = _listed(parm)
+        spreads = [key for key in wanted if isinstance(key, str) and key in spreads]
+        parm = [key for key in wanted if not (isinstance(key, str) and key in spreads)]
+    places = _places(model, parm)
     warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(places)
-    found = intervals(model, contrasts, level, "wald" if model.likelihood is None else "profile")
-    return _labelled(model, places, found, level)
+    found = intervals(model, contrasts, level, "profile" if model.is_profiled else "wald")
+    table = _labelled(model, places, found, level)
+    for name in spreads:
+        table.loc[name] = supplied(effects, "confint").spread_limits(name, level)
+    return table
 
 
 def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
@@ -69,7 +81,7 @@ def _places(model: Fit, parm: Parameters) -> Ints:
         term.label: parameters.places(term.columns) for term in model.design.terms
     }
     known |= {key: [place] for place, name in enumerate(names) for key in (name, place)}
-    wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
+    wanted = _listed(parm)
     labels = [key for key in known if isinstance(key, str)]
     for key in wanted:
         if isinstance(key, str) and len(same := places_named(key, labels)) == 1:
@@ -82,6 +94,10 @@ def _places(model: Fit, parm: Parameters) -> Ints:
                 f"Its coefficients are {listing(names, 12)}."
             )
     return np.array([place for key in wanted for place in known[key]], dtype=np.intp)
+
+
+def _listed(parm: str | int | Iterable[str | int]) -> list[str | int]:
+    return list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
 
 
 def _labelled(model: Fit, places: Ints, found: Intervals, level: float) -> pd.DataFrame:

@@ -1,13 +1,13 @@
 """Intervals and tests for linear combinations of the coefficients, by likelihood or by Wald's method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import linalg, special
 
-from rglm.arrays import Floats
+from rglm.arrays import Bools, Floats
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
@@ -55,7 +55,11 @@ def intervals(model: Fit, contrasts: Contrasts, level: float, method: Method) ->
     """NaN for what is not estimable and, by Wald's method, for what is infinite."""
     if method == "wald":
         reach = critical_values(level, contrasts.df) * contrasts.std_error
-        return Intervals(contrasts.estimate - reach, contrasts.estimate + reach)
+        found = Intervals(contrasts.estimate - reach, contrasts.estimate + reach)
+        if (infinite := _beyond_wald(model, contrasts)).any():
+            profiled = intervals(model, replace(contrasts, estimable=infinite), level, "profile")
+            found.low[infinite], found.high[infinite] = profiled.low[infinite], profiled.high[infinite]
+        return found
     likelihood = _likelihood_of(model)
     rise = likelihood.dispersion * float(critical_values(level, likelihood.profile_df)) ** 2
 
@@ -72,7 +76,10 @@ def intervals(model: Fit, contrasts: Contrasts, level: float, method: Method) ->
 def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
     """That each contrast is zero, by the test that agrees with `intervals`."""
     if method == "wald":
-        return two_sided_p(wald_statistics(contrasts), contrasts.df)
+        p = two_sided_p(wald_statistics(contrasts), contrasts.df)
+        if (infinite := _beyond_wald(model, contrasts)).any():
+            p[infinite] = p_values(model, replace(contrasts, estimable=infinite), "profile")[infinite]
+        return p
     return two_sided_p(likelihood_roots(model, contrasts), np.inf)
 
 
@@ -97,7 +104,13 @@ def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Te
     `ParameterMap.omitting` gives the constraints for some columns, and `independent` for any contrasts.
     """
     if method == "wald":
-        return [model.estimates.wald_test(constraints) for constraints in hypotheses]
+        tests = [model.estimates.wald_test(constraints) for constraints in hypotheses]
+        return [
+            joint_tests(model, [held], "profile")[0]
+            if np.isnan(test.statistic) and _falls_back(model)
+            else test
+            for test, held in zip(tests, hypotheses, strict=True)
+        ]
     likelihood = _likelihood_of(model)
     name = "Penalised likelihood-ratio" if likelihood.penalised else "Likelihood-ratio"
     found = model.rows.source.each(likelihood.under, hypotheses, "Testing")
@@ -115,6 +128,19 @@ def independent(contrasts: Contrasts) -> Floats:
     scaled = rows / np.abs(rows).max(axis=0).clip(1e-300)
     triangle, order = linalg.qr((scaled / np.linalg.norm(scaled, axis=1)[:, None]).T, mode="r", pivoting=True)
     return rows.take(np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-8)]), axis=0)
+
+
+def _falls_back(model: Fit) -> bool:
+    """Whether the likelihood gives what Wald's method, which is the model's default, cannot."""
+    return (
+        model.likelihood is not None
+        and model.likelihood.wald_first
+        and model.estimates.separation is not None
+    )
+
+
+def _beyond_wald(model: Fit, contrasts: Contrasts) -> Bools:
+    return contrasts.estimable & ~np.isfinite(contrasts.estimate) & _falls_back(model)
 
 
 def _likelihood_of(model: Fit) -> Likelihood:

@@ -26,7 +26,7 @@ def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side
         return side * inf
     if not weights.any() or not rise:
         return estimate
-    if isfinite(estimate) and not likelihood.maximum.on_boundary:
+    if isfinite(estimate) and likelihood.is_regular:
         limit = _by_newton(likelihood, weights, side, rise)
         if limit is not None:
             return limit

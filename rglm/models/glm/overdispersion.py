@@ -22,7 +22,7 @@ _FALSE_ALARMS = 0.01
 def overdispersion_remark(outcome: Outcome, scatter: Scatter | None, fitted: int) -> str | None:
     """What to tell the user if the counts clearly vary more than a model of `fitted` parameters allows."""
     # Where no row has two events, a row is one person, and the variance follows from the mean.
-    if scatter is None or not scatter.rows_with_several or (ratio := _clear_ratio(scatter, fitted)) == 1:
+    if scatter is None or not scatter.rows_with_several or (ratio := clear_ratio(scatter, fitted)) == 1:
         return None
     kind, remedies = (
         ("binomial", "family=quasibinomial")
@@ -37,7 +37,7 @@ def overdispersion_remark(outcome: Outcome, scatter: Scatter | None, fitted: int
     )
 
 
-def _clear_ratio(scatter: Scatter, fitted: int) -> float:
+def clear_ratio(scatter: Scatter, fitted: int) -> float:
     """The counts' variance over the model's; 1 unless it is clearly more."""
     if scatter.rows <= fitted:
         return 1

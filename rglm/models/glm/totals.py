@@ -1,5 +1,6 @@
 """Totals over the rows of a finished fit."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class ResidualTotals(NamedTuple):
     scatter: Scatter | None
 
 
-def residual_totals(rows: Rows, family: Family, predictor: Predictor) -> ResidualTotals:
+def residual_totals(rows: Rows, family: Family, predictor: Callable[[Block], Floats]) -> ResidualTotals:
     counted = family.fixed_dispersion and not rows.outcome.binary
 
     def term(block: Block) -> tuple[float, float, Scatter | None]:

@@ -6,13 +6,14 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from rglm.errors import RglmError
+from rglm.inference.random_effects import PredictedEffects
 from rglm.report.tables.table import JournalTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def forest(table: JournalTable, *, xlim: tuple[float, float] | None = None) -> "Figure":
+def forest(table: JournalTable | PredictedEffects, *, xlim: tuple[float, float] | None = None) -> "Figure":
     """Draw a table's own rows as a forest plot.
 
     Labels, counts and estimates stand in text columns. Ratios are on a log axis, and an arrow marks a
@@ -21,9 +22,10 @@ def forest(table: JournalTable, *, xlim: tuple[float, float] | None = None) -> "
 
     Parameters
     ----------
-    table : JournalTable
+    table : JournalTable or PredictedEffects
         From `odds_ratios` or its kin. Of a `table_one` with groups, the standardised differences are
-        drawn: before and after weighting, if it has `weights`.
+        drawn: before and after weighting, if it has `weights`. Of `ranef(m)`, the clusters are drawn in
+        order, with 95% intervals.
     xlim : pair of numbers
         The ends of the axis, in the units that the table shows: `(0.25, 4)`.
 
@@ -36,11 +38,17 @@ def forest(table: JournalTable, *, xlim: tuple[float, float] | None = None) -> "
     >>> m = glm("low ~ smoke + factor(race)", binomial, load_data("birthwt"))
     >>> forest(odds_ratios(m, crude=True)).savefig("figure.pdf")
     """
+    if isinstance(table, PredictedEffects):
+        from rglm.report.plots.caterpillar import draw_clusters
+
+        if xlim is not None:
+            raise RglmError("xlim is for a table. For clusters, call set_xlim() on the figure's axes.")
+        return draw_clusters(table)
     if not isinstance(table, JournalTable) or table.plot is None:
         given = "one without groups" if isinstance(table, JournalTable) else f"a {type(table).__name__}"
         raise RglmError(
             f"forest draws a table of estimates or a table_one with groups, not {given}. "
-            "Write forest(odds_ratios(model))."
+            "Write forest(odds_ratios(model)), or forest(ranef(model))."
         )
     from rglm.report.plots.forest_drawing import draw
 

@@ -10,6 +10,7 @@ from rglm.effects.comparisons.measures import Measure
 from rglm.effects.comparisons.results import Counts, Line, Panel, Series
 from rglm.effects.exposures.request import Request
 from rglm.report.tables import footnotes
+from rglm.report.tables.cluster_rows import cluster_rows
 from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.text import numbers
 from rglm.text.numbers import Interval
@@ -51,6 +52,9 @@ class EstimatesLayout:
         rows = tuple(
             Row((Cell(slot.label), *(cell(slot) for _, cell in sources)), slot.indent) for slot in self._slots
         )
+        estimates = [place for place, (column, _) in enumerate(sources, 1) if column.role == "estimate"]
+        by_column = dict(zip(estimates, self.series, strict=False))
+        rows += cluster_rows(by_column, 1 + len(sources), self.request)
         short = self.measure.abbreviations
         if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
             short.append((numbers.NOT_ESTIMABLE, "not estimable"))

@@ -261,6 +261,8 @@ def _intervals(analysis: Analysis, *, counts: bool) -> str:
     likelihood = analysis.model.likelihood
     if analysis.standardised:
         name = "Delta-method intervals on the logit scale"
+    elif likelihood is not None and likelihood.wald_first:
+        name = "Wald intervals from the t distribution"
     elif likelihood is None or math.isinf(likelihood.df):
         name = "Wald intervals"
     else:

@@ -1,0 +1,101 @@
+"""`glmer`: from the user's arguments to a fitted multilevel model."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from rglm.errors import RglmError, listing, plural, require_choice, warn
+from rglm.families.family import Family, find_family
+from rglm.fit.call import UserCall
+from rglm.fit.first_fit import first_fit
+from rglm.formula.syntax import Formula, names_in
+from rglm.models.multilevel.kind import Multilevel
+from rglm.models.multilevel.likelihood.losses import LOSSES
+from rglm.models.public_fit import PublicFit
+
+_MOST_POINTS = 200
+
+
+def glmer(
+    formula: str | Formula,
+    family: Any = None,
+    data: Any = None,
+    *,
+    nAGQ: int | None = None,
+    weights: Any = None,
+    freq: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    vcov: str | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> PublicFit:
+    """Fit a multilevel (mixed) logistic or Poisson model by maximum likelihood.
+
+    The other arguments are those of `glm`.
+
+    Parameters
+    ----------
+    formula
+        With lme4's random terms: `(1 | g)`, `(1 | a/b)` for b within a, `(1 | a:b)`, `(1 | a) + (1 | b)` for
+        crossed groupings, and `(x | g)` or, uncorrelated, `(x || g)` for slopes.
+    family
+        `binomial`, with the logit, probit or cloglog link, or `poisson`.
+    nAGQ
+        The number of quadrature points for one random intercept; 1 is Laplace's approximation. By default it
+        has as many as the exact answer needs. Any other model is fitted by Laplace's approximation.
+    weights
+        The denominators of a proportion or a rate.
+    freq
+        How many people of its cluster a row stands for.
+    vcov
+        "model" keeps the model's errors for counts that look overdispersed. There are no others.
+
+    Examples
+    --------
+    >>> m = glmer("severe ~ treatment * time + (1 | patient)", binomial, load_data("toenail"))
+    >>> coef(m).round(3)
+    """
+    call = UserCall.of(glmer, locals())
+    require_choice("vcov", vcov, (None, "model"))
+    if nAGQ is not None and (
+        not isinstance(nAGQ, Integral) or isinstance(nAGQ, bool) or not 1 <= nAGQ <= _MOST_POINTS
+    ):
+        raise RglmError(
+            f"nAGQ must be a whole number from 1 to {_MOST_POINTS}, not {nAGQ!r}. It is best left out."
+        )
+    kind = Multilevel(_multilevel_family(family), nAGQ)
+    model = first_fit(PublicFit, call.with_family(kind.family), kind, formula, data)
+    _warn_of_missing_clusters(model)
+    return model
+
+
+def _multilevel_family(given: object) -> Family:
+    family = None if given is None else find_family(given)
+    if family is not None and (family.name, family.link.name) in LOSSES:
+        return family
+    if family is None:
+        raise RglmError("glmer() needs a family: binomial for a yes-or-no outcome, or poisson for counts.")
+    if family.name in ("binomial", "poisson"):
+        links = listing([link for name, link in LOSSES if name == family.name])
+        remedy = f"Its links for {family.name} are {links}. risk_ratios() and risk_differences() take a logistic fit."
+    elif family.variance.closed:
+        remedy = "For counts that vary too much, use binomial or poisson, number the rows in a column, and add (1 | row)."
+    else:
+        remedy = (
+            "It fits binomial and poisson. For measurements in clusters use glm() with cluster= or "
+            "geeglm(), or for a linear mixed model statsmodels' mixedlm."
+        )
+    raise RglmError(f"glmer() does not fit {family.as_call()}. {remedy}")
+
+
+def _warn_of_missing_clusters(model: PublicFit) -> None:
+    nodes = [node for term in model.design.formula.random for node in term.identifiers]
+    names = {name for node in nodes for name in names_in(node)}
+    for name, count in model.frame.exclusions.missing.items():
+        if name in names:
+            warn(
+                f"{name} is missing in {plural(count, 'row')}. A row without a cluster cannot be used, and "
+                "is left out. If such a row is a cluster by itself, give it an identifier of its own."
+            )
