@@ -121,6 +121,10 @@ class Solution(ABC):
     rows: Rows
     maximum: Maximum
 
+    # Whether its judgement of `overdispersion` is sure enough for a table to be refused, and not only warned
+    # of.
+    refuses_overdispersion: ClassVar[bool] = True
+
     # Its parameters, and what they mean.
 
     @cached_property

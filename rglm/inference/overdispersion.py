@@ -10,5 +10,6 @@ def warn_of_overdispersion(model: Fit) -> None:
 
 
 def refuse_overdispersion(model: Fit) -> None:
-    if remark := model.overdispersion:
+    if model.solution.refuses_overdispersion and (remark := model.overdispersion):
         raise RglmError(remark)
+    warn_of_overdispersion(model)

@@ -84,6 +84,9 @@ def fixef(model: Fit) -> "pd.Series[float]":
     --------
     >>> m = glmer("severe ~ time + (1 | patient)", binomial, load_data("toenail"))
     >>> fixef(m).round(2)
+    (Intercept)   -1.71
+    time          -0.45
+    dtype: float64
     """
     return coef(require_fit(model, "fixef"))
 
@@ -98,6 +101,10 @@ def ranef(model: Fit) -> PredictedEffects:
     --------
     >>> m = glmer("severe ~ time + (1 | patient)", binomial, load_data("toenail"))
     >>> ranef(m)["patient"].head(2).round(2)
+             (Intercept)
+    patient...
+    1               3.40
+    2               2.14
     """
     effects = supplied(require_fit(model, "ranef").solution.cluster_effects, "ranef")
     own_frame_of(model, "ranef")
@@ -117,7 +124,9 @@ def VarCorr(model: Fit) -> pd.DataFrame:
     Examples
     --------
     >>> m = glmer("severe ~ time + (1 | patient)", binomial, load_data("toenail"))
-    >>> VarCorr(m).round(3)
+    >>> VarCorr(m).round(2)
+           grp         var1  var2  vcov  sdcor   icc    mor
+    0  patient  (Intercept)  None  16.1   4.01  0.83  45.95
     """
     spreads, rows = spreads_of(require_fit(model, "VarCorr"), "VarCorr"), []
     for level, _, columns, covariance in spreads:

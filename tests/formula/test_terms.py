@@ -55,7 +55,6 @@ def test_offsets_and_strata_are_kept_out_of_the_terms():
         ("age + age^2", ("age",), "I(age^2)"),
         ("a + y", ("a",), "outcome y"),
         ("smoke + bmi > 30", ("smoke + bmi > 30",), "one variable"),
-        ("x | id", ("x | id",), "cluster='id'"),
     ],
 )
 def test_what_r_reads_otherwise_than_meant_has_a_caution(right, labels, caution):
@@ -78,7 +77,10 @@ def test_no_false_alarm(right):
         ("age - 50", "I(x - 50)"),
         ("age^0.5", "I(age^0.5)"),
         ("'pack years'", "`pack years`"),
-        ("x + (1 | id)", "random effect"),
+        ("x | id", "outside brackets"),
+        ("x:(1 | id)", "cannot be part of an interaction"),
+        ("(0 | id)", "no effect before the bar"),
+        ("(offset(t) | id)", "only 1, 0 and terms"),
         ("a:offset(t)", "Add it with +"),
         ("a*strata(s)", "Add it with +"),
         ("offset(a, b)", "one argument"),

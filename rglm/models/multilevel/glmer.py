@@ -55,7 +55,12 @@ def glmer(
     Examples
     --------
     >>> m = glmer("severe ~ treatment * time + (1 | patient)", binomial, load_data("toenail"))
-    >>> coef(m).round(3)
+    >>> coef(m).round(2)
+    (Intercept)                 -1.62
+    treatmentterbinafine        -0.16
+    time                        -0.39
+    treatmentterbinafine:time   -0.14
+    dtype: float64
     """
     call = UserCall.of(glmer, locals())
     require_choice("vcov", vcov, (None, "model"))
@@ -79,9 +84,9 @@ def _multilevel_family(given: object) -> Family:
         raise RglmError("glmer() needs a family: binomial for a yes-or-no outcome, or poisson for counts.")
     if family.name in ("binomial", "poisson"):
         links = listing([link for name, link in LOSSES if name == family.name])
-        remedy = f"Its links for {family.name} are {links}. risk_ratios() and risk_differences() take a logistic fit."
+        remedy = f"Its links for {family.name} are {links}. risk_ratios() also takes a logistic fit."
     elif family.variance.closed:
-        remedy = "For counts that vary too much, use binomial or poisson, number the rows in a column, and add (1 | row)."
+        remedy = "For overdispersion, use binomial or poisson with (1 | row), where row numbers the rows."
     else:
         remedy = (
             "It fits binomial and poisson. For measurements in clusters use glm() with cluster= or "

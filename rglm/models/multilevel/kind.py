@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rglm.caching import cached_property
-from rglm.console import format_number
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.source import Source, resident
@@ -138,6 +137,9 @@ class MultilevelSolution(Solution):
     marginal: MarginalLikelihood
     strata: tuple[Stratum, ...]
 
+    # Residuals from shrunken effects show it only roughly.
+    refuses_overdispersion = False
+
     @cached_property
     def parameters(self) -> ParameterMap:
         """Those of the variances mean nothing to a reader, who has `VarCorr`."""
@@ -204,7 +206,7 @@ class MultilevelSolution(Solution):
             f"The counts of {outcome.name} are overdispersed: within clusters they vary {ratio:.1f} times as "
             "much as this model allows, so its intervals are too narrow and its P values too small. Add any "
             "term that is missing, or number the rows in a column and add (1 | row). If each row only "
-            'tallies independent people, vcov="model" keeps these errors.'
+            'tallies independent people, vcov="model" says so.'
         )
 
     @cached_property
@@ -233,7 +235,7 @@ class MultilevelSolution(Solution):
             f"Number of obs: {self.observations}, groups:  {groups}",
             *missing,
             "",
-            "    ".join(f"{name}: {format_number(round(value, 1), 10)}" for name, value in fit.items()),
+            "    ".join(f"{name}: {value:.1f}" for name, value in fit.items()),
         ]
         if brief:
             return lines

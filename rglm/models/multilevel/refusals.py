@@ -92,7 +92,7 @@ def check_slopes(effects: Effects, level: Level, columns: Floats, clusters: Ints
         return
     names = listing(effects.names[effects.intercept :])
     lengths = np.linalg.norm(columns, axis=1)
-    left = np.abs(np.linalg.qr(columns.T, mode="r").diagonal())
+    left = np.abs(np.asarray(np.linalg.qr(columns.T, mode="r")).diagonal())
     if len(left) < len(lengths) or (left <= 1e-11 * lengths).any():
         raise RglmError(
             f"The random slopes of {names} in {level.name} are constant or collinear in the rows used. "

@@ -20,7 +20,9 @@ _WIDTH = 80
 def spread_lines(spreads: list[Spread]) -> list[str]:
     """lme4's table of random effects."""
     variances = np.concatenate([spread.covariance.diagonal() for spread in spreads])
-    groups, names, related = [], [], []
+    groups: list[str] = []
+    names: list[str] = []
+    related: list[str] = []
     for level, _, columns, covariance in spreads:
         groups += [level, *[""] * (len(columns) - 1)]
         names += columns

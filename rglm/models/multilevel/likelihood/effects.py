@@ -57,7 +57,7 @@ class Placed:
     @property
     def diagonal(self) -> Ints:
         rows, columns = np.tril_indices(self.width)
-        return self.parameters[rows == columns]
+        return self.parameters[np.flatnonzero(rows == columns)]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ class RandomEffects:
         order = sorted(range(len(clusters)), key=lambda level: -int(clusters[level].max()))
         widths = [term.intercept + len(term.slopes) for term in terms]
         owners = np.repeat(np.arange(len(terms)), widths)
-        owners = owners[np.argsort([order.index(terms[owner].level) for owner in owners], kind="stable")]
+        owners = owners[
+            np.argsort([order.index(terms[owner].level) for owner in owners.tolist()], kind="stable")
+        ]
         placed, slopes, columns, parameters = [], [], 1, 0
         for k, (term, width) in enumerate(zip(terms, widths, strict=True)):
             standard, to_own = _orthonormal(term)
@@ -121,7 +123,7 @@ class RandomEffects:
         """
         term = self.terms[which]
         axes, length = linalg.qr(term.to_own[column][:, None])
-        upper = np.linalg.qr((axes.T @ term.axes @ term.triangle(parameters)).T, mode="r")
+        upper = linalg.qr((axes.T @ term.axes @ term.triangle(parameters)).T)[1]
         turned = parameters.copy()
         turned[term.parameters] = (upper.T * np.copysign(1, np.diag(upper)))[np.tril_indices(term.width)]
         terms = (*self.terms[:which], replace(term, axes=axes), *self.terms[which + 1 :])
@@ -136,7 +138,7 @@ def _orthonormal(term: Term) -> tuple[Floats, Floats]:
         return slopes, to_own
     centres = slopes.mean(axis=1) * first
     centred = slopes - centres[:, None]
-    upper = np.linalg.qr(centred.T, mode="r")
+    upper = np.asarray(np.linalg.qr(centred.T, mode="r"))
     mixing = np.linalg.inv(upper) * np.sign(upper.diagonal()) * np.sqrt(slopes.shape[1])
     to_own[first:, first:] = mixing
     to_own[:first, first:] = -centres @ mixing

@@ -229,7 +229,10 @@ class _Coupling:
     def gram(self, links: Floats) -> Floats:
         """B'B, for one column's rows B of the block."""
         if self._dense:
-            return np.asarray(sum(slab.T @ slab for _, _, slab in self.slabs(links)))
+            gram = np.zeros((self.size, self.size))
+            for _, _, slab in self.slabs(links):
+                gram += np.asarray(slab.T @ slab)
+            return gram
         whole = self._sparse(links, self._columns, self._starts)
         return np.asarray((whole.T @ whole).toarray())
 

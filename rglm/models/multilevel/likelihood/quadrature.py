@@ -157,7 +157,7 @@ class _Clusters:
         (count, size), clusters, largest = lines.shape, len(self._sizes), self._sizes[-1]
         if 3 * largest <= count:
             # Tiny clusters have fewer pairs of rows than there are lines.
-            owners = self.spread(np.arange(clusters))
+            owners = np.arange(clusters).repeat(self._sizes)
             paired = x * (np.einsum("ki,ki->i", lines, lines) / 2)
             for lag in range(1, largest):
                 together = np.einsum("ki,ki->i", lines[:, lag:], lines[:, :-lag]) * (
@@ -309,4 +309,4 @@ class Quadrature:
             self.at(theta - step, modes).score - self.at(theta + step, modes).score for step in np.diag(sizes)
         ]
         information = np.array(changes) / (2 * sizes[:, None])
-        return np.asarray(information + information.T) / 2
+        return np.asarray((information + information.T) / 2)

@@ -12,7 +12,7 @@ from math import inf, isfinite
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.engine.matrix.solve import cholesky, solve
+from rglm.engine.matrix.solve import cholesky, damped_cholesky, solve
 from rglm.engine.optimise.objective import Subspace
 from rglm.models.multilevel.likelihood.integral import Detail, Integral, Point
 
@@ -181,7 +181,7 @@ class Search:
         reduced = self._subspace.reduce(score) * self._free_units
         if (factor := cholesky(self._metric)) is None:
             self._metric = positive(self._metric)
-            factor = np.linalg.cholesky(self._metric).T
+            factor = damped_cholesky(self._metric, np.eye(len(reduced)))
         step = solve(factor, reduced)
         return self._embed(step), float(step @ reduced)
 
@@ -204,7 +204,8 @@ class Search:
 
     def _reduced(self, point: Point) -> Floats:
         assert point.information is not None
-        return self._subspace.reduce_form(point.information) * np.outer(self._free_units, self._free_units)
+        units = self._free_units
+        return np.asarray(self._subspace.reduce_form(point.information) * np.outer(units, units))
 
     def _embed(self, step: Floats) -> Floats:
         return self._subspace.embed(step * self._free_units) - self._subspace.embed(0 * step)
