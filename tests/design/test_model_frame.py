@@ -113,3 +113,9 @@ def test_frozen_state_is_shared(data):
     first, other = prepare("y ~ scale(x)", data).design, data.assign(x=data.x * 2)
     assert not first.same_state(prepare("y ~ scale(x)", other).design)
     assert first.same_state(prepare("y ~ scale(x)", other, frozen=first).design)
+
+
+def test_the_reasons_are_counted_when_no_row_is_left():
+    data = {"y": [1, 2, 3], "x": [np.nan, 1, 2], "w": [1, 0, 0]}
+    with pytest.raises(RglmError, match="x is missing in 1 and the weight or freq is zero in 2"):
+        prepare("y ~ x", data, weights="w")
