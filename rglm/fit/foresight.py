@@ -56,6 +56,11 @@ def imputed_rows(imputation: Imputation, columns: Iterable[str], positions: Ints
     return int(np.isin(positions, np.concatenate(gaps)).sum()) if gaps else 0
 
 
+def matters(imputation: Imputation, columns: Iterable[str], positions: Ints) -> bool:
+    """Whether enough of these columns was imputed for a flaw in the imputation to show."""
+    return imputed_rows(imputation, columns, positions) >= _SHARE_THAT_MATTERS * len(positions)
+
+
 def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collection[str]) -> list[str]:
     """The columns and terms of a model that the draws did not allow for, where enough was imputed.
 
@@ -65,11 +70,7 @@ def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collectio
     outcome = [name for name in (names_in(response) if response else ()) if name in frame.rows.columns]
     offsets = [name for node in design.offsets() for name in names_in(node) if name in frame.rows.columns]
     columns = [*outcome, *(name for sources in design.sources.values() for name in sources), *offsets]
-
-    def matters(names: Collection[str]) -> bool:
-        return imputed_rows(imputation, names, frame.positions) >= _SHARE_THAT_MATTERS * frame.rows.size
-
-    if not matters(columns):
+    if not matters(imputation, columns, frame.positions):
         return []
     unknown = [name for name in dict.fromkeys(columns) if name not in imputation.predictors]
     foreseen = None if imputation.formula is None else imputation.formula.response
@@ -80,7 +81,8 @@ def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collectio
         is_known = is_plain(shapes) or (
             same_outcome and any(_covers(each, shapes) for each in imputation.terms)
         )
-        if not is_known and matters([*outcome, *(name for shape in shapes for name in shape.columns)]):
+        involved = [*outcome, *(name for shape in shapes for name in shape.columns)]
+        if not is_known and matters(imputation, involved, frame.positions):
             unknown.append(term.label)
     return unknown
 

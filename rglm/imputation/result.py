@@ -9,6 +9,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.console import html_text, one_line, pad, printable, text_width
+from rglm.data.dates import Dates
 from rglm.data.imputed import ImputedTables
 from rglm.errors import RglmError, listing, suggestion
 from rglm.imputation.variables import Categories, Unusable, as_numbers
@@ -106,5 +107,7 @@ class Imputed(ImputedTables):
             values = categories.codes(values)
         observed = np.delete(values, self.imputation.gaps[name].rows)
         title = self.incomplete.labels.get(name) or name
+        if isinstance(column, Dates):
+            title += ", days since 1970"
         levels = () if categories is None else categories.levels
         return Panel(title, levels, observed, values[self.donors[name]], self.traces[name])

@@ -138,9 +138,10 @@ class PanelFinder:
         """The test across those of the subgroups whose estimates are `shown` and that it can use."""
         if crossed is None:
             return Interaction()
-        if not self.analysis.model.unforeseen():
-            remarks = crossed.unforeseen(about=plan.exposure.variable.labels)
-            self.cautions.extend(f"In the subgroups of {grouping.name}: {remark}" for remark in remarks)
+        if crossed.unforeseen(about=plan.exposure.variable.labels) and not self.analysis.model.unforeseen():
+            self.cautions.extend(
+                f"In the subgroups of {grouping.name}: {each}" for each in crossed.unforeseen()
+            )
         tested, method = shown, self._method_for(crossed)
         try:
             if shown and not self.analysis.standardised:

@@ -70,14 +70,13 @@ class Description:
 def summarise_numbers(values: Floats, groups: Groups, *, median: bool, tested: bool) -> Description:
     known = ~np.isnan(values)
     described = np.array([_describe(values, groups, rows, median) for rows in groups.members(known)])
-    sizes, means, sds = described[1:][described[1:, 0] > 0, :3].T
+    statistics = dict(zip(("n", "mean", "sd", "q1", "median", "q3"), described.T[..., None], strict=True))
+    compared = int(np.count_nonzero(described[1:, 0]))
     return Description(
-        dict(zip(("n", "mean", "sd", "q1", "median", "q3"), described.T[..., None], strict=True)),
+        statistics,
         [int(groups.size(rows)) for rows in groups.members(~known)],
-        group_tests.standardised_difference(means[:, None], sds[:, None, None] ** 2),
-        _test_numbers(values[known], groups, known, len(sizes), median)
-        if tested and len(sizes) > 1
-        else None,
+        difference_between_groups(statistics),
+        _test_numbers(values[known], groups, known, compared, median) if tested and compared > 1 else None,
     )
 
 
@@ -102,20 +101,29 @@ def summarise_levels(factor: Factor, groups: Groups, *, tested: bool) -> Descrip
     totals = np.array([np.bincount(factor.codes[rows], groups.masses(rows), width) for rows in members])
     with np.errstate(invalid="ignore"):
         shares = totals / totals.sum(axis=1, keepdims=True)
-    present = shares[1:][counts[1:].any(axis=1)]
+    statistics, compared = {"n": counts, "percent": 100 * shares}, np.count_nonzero(counts[1:].any(axis=1))
     test = None
-    if tested and len(present) > 1 and groups.survey is None:
+    if tested and compared > 1 and groups.survey is None:
         test = group_tests.association(counts[1:])
-    elif tested and len(present) > 1 and groups.survey is not None:
+    elif tested and compared > 1 and groups.survey is not None:
         levels, rows = factor.codes[known].astype(np.intp), groups.in_table(known)
         test = "Rao-Scott test", survey_tests.equal_shares(levels, groups.codes[known], rows, groups.survey)
-    covariances = np.array([np.diag(share) - np.outer(share, share) for share in present])
     return Description(
-        {"n": counts, "percent": 100 * shares},
+        statistics,
         [int(groups.size(rows)) for rows in groups.members(~known)],
-        group_tests.standardised_difference(present, covariances),
+        difference_between_groups(statistics),
         test,
     )
+
+
+def difference_between_groups(statistics: dict[str, Floats]) -> float:
+    """The standardised difference of a `Description`'s means or shares, among the groups that have anyone."""
+    present = {name: values[1:][statistics["n"][1:].any(axis=1)] for name, values in statistics.items()}
+    if "mean" in present:
+        return group_tests.standardised_difference(present["mean"], present["sd"][:, :, None] ** 2)
+    shares = present["percent"] / 100
+    covariances = np.array([np.diag(share) - np.outer(share, share) for share in shares])
+    return group_tests.standardised_difference(shares, covariances)
 
 
 def _describe(values: Floats, groups: Groups, rows: Bools, median: bool) -> list[float]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Bools, Floats
+from rglm.arrays import Bools, Floats, Ints
 from rglm.data.checks.missing_codes import check_codes
 from rglm.data.checks.text import check_text
 from rglm.data.dates import Days
 from rglm.data.factors import logical, with_levels, without_unused
-from rglm.data.tables import Table
 from rglm.data.values import Factor
 from rglm.design.exclusions import Exclusions, choose_rows, refuse_empty
 from rglm.design.model_frame.assembly import Keeper, as_numeric
@@ -19,7 +18,6 @@ from rglm.effects.descriptive.characteristics import Description, Groups, summar
 from rglm.effects.quantile_groups import quantile_groups
 from rglm.errors import RglmError, listing
 from rglm.expressions.evaluation import Scope
-from rglm.expressions.memory import Memory
 from rglm.expressions.operands import Operand
 from rglm.formula.syntax import Name, Node
 from rglm.formula.terms import Terms
@@ -61,18 +59,23 @@ class Characteristic:
 
 @dataclass(frozen=True)
 class Sample:
-    """`sizes` count everyone and then each group, as do the `effective_sizes` under `weights`."""
+    """`sizes` count everyone and then each group, as do the `effective_sizes` under `weights`.
+
+    It was made of the table's rows at these `positions`, and of these `columns`.
+    """
 
     grouping: Categories | None
     sizes: list[float]
     effective_sizes: list[float] | None
     characteristics: list[Characteristic]
     exclusions: Exclusions
+    positions: Ints
+    columns: tuple[str, ...]
 
 
 def describe_sample(
+    scope: Scope,
     terms: Terms,
-    table: Table,
     survey: SurveyDesign | None,
     wording: Wording,
     *,
@@ -83,7 +86,7 @@ def describe_sample(
     weights: object = None,
 ) -> Sample:
     """`wording` says only which numbers are codes: those whose levels it names."""
-    reader, exclusions = _choose_rows(Scope(table, Memory()), terms.response, survey, subset, freq, weights)
+    reader, exclusions = _choose_rows(scope, terms.response, survey, subset, freq, weights)
     grouping, groups = None, reader.everyone
     if terms.response is not None:
         grouping, factor = reader.categories(terms.response, reader.read(terms.response, as_levels=True))
@@ -102,7 +105,8 @@ def describe_sample(
     ]
     members = groups.members(np.ones(len(groups.codes), dtype=bool))
     effective = None if weights is None else [groups.effective_size(rows) for rows in members]
-    return Sample(grouping, [groups.size(rows) for rows in members], effective, characteristics, exclusions)
+    sizes, positions = [groups.size(rows) for rows in members], np.flatnonzero(reader.described)
+    return Sample(grouping, sizes, effective, characteristics, exclusions, positions, tuple(scope.columns))
 
 
 @dataclass(frozen=True)

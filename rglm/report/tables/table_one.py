@@ -3,12 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rglm.data.imputed import Imputation, ImputedTables
 from rglm.data.tables import open_table
 from rglm.design.model_frame.in_memory import expand_on
-from rglm.effects.descriptive.sample import as_frame, describe_sample
-from rglm.errors import RglmError, listing, suggestion
+from rglm.effects.descriptive.imputed import describe_imputed
+from rglm.effects.descriptive.sample import Sample, as_frame, describe_sample
+from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.expressions.evaluation import Scope
+from rglm.expressions.memory import Memory
+from rglm.fit.foresight import matters
 from rglm.formula.parser import parse_formula
-from rglm.formula.syntax import Node
+from rglm.formula.syntax import Node, names_in
 from rglm.report.tables.table import JournalTable
 from rglm.report.tables.table_one_layout import TableOneLayout
 from rglm.text.style import Style, chosen_style
@@ -43,6 +48,7 @@ def table_one(
         The groups on the left and the characteristics on the right: "low ~ age + factor(race)".
         "~ age + factor(race)" describes everyone.
     data : table
+        Or the result of `mice`: statistics are then means over the imputations, and tests are pooled.
     design : survey design
         From `svydesign`, in place of `data`: counts are then unweighted, and all else is weighted.
     subset, freq
@@ -72,7 +78,8 @@ def table_one(
             "Balance after weighting is judged by standardised differences, so leave out tests. For tests "
             'with sampling weights, pass design=svydesign("~1", weights="~w", data=df).'
         )
-    table = open_table(data if design is None else design.data)
+    source = data if design is None else design.data
+    table = source.incomplete if isinstance(source, ImputedTables) else open_table(source)
     wording, chosen = Wording.given(labels, levels), chosen_style(style)
     terms = expand_on(parse_formula(formula), table)
     if not terms.terms or any(len(term) > 1 for term in terms.terms):
@@ -83,9 +90,19 @@ def table_one(
     wording.warn_of_misspellings([*map(plain_name, terms.variables.values())], table.names)
     medians = _medians(names_argument("median", median), list(terms.variables.values()))
     rows = {"subset": subset, "freq": freq, "weights": weights}
-    sample = describe_sample(terms, table, design, wording, medians=medians, tested=tests, **rows)
+
+    def describe(scope: Scope) -> Sample:
+        return describe_sample(scope, terms, design, wording, medians=medians, tested=tests, **rows)
+
+    imputation = None
+    if isinstance(source, ImputedTables):
+        sample, imputation = describe_imputed(describe, source.tables), source.imputation
+        _warn_of_unknown_groups(imputation, sample)
+    else:
+        sample = describe(Scope(table, Memory()))
+    heading = "" if title is None else str(title)
     layout = TableOneLayout(
-        sample, wording, table.labels, chosen, "" if title is None else str(title), smd, design is not None
+        sample, wording, table.labels, chosen, heading, smd, design is not None, imputation
     )
     return JournalTable(layout.grid(), as_frame(sample, wording), chosen, layout.balance_plot())
 
@@ -103,6 +120,16 @@ def _check_source(formula: object, data: object, design: object, freq: object, w
         raise RglmError("Give a survey design as design=, as in table_one(formula, design=survey).")
     if design is not None and (freq is not None or weights is not None):
         raise RglmError("The design holds the table and its weights. Leave out freq= and weights=.")
+
+
+def _warn_of_unknown_groups(imputation: Imputation, sample: Sample) -> None:
+    groups = names_in(sample.grouping.node) if sample.grouping else ()
+    unknown = [name for name in groups if name in sample.columns and name not in imputation.predictors]
+    if unknown and matters(imputation, sample.columns, sample.positions):
+        warn(
+            f"The imputation did not allow for {listing(unknown)}, which makes the groups look more alike "
+            f"than they are. Impute again, with {listing(unknown)} in the formula or in auxiliary=."
+        )
 
 
 def _medians(names: tuple[str, ...], nodes: list[Node]) -> list[Node]:

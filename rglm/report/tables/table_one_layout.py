@@ -9,6 +9,7 @@ import numpy as np
 
 from rglm.caching import cached_property
 from rglm.data.dates import Dates, as_dates, on_calendar
+from rglm.data.imputed import Imputation
 from rglm.effects.descriptive.characteristics import Description
 from rglm.effects.descriptive.sample import Categories, Characteristic, Sample
 from rglm.formula.syntax import Name
@@ -36,6 +37,7 @@ class TableOneLayout:
     title: str
     wants_smd: bool
     is_survey: bool
+    imputation: Imputation | None
 
     def grid(self) -> Grid:
         rows = tuple(row for each in self.sample.characteristics for row in self._rows(each))
@@ -132,6 +134,7 @@ class TableOneLayout:
             remarks.append("Percentages are of those with a known value.")
         if self.is_survey:
             remarks.append("Counts are unweighted; all other statistics use the survey weights.")
+        remarks += self._imputed()
         exclusions = self.sample.exclusions
         if left_out := exclusions.incomplete + exclusions.weightless:
             lacking = [self.wording.heading(Name(name), self.file_labels) for name in exclusions.missing]
@@ -143,6 +146,20 @@ class TableOneLayout:
                 f"{numbers.count(left_out, self.style)} with {' or '.join(reasons)} {verb} excluded."
             )
         return remarks
+
+    def _imputed(self) -> list[str]:
+        if self.imputation is None:
+            return []
+        headings = {name: self.wording.heading(Name(name), self.file_labels) for name in self.sample.columns}
+        sentences = footnotes.imputed(self.imputation, headings, self.sample.positions, self.style)
+        if not sentences:
+            return []
+        sentences.append(
+            f"Statistics are means over {self.imputation.count} imputed data sets, with counts rounded."
+        )
+        if self._usual_tests:
+            sentences.append("Tests are pooled over them.")
+        return [" ".join(sentences)]
 
     @cached_property
     def _usual_tests(self) -> dict[str, str]:
