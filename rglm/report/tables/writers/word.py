@@ -108,7 +108,8 @@ def _add_rules(document: Document, grid: Grid) -> None:
     spans = grid.spans()
     last_heading = 1 if spans else 0
     for place, row in enumerate(rows):
-        row.insert(0, _element("trPr", "<w:cantSplit/>" + "<w:tblHeader/>" * (place <= last_heading)))
+        repeated = "<w:tblHeader/>" if place <= last_heading else ""
+        row.insert(0, _element("trPr", f"<w:cantSplit/>{repeated}"))
         for number, cell in enumerate(row.xpath("w:tc")):
             borders = _border("top", _HEAVY) if place == 0 else ""
             if place == last_heading or (place < last_heading and spans[number][0].text):
