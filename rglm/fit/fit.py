@@ -35,6 +35,7 @@ from rglm.variance.scores import Scores
 from rglm.variance.survey.design import SurveyDesign
 from rglm.variance.survey.linearised import survey_variance
 from rglm.variance.variance import Errors
+from rglm.version import VersionStamp
 
 _REFITTED = "Knots, breaks or centres differed between imputations, so all were refitted with the first's."
 _POOLED_ROWS = Lacks(
@@ -273,16 +274,20 @@ class Fit:
             return _SURVEY_ROWS
         return _POOLED_ROWS if self.pooled else None
 
-    def __getstate__(self) -> dict[str, object]:
+    def __reduce__(self) -> tuple[object, ...]:
         if self.rows.source.resident is None:
             # A Dask table is not saved, so what a summary needs of it is found now.
             with suppress(RglmError):
                 self.solution.describe(self.estimates, [], brief=False)
                 _ = self.estimates.of_coefficients().df, self.remarks
-        return vars(self)
+        return _unfilled, (VersionStamp(), type(self)), vars(self)
 
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
+
+
+def _unfilled(_: None, fit_class: type[AnyFit]) -> AnyFit:
+    return object.__new__(fit_class)
 
 
 def _read_outcome(call: UserCall, kind: ModelKind, frame: ModelFrame, parent: Fit | None) -> Outcome:
