@@ -60,6 +60,7 @@ from rglm.report.roc import roc
 from rglm.report.summary import summary
 from rglm.report.tables.estimates import (
     mean_differences,
+    mean_ratios,
     odds_ratios,
     rate_ratios,
     risk_differences,
@@ -116,6 +117,7 @@ __all__ = [
     "load_data",
     "logLik",
     "mean_differences",
+    "mean_ratios",
     "mice",
     "model_frame",
     "model_matrix",

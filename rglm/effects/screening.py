@@ -117,9 +117,9 @@ def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> 
     >>> screen = add_each(glm("low ~ age", binomial, load_data("birthwt")), "~ smoke + ht + lwt")
     >>> tidy(screen, exponentiate=True)[["term", "estimate", "p_value", "q_value"]].round(3)
         term  estimate  p_value  q_value
-    0  smoke     1.997    0.032    0.048
-    1     ht     3.320    0.049    0.049
-    2    lwt     0.987    0.040    0.049
+    0  smoke     1.997    0.032    0.047
+    1     ht     3.370    0.047    0.047
+    2    lwt     0.987    0.040    0.047
     """
     own = require_fit(model, "add_each").design.formula
     right, added, cautions = own.with_terms(own.terms).right, {}, []

@@ -40,6 +40,7 @@ from rglm.report.roc import roc
 from rglm.report.summary import printed_fit, summary
 from rglm.report.tables.estimates import (
     mean_differences,
+    mean_ratios,
     odds_ratios,
     rate_ratios,
     risk_differences,
@@ -106,6 +107,7 @@ class PublicFit(Fit):
     lincom = lincom
     logLik = logLik
     mean_differences = mean_differences
+    mean_ratios = mean_ratios
     model_frame = model_frame
     model_matrix = model_matrix
     nobs = nobs

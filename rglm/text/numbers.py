@@ -31,8 +31,8 @@ def fixed(value: float, digits: int, style: Style) -> str:
 
 
 def count(value: float, style: Style) -> str:
-    """A number of people or events; only weighted ones have a decimal."""
-    return fixed(value, 0 if math.isclose(value, round(value), abs_tol=1e-6) else 1, style)
+    """A number of people or events. A mean over imputations is rounded."""
+    return fixed(value, 0, style)
 
 
 def percent(share: float, style: Style) -> str:

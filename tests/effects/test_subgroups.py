@@ -22,7 +22,7 @@ def r(recorded):
 
 
 def compared(table):
-    return table.to_frame().query("~reference")
+    return table.to_frame().query("~reference and by.notna()")
 
 
 def study(size=900, seed=0):
@@ -216,7 +216,7 @@ def test_a_subgroup_says_when_its_method_differs():
     data["y"] = np.where(data.g, generator.binomial(6, 0.5, 400), generator.negative_binomial(1, 0.2, 400))
     with pytest.warns(RglmWarning, match="subgroup g: 1.*theta is infinite"):
         table = rglm.rate_ratios(rglm.glm_nb("y ~ x", data), by="g")
-    assert [bool(row.cells[3].notes) for row in table.grid.rows] == [False, False, True]
+    assert [bool(row.cells[3].notes) for row in table.grid.rows] == [False, False, False, True]
     assert "so this is Poisson regression" in str(table)
 
 

@@ -126,6 +126,17 @@ def test_it_prints_in_a_terminal_and_a_notebook(fit):
         assert "I(age &lt; 50)" in shown._repr_html_()
 
 
+def test_an_added_term_is_as_in_the_model_that_holds_it(fit, table):
+    screen, whole = rglm.add_each(fit("x"), "~ smoke + g"), fit("x + g")
+    numbers = ["estimate", "conf_low", "conf_high"]
+    added = tidy(screen, conf_int=True).set_index("term").filter(regex="(^|:)g", axis=0)
+    assert len(added) >= 2
+    assert_allclose(
+        added[numbers], tidy(whole, conf_int=True).set_index("term").loc[added.index, numbers], rtol=1e-5
+    )
+    assert_allclose(table(screen, include="g")[numbers], table(whole, include="g")[numbers], rtol=1e-5)
+
+
 def test_tables_agree_with_intervals_tests_and_crude_fits(fit, table):
     m = fit()
     rows = table(m, crude=True).set_index(["model", "term"]).sort_index(kind="stable")

@@ -68,7 +68,7 @@ def test_printed_limits_exclude_the_null_exactly_when_the_true_ones_do():
 
 
 def test_counts_and_shares():
-    assert [numbers.count(n, NEJM) for n in (9999, 12345, 7.25)] == ["9999", "12,345", "7.2"]
+    assert [numbers.count(n, NEJM) for n in (9999, 12345, 7.25)] == ["9999", "12,345", "7"]
     assert [numbers.percent(p, JAMA) for p in (0, 1e-4, 0.9999, 1)] == ["0.0", "<0.1", ">99.9", "100.0"]
 
 

@@ -12,7 +12,6 @@ from rglm.fit.kind import Scale
 from rglm.fit.require import means_of, require_fit
 from rglm.fit.supply import Lacks
 from rglm.inference.intervals.contrasts import Method
-from rglm.inference.overdispersion import refuse_overdispersion
 
 _STANDARDISED = (
     "Risks are standardised to the analysed sample from a logistic model; they do not apply to a "
@@ -67,7 +66,6 @@ class Measure:
                 f"{self.function}() needs {self.needs}, but this model is {model.kind.distribution} with the "
                 f"{model.kind.link} link. Refit it{others[0] if others else ''}."
             )
-        refuse_overdispersion(model)
         if ci == "profile" and route.standardised:
             raise RglmError(f"A standardised {self.scale.value} has no profile interval. Leave out ci.")
         likelihood = model.likelihood
@@ -118,4 +116,7 @@ RISK_DIFFERENCE = Measure(
 MEAN_DIFFERENCE = Measure(
     "mean_differences", Scale.MEAN_DIFFERENCE, None, "a gaussian model with the identity link"
 )
-MEASURES = (ODDS_RATIO, RISK_RATIO, RATE_RATIO, RISK_DIFFERENCE, MEAN_DIFFERENCE)
+MEAN_RATIO = Measure(
+    "mean_ratios", Scale.MEAN_RATIO, None, "a model of measurements, such as Gamma, with the log link"
+)
+MEASURES = (ODDS_RATIO, RISK_RATIO, RATE_RATIO, RISK_DIFFERENCE, MEAN_DIFFERENCE, MEAN_RATIO)

@@ -90,7 +90,10 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
-    """One exposure in one model, where each of `by` is at its `stratum`."""
+    """One exposure in one model, where each of `by` is at its `stratum`.
+
+    An added term has a fit of its own, whose rows `total` counts.
+    """
 
     exposure: Exposure
     by: tuple[Exposure, ...]
@@ -100,6 +103,7 @@ class Panel:
     trend: Trend | None = None
     interaction: Interaction = field(default_factory=Interaction)
     refit: Refit = field(default_factory=Refit)
+    total: Counts | None = None
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,8 @@ class Series:
 
     `ungrouped` counts those who lack a value of each column that forms subgroups, and `unmatched` those in
     sets that lack a case or a control. A model that is `narrowed` was refitted on the rows that it shares
-    with others, and its `exclusions` counts the rest as incomplete.
+    with others, and its `exclusions` counts the rest as incomplete. One that is `screened` shows terms that
+    were each added to the model alone.
     """
 
     name: str
@@ -137,6 +142,7 @@ class Series:
     ungrouped: dict[str, int]
     panels: list[Panel]
     crude: bool = False
+    screened: bool = False
 
     @property
     def is_weighted(self) -> bool:
@@ -168,6 +174,7 @@ def as_frame(all_series: list[Series]) -> pd.DataFrame:
             "p_term": panel.p_term,
             "p_interaction": panel.interaction.p_value,
             "p_trend": panel.trend.p_value if panel.trend else np.nan,
+            **({"n_term": panel.total.n} if panel.total else {}),
         }
         for series in all_series
         for panel in series.panels

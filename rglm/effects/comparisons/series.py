@@ -1,24 +1,28 @@
 """Chooses the fits and the exposures of each column of estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from rglm.caching import cached_property
 from rglm.effects.comparisons.common_rows import Shared, on_common_rows
 from rglm.effects.comparisons.counts import count
 from rglm.effects.comparisons.panels import PanelFinder
-from rglm.effects.comparisons.results import Analysis, Counts, Panel, Series
+from rglm.effects.comparisons.results import Analysis, Counts, Panel, Refit, Series
 from rglm.effects.exposures.exposure import Exposure, Plan
 from rglm.effects.exposures.reader import ExposureReader
 from rglm.effects.exposures.request import Request
 from rglm.effects.exposures.subgroups import Grouping, crude_terms, grouping_of
 from rglm.effects.exposures.trends import refuse_untested, scores_for
+from rglm.effects.screening import AddedTerm, Screen
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.fit.fit import Fit
 from rglm.fit.update import update
 from rglm.formula.terms import Terms
 
 _MOST_LINES = 10_000
+Entry = TypeVar("Entry")
 
 
 def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> list[Series]:
@@ -30,12 +34,11 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
         shared = [Shared(model, model.frame.exclusions) for model in models]
     quartiles: dict[str, list[float]] = {}
     cautions: list[str] = []
-    columns = [
-        _Column(replace(analysis, model=each.model), request, null, quartiles, cautions)
-        for analysis, each in zip(analyses, shared, strict=True)
-    ]
+    columns: list[_Column] = []
+    for analysis, each, screen in zip(analyses, shared, request.screens, strict=True):
+        parts = replace(analysis, model=each.model), request, null, quartiles, cautions
+        columns.append(_Column(*parts) if screen is None else _ScreenColumn(*parts, screen=screen))
     _check_names(request, [exposure for column in columns for exposure in column.exposures])
-    refuse_untested(request, [exposure for column in columns for exposure in column.finder.scores])
     names = request.names or (
         [f"Model {k}" for k in range(1, len(columns) + 1)] if columns[1:] else ["Adjusted"]
     )
@@ -44,13 +47,16 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
             new = [remark for remark in each.model.remarks if remark not in model.remarks]
             cautions += [f"In {name}, on the rows that the models share: {remark}" for remark in new]
     found = [column.series(name, each) for column, name, each in zip(columns, names, shared, strict=True)]
+    refuse_untested(request, [exposure for column in columns for exposure in column.tested])
     if not any(series.panels for series in found):
         raise RglmError(
             "There is nothing to show: the model has no variable"
             + (f" other than {listing(request.by)}, which forms the subgroups." if request.by else ".")
         )
     if request.crude:
-        found.insert(0, replace(found[-1], name="Crude", panels=_crude_panels(columns), crude=True))
+        found.insert(
+            0, replace(found[-1], name="Crude", panels=_crude_panels(columns), crude=True, screened=False)
+        )
     for caution in dict.fromkeys(cautions):
         warn(caution)
     return found
@@ -65,23 +71,23 @@ def _crude_panels(columns: list["_Column"]) -> list[Panel]:
             "Make a table for each, or leave out crude."
         )
     # Where several models hold a variable, the last is as a rule the fullest, and lends its rows.
-    sources = {_identity(plan): (column, plan) for column in columns for plan in column.plans}
-    by_variable = models[-1].rows.source.each(
-        lambda source: source[0].crude_panels(source[1]), list(sources.values()), "Fitting crude models"
-    )
+    jobs = {identity: job for column in columns for identity, job in column.crude_jobs().items()}
+    by_variable = models[-1].rows.source.each(lambda job: job(), list(jobs.values()), "Fitting crude models")
     return [panel for group in by_variable for panel in group]
 
 
 def _identity(plan: Plan) -> tuple[object, ...]:
-    return plan.exposure.identity, *(modifier.name for modifier in plan.modifiers)
+    return plan.exposure.identity, plan.exposure.with_step, *(modifier.name for modifier in plan.modifiers)
 
 
 def _check_names(request: Request, exposures: list[Exposure]) -> None:
+    added = {label: term for screen in request.screens if screen for label, term in screen.added.items()}
     known = {key for exposure in exposures for key in exposure.keys}
+    known.update(*(term.keys for term in added.values()))
     frame = request.models[0].frame
     if frame.data is not None or request.data is not None:
         request.wording.warn_of_misspellings(known, frame.column_names(request.data))
-    names = dict.fromkeys(exposure.name for exposure in exposures)
+    names = dict.fromkeys([*(exposure.name for exposure in exposures), *added])
     for argument in ("include", "reference", "per", "at", "trend"):
         for key in getattr(request, argument):
             if key not in known:
@@ -93,13 +99,17 @@ def _check_names(request: Request, exposures: list[Exposure]) -> None:
 
 @dataclass(frozen=True)
 class _Column:
-    """One model of a table. All share the `quartiles` at which curves are shown, and the `cautions`."""
+    """One model of a table. All share the `quartiles` at which curves are shown, and the `cautions`.
+
+    If a term was `added` to the model, only the variables with those labels are shown.
+    """
 
     analysis: Analysis
     request: Request
     null: float
     quartiles: dict[str, list[float]]
     cautions: list[str]
+    added: frozenset[str] = frozenset()
 
     @cached_property
     def exposures(self) -> list[Exposure]:
@@ -111,6 +121,8 @@ class _Column:
         model, plans = self.analysis.model, []
         for exposure in self.exposures:
             if self.request.include and not set(exposure.keys) & set(self.request.include):
+                continue
+            if self.added and self.added.isdisjoint(exposure.variable.labels):
                 continue
             terms = model.design.formula.terms
             beside = {label for term in terms if set(term) & set(exposure.variable.labels) for label in term}
@@ -147,14 +159,21 @@ class _Column:
         }
         return PanelFinder(self.analysis, request.level, self.null, request.data, scores, self.cautions)
 
+    @property
+    def tested(self) -> list[Exposure]:
+        """Those that get a test for trend."""
+        return list(self.finder.scores)
+
+    @cached_property
+    def total(self) -> Counts:
+        return Counts.of(count(self.analysis.model, self.analysis.counting, [()])[0].tolist())
+
+    def panels(self) -> list[Panel]:
+        return self._panels_of(self.analysis.model, self.plans, "")
+
     def series(self, name: str, shared: Shared) -> Series:
-        model, counting = self.analysis.model, self.analysis.counting
-        total = Counts.of(count(model, counting, [()])[0].tolist())
+        model, counting, total = self.analysis.model, self.analysis.counting, self.total
         everyone = count(model, replace(counting, matched=False), [()])[0][0] if counting.matched else total.n
-        if self.request.by:
-            panels = self._by_subgroup(model.design.formula, self.plans)
-        else:
-            panels = self.finder.in_everyone(model, self.plans)
         return Series(
             name,
             self.analysis,
@@ -164,24 +183,21 @@ class _Column:
             shared.narrowed,
             unmatched=everyone - total.n,
             ungrouped={each.exposure.heading: each.missing for each in self.groupings if each.missing},
-            panels=panels,
+            panels=self.panels(),
         )
 
-    def crude_panels(self, plan: Plan) -> list[Panel]:
+    def crude_jobs(self) -> dict[object, Callable[[], list[Panel]]]:
+        """By what each shows, since several models may hold one variable."""
+        return {_identity(plan): partial(self._crude_panels, plan) for plan in self.plans}
+
+    def _crude_panels(self, plan: Plan) -> list[Panel]:
         model = self.analysis.model
         terms, place = crude_terms(model.design.formula, plan), f"the crude fit of {plan.exposure.name}"
         if self.request.rows == "own" and model.frame.exclusions.incomplete:
             own = replace(self, analysis=replace(self.analysis, model=self._on_own_rows(terms, place)))
-            model, terms = own.analysis.model, own.analysis.model.design.formula
             plans = [each for each in own.plans if each.exposure.name == plan.exposure.name]
-            return (
-                own._by_subgroup(terms, plans)
-                if self.request.by
-                else own.finder.in_everyone(model, plans, place)
-            )
-        if self.request.by:
-            return self._by_subgroup(terms, [plan])
-        return self.finder.in_everyone(
+            return own._panels_of(own.analysis.model, plans, place)
+        return self._panels_of(
             model.refit(terms.with_terms(terms.terms), data=self.request.data), [plan], place
         )
 
@@ -195,11 +211,99 @@ class _Column:
                 f'With rows="own", {place} goes back to the table for its rows. {error}'
             ) from None
 
-    def _by_subgroup(self, terms: Terms, plans: list[Plan]) -> list[Panel]:
-        """The panels of each exposure in turn, by each grouping."""
+    def _panels_of(self, fit: Fit, plans: list[Plan], place: str) -> list[Panel]:
+        """The panels of each exposure in turn: in everyone, and then by each grouping."""
+        if not self.request.by:
+            return self.finder.in_everyone(fit, plans, place)
         panels: dict[Exposure, list[Panel]] = {plan.exposure: [] for plan in plans}
         for grouping in self.groupings:
             if inner := [inside for plan in plans if (inside := grouping.inside(plan))]:
-                for plan, found in zip(inner, self.finder.in_subgroups(terms, grouping, inner), strict=True):
+                by_plan = self.finder.in_subgroups(fit.design.formula, grouping, inner)
+                for plan, found in zip(inner, by_plan, strict=True):
                     panels[plan.exposure] += found
+        # An exposure in an interaction has no one estimate for everyone.
+        whole = [plan for plan in plans if panels[plan.exposure] and not plan.modifiers]
+        for overall in self.finder.in_everyone(fit, whole, place):
+            panels[overall.exposure].insert(0, overall)
         return [panel for group in panels.values() for panel in group]
+
+
+class _Added(NamedTuple):
+    """What is kept of one added term's column, without its rows."""
+
+    panels: list[Panel]
+    tested: list[Exposure]
+    identities: list[object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ScreenColumn(_Column):
+    """A model that is not shown itself, but with each term of a `screen`. They are fitted one at a time."""
+
+    screen: Screen
+
+    @property
+    def tested(self) -> list[Exposure]:
+        return [exposure for each in self._added.values() for exposure in each.tested]
+
+    def panels(self) -> list[Panel]:
+        return [panel for each in self._added.values() for panel in each.panels]
+
+    def series(self, name: str, shared: Shared) -> Series:
+        return replace(super().series(name, shared), screened=True)
+
+    def crude_jobs(self) -> dict[object, Callable[[], list[Panel]]]:
+        def crude(label: str, identity: object) -> list[Panel]:
+            return self._with(label).crude_jobs()[identity]()
+
+        return {
+            identity: partial(crude, label, identity)
+            for label, each in self._added.items()
+            for identity in each.identities
+        }
+
+    @cached_property
+    def _added(self) -> dict[str, _Added]:
+        found, include = {}, set(self.request.include)
+        for label, term in self.screen.added.items():
+            if not include or include & term.keys:
+                column = self._with(label)
+                refit = Refit.of(column.analysis.model)
+                panels = [
+                    panel if self.request.by and panel.by else replace(panel, total=column.total, refit=refit)
+                    for panel in column.panels()
+                ]
+                found[label] = _Added(panels, column.tested, list(column.crude_jobs()))
+        return found
+
+    def _with(self, label: str) -> _Column:
+        term = self.screen.added[label]
+        fit = self.screen.fit(term, self.analysis.model, self.request.data)
+        if remark := fit.overdispersion:
+            raise RglmError(f"With {label}: {remark}")
+        analysis, request = replace(self.analysis, model=fit), self._request_for(term)
+        return _Column(analysis, request, self.null, self.quartiles, self.cautions, frozenset(term.variables))
+
+    def _request_for(self, term: AddedTerm) -> Request:
+        """Where a column is added as a number and in categories, each takes the arguments that suit it."""
+        request = replace(
+            self.request, data=self.screen.data if self.request.data is None else self.request.data
+        )
+        others = self._keys[not term.is_categorical]
+
+        def without_others(given: Mapping[str, Entry]) -> dict[str, Entry]:
+            return {key: entry for key, entry in given.items() if key not in others & term.keys}
+
+        if term.is_categorical:
+            return replace(request, per=without_others(request.per), at=without_others(request.at))
+        wording = replace(request.wording, levels=without_others(request.wording.levels))
+        return replace(request, reference=without_others(request.reference), wording=wording)
+
+    @cached_property
+    def _keys(self) -> dict[bool, set[str]]:
+        """Those of the terms that are categorical, and of those that are not."""
+        terms = self.screen.added.values()
+        return {
+            kind: {key for term in terms if term.is_categorical is kind for key in term.keys}
+            for kind in (False, True)
+        }

@@ -6,6 +6,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any, Literal
 
+from rglm.effects.screening import Screen
 from rglm.effects.trend import LevelScores
 from rglm.errors import RglmError, require_choice
 from rglm.fit.fit import Fit
@@ -19,9 +20,11 @@ class Request:
     """`trend` has the scores of each variable, None being the default ones.
 
     With `trend_where_graded` its variables were not named for it, so those that can have none are passed by.
+    Each of the `models` may be the one to which one of the `screens` adds its terms.
     """
 
     models: tuple[Fit, ...]
+    screens: tuple[Screen | None, ...]
     crude: bool
     include: tuple[str, ...]
     wording: Wording
@@ -41,7 +44,7 @@ class Request:
 
 
 def read_request(
-    *models: Fit,
+    *models: Fit | Screen,
     crude: bool = False,
     include: str | Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
@@ -92,7 +95,8 @@ def read_request(
         if not isinstance(step, Real) or not isfinite(step) or step == 0:
             raise RglmError(f"per[{name!r}] must be a number other than 0, such as 10, not {step!r}.")
     return Request(
-        models=models,
+        models=tuple(each.model if isinstance(each, Screen) else each for each in models),
+        screens=tuple(each if isinstance(each, Screen) else None for each in models),
         crude=crude,
         include=included,
         wording=Wording.given(labels, levels),

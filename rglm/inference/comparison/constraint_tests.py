@@ -23,6 +23,8 @@ def constraint_test(model: Fit, constraints: Floats, method: Method) -> Test:
     test = joint_tests(model, [constraints], method)[0]
     if method == "wald" or model.likelihood is None:
         return test if model.estimates.variance.is_model_based else replace(test, name=f"Robust {test.name}")
+    if test.denominator_df < inf:
+        return test
     return Test.of_chi_squared(test.name, test.statistic, test.df, model.likelihood.df)
 
 

@@ -80,7 +80,7 @@ def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
         if (infinite := _beyond_wald(model, contrasts)).any():
             p[infinite] = p_values(model, replace(contrasts, estimable=infinite), "profile")[infinite]
         return p
-    return two_sided_p(likelihood_roots(model, contrasts), np.inf)
+    return two_sided_p(likelihood_roots(model, contrasts), _likelihood_of(model).profile_df)
 
 
 def likelihood_roots(model: Fit, contrasts: Contrasts) -> Floats:
@@ -115,7 +115,9 @@ def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Te
     name = "Penalised likelihood-ratio" if likelihood.penalised else "Likelihood-ratio"
     found = model.rows.source.each(likelihood.under, hypotheses, "Testing")
     return [
-        Test(name, float(likelihood.scaled(submodel.rise)), len(constraints))
+        Test.of_chi_squared(
+            name, float(likelihood.scaled(submodel.rise)), len(constraints), likelihood.profile_df
+        )
         for submodel, constraints in zip(found, hypotheses, strict=True)
     ]
 

@@ -41,6 +41,10 @@ def method_for(scale: Scale, distribution: str, family: Family, rows: Rows, vari
         case Scale.RATE_RATIO if is_log_linear(family):
             name = distribution.partition("(")[0].capitalize().replace("Quasipoisson", "Quasi-Poisson")
             return f"{name} regression."
+        case Scale.MEAN_RATIO if natural_scale(family, rows) in (Scale.MEAN_RATIO, Scale.RATE_RATIO):
+            if family.models_counts and rows.source.empty.offset is not None:
+                return None
+            return "Ratios of arithmetic means, from a model with the log link."
         case Scale.RISK_DIFFERENCE if is_proportion and link.additive:
             return "Binomial regression with the identity link."
         case Scale.MEAN_DIFFERENCE if link.additive and not is_proportion:

@@ -25,7 +25,7 @@ def cluster_rows(by_column: Mapping[int, Series], width: int, request: Request) 
     levels: dict[str, dict[str, dict[int, str]]] = {}
     for column, series in by_column.items():
         model = series.analysis.model
-        if not series.crude and not isinstance(model.solution.cluster_effects, Lacks):
+        if not (series.crude or series.screened) and not isinstance(model.solution.cluster_effects, Lacks):
             for level, label, text in _lines(model, request.style):
                 heading = request.wording.heading(Name(level), model.frame.labels)
                 levels.setdefault(heading, {}).setdefault(label, {})[column] = text

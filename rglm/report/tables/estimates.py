@@ -10,7 +10,8 @@ from rglm.effects.comparisons.measures import Measure
 from rglm.effects.comparisons.results import as_frame
 from rglm.effects.comparisons.series import find_series
 from rglm.effects.exposures.request import Request, read_request
-from rglm.report.tables.estimates_layout import EstimatesLayout
+from rglm.inference.overdispersion import refuse_overdispersion
+from rglm.report.tables.estimates_layout import EstimatesLayout, without_repeated_crude
 from rglm.report.tables.table import ForestPlot, JournalTable
 
 Arguments = ParamSpec("Arguments")
@@ -39,8 +40,14 @@ def _taking(
 
 def _table(measure: Measure, request: Request) -> JournalTable:
     analyses = [measure.analysis(model, request.ci) for model in request.models]
+    for model, screen in zip(request.models, request.screens, strict=True):
+        if screen is None:  # Otherwise the model is not shown, and each term's own fit is checked.
+            refuse_overdispersion(model)
     series = find_series(analyses, request, measure.null)
-    layout, title = EstimatesLayout(series, measure, request), measure.heading(request.level, in_full=True)
+    layout, title = (
+        EstimatesLayout(without_repeated_crude(series), measure, request),
+        measure.heading(request.level, in_full=True),
+    )
     grid = layout.grid()
     plot = ForestPlot(
         grid, f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null
@@ -59,7 +66,8 @@ def odds_ratios(request: Request) -> JournalTable:
     Parameters
     ----------
     *models
-        Fits with the logit link. Several stand side by side.
+        Fits with the logit link. Several stand side by side. The result of `add_each` may take a fit's
+        place, and shows its added terms.
     crude : bool
         Add each variable's unadjusted estimate, fitted on the adjusted model's rows unless `rows="own"`.
     include : str or list of str
@@ -76,8 +84,8 @@ def odds_ratios(request: Request) -> JournalTable:
         where it is a modifier: `{"bmi": [22, 18, 30]}`. The default is the quartiles. A date is written
         as "2020-12-31".
     by : str or list of str
-        Columns, or expressions such as "age >= 65", within whose levels the model is refitted. The
-        p-value for interaction tests that the subgroups' estimates are equal.
+        Columns, or expressions such as "age >= 65", within whose levels the model is refitted, after
+        a row for everyone. The p-value for interaction tests that the subgroups' estimates are equal.
     trend : str, list of str, dict or True
         The variables that get a p-value for trend across their levels. A dict gives each one's scores, or
         "median" for the medians within a `cut`: `{"dose": [0, 5, 20], "bmi": "median"}`. True stands for
@@ -177,3 +185,18 @@ def mean_differences(request: Request) -> JournalTable:
     [0.0, -284.0]
     """
     return _table(measures.MEAN_DIFFERENCE, request)
+
+
+@_taking(read_request)
+def mean_ratios(request: Request) -> JournalTable:
+    """A journal table of ratios of means, from a log link on measurements such as costs.
+
+    They are ratios of arithmetic means. The arguments are those of `odds_ratios`.
+
+    Examples
+    --------
+    >>> m = glm("bwt ~ smoke", Gamma(link="log"), load_data("birthwt"))
+    >>> mean_ratios(m).to_frame().estimate.round(2).tolist()
+    [1.0, 0.91]
+    """
+    return _table(measures.MEAN_RATIO, request)

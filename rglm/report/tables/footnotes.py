@@ -45,7 +45,7 @@ def of_models(all_series: Sequence[Series], request: Request) -> Notes:
     same_people, same_method = len(set(people)) == 1, len(set(methods)) == 1 < len(methods)
     columns = [_crude(series, fitted, request) for series in all_series if series.crude]
     for series, who, how in zip(fitted, people, methods, strict=True):
-        sentences = ["" if same_people else who, *_adjustment(series, request), "" if same_method else how]
+        sentences = ["" if same_people else who, *_adjustment(series), "" if same_method else how]
         columns.append(sentences)
     remarks = [people[0] if same_people else "", methods[0] if same_method else ""]
     return Notes(list(_paragraph(remarks)), [_paragraph(each) for each in columns], same_people)
@@ -114,6 +114,10 @@ def _caveats(series: Series, request: Request) -> list[str]:
     model, sentences = series.analysis.model, []
     if series.narrowed:
         sentences.append("The models are fitted on the rows that they share.")
+    if series.screened:
+        has_gaps = any(panel.total and panel.total.n != series.total.n for panel in series.panels)
+        rows = ", fitted on those of these rows in which it is known" if has_gaps else ""
+        sentences.append(f"Each variable shown has a model of its own{rows}.")
     if series.is_weighted:
         sentences.append("Counts are unweighted and estimates are weighted.")
     for grouping, lacking in series.ungrouped.items():
@@ -124,7 +128,7 @@ def _caveats(series: Series, request: Request) -> list[str]:
         headings = {name: request.wording.heading(Name(name), frame.labels) for name in frame.rows.columns}
         sentences += imputed(model.imputation, headings, frame.positions, request.style)
     if (imputations := len(model.single_fits)) > 1:
-        sentences.append(f"Counts are means over {imputations} imputed data sets.")
+        sentences.append(f"Counts are rounded means over {imputations} imputed data sets.")
     return sentences
 
 
@@ -205,17 +209,18 @@ def _dropped(series: Series) -> list[Exposure]:
     return [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
 
 
-def adjusted_for(series: Series, request: Request) -> list[str]:
+def adjusted_for(series: Series) -> list[str]:
     """The headings of the variables for which some estimate of a column is adjusted."""
     shown, dropped = {panel.exposure for panel in series.panels}, _dropped(series)
-    # The one column that forms the subgroups is constant in each.
-    kept = [each for each in series.exposures if each not in dropped and (each.name,) != request.by]
+    kept = [each for each in series.exposures if each not in dropped]
+    if series.screened:
+        return [each.heading for each in kept]
     return [each.heading for each in kept if shown != {each}] if kept[1:] else []
 
 
-def _adjustment(series: Series, request: Request) -> list[str]:
+def _adjustment(series: Series) -> list[str]:
     """Sentences on what a column of estimates was adjusted for."""
-    if others := adjusted_for(series, request):
+    if others := adjusted_for(series):
         sentences = [f"Adjusted for {_listed(others)}."]
     else:
         sentences = [
@@ -224,7 +229,7 @@ def _adjustment(series: Series, request: Request) -> list[str]:
     if dropped := _dropped(series):
         names = _listed([exposure.heading for exposure in dropped])
         sentences.append(f"Left out as constant or collinear with other variables: {names}.")
-    if not request.by and Refit.of(series.analysis.model).on_boundary:
+    if not series.screened and Refit.of(series.analysis.model).on_boundary:
         sentences.append(_BOUNDARY)
     return sentences
 
@@ -272,8 +277,24 @@ def _intervals(analysis: Analysis, *, counts: bool) -> str:
     return f"Firth's method. {name}{basis}." if firth else f"{name}{basis}."
 
 
-def test(analysis: Analysis) -> str:
+def name_of_test(analysis: Analysis, panels: Sequence[Panel] = ()) -> str:
+    """The name of the test of these panels' whole terms, or else of a single comparison."""
+    return _test_name(analysis, {_coefficients(analysis, panel) == 1 for panel in panels} or {True})
+
+
+def _coefficients(analysis: Analysis, panel: Panel) -> int:
+    """How many a variable has in one stratum."""
+    exposure = panel.exposure
+    own = [term for term in exposure.variable.terms if set(term.variables) <= set(exposure.variable.labels)]
+    columns = sum(len(term.columns) for term in own) if exposure.kind == "values" else len(exposure.others)
+    return columns * len(analysis.model.estimates.parameters.equations)
+
+
+def _test_name(analysis: Analysis, are_single: set[bool]) -> str:
+    """`are_single` says whether the tests are of one coefficient, of several, or some of each."""
     likelihood = analysis.model.likelihood
+    if analysis.method == "profile" and likelihood and math.isfinite(likelihood.profile_df):
+        return "Likelihood-ratio F test"
     if analysis.method == "profile":
         return (
             "Penalised likelihood-ratio test"
@@ -281,7 +302,9 @@ def test(analysis: Analysis) -> str:
             else "Likelihood-ratio test"
         )
     if analysis.model.estimates.variance.errors is Errors.SURVEY:
-        return "Rao-Scott test"
+        if len(are_single) > 1:
+            return "Design-based t test (Rao-Scott test for several coefficients)"
+        return "Design-based t test" if True in are_single else "Rao-Scott test"
     return "Wald test" if likelihood is None or math.isinf(likelihood.df) else "F test"
 
 
@@ -294,18 +317,26 @@ def trend(found: Trend, analysis: Analysis, style: Style) -> str:
         else listing([numbers.quantity(score, style) for score in values], 12) + "."
     )
     scale = " in the log odds" if analysis.standardised else ""
-    return f"{test(analysis)} for linear trend{scale}, with the levels scored {scores}"
+    name = _test_name(analysis, {found.test.df == 1})
+    return f"{name} for linear trend{scale}, with the levels scored {scores}"
 
 
-def interaction_test(analysis: Analysis, request: Request) -> str:
+def interaction_test(series: Series, request: Request) -> str:
+    analysis = series.analysis
+    are_single = {
+        _coefficients(analysis, panel) == 1 and math.prod(len(by.probes) for by in panel.by) == 2
+        for panel in series.panels
+        if panel.by
+    }
+    name = _test_name(analysis, are_single)
     if request.by:
-        name = "Robust Wald test" if needs_robust_test(analysis.model) else test(analysis)
+        name = "Robust Wald test" if needs_robust_test(analysis.model) else name
         several = analysis.standardised and analysis.outcomes[1:]
         return (
             f"{name} that the subgroups' estimates are equal, in one model in which every term differs by "
             f"subgroup{'; the least over the categories, with a Bonferroni correction' if several else ''}."
         )
-    return f"{test(analysis)} of the product terms in one model of all strata."
+    return f"{name} of the product terms in one model of all strata."
 
 
 def left_out(panel: Panel) -> tuple[str, ...]:

@@ -85,7 +85,7 @@ def test_a_curve_is_shown_at_its_quartiles_and_tested_whole(r):
 
 
 def test_subgroups_are_refitted(r):
-    rows = compared(odds_ratios(fit(ADJUSTED), include="smoke", by="ui"))
+    rows = compared(odds_ratios(fit(ADJUSTED), include="smoke", by="ui"))[1:]
     assert_allclose(rows[NUMBERS], r["subgroups"], rtol=1e-6)
     assert rows[["events", "n"]].to_numpy().tolist() == [[23, 61], [7, 13]]
 
@@ -231,8 +231,8 @@ def test_the_outcomes_footnote_gives_the_event(outcome, options, said):
 @pytest.mark.parametrize(
     ("formula", "arguments", "options", "headings"),
     [
-        ("low ~ smoke", {}, {"crude": True}, ["Crude OR", "Unadjusted OR"]),
-        ("low ~ smoke + ui", {}, {"by": "ui"}, ["OR"]),
+        ("low ~ smoke", {}, {"crude": True}, ["Unadjusted OR"]),
+        ("low ~ smoke + ui", {}, {"by": "ui"}, ["Adjusted OR"]),
         ("low ~ smoke + I(0 * age)", {}, {}, ["OR"]),
         ("low ~ smoke", {"weights": "lwt / 7"}, {}, ["Weighted OR"]),
         (
