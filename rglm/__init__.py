@@ -9,6 +9,7 @@ from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
 from rglm.effects.propensity import ipw
 from rglm.effects.screening import add_each
+from rglm.effects.standardised.attributable import attributable_fraction
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
 from rglm.engine.optimise.control import glm_control
@@ -45,6 +46,7 @@ from rglm.models.multinomial.multinom import multinom
 from rglm.models.negative_binomial.glm_nb import glm_nb
 from rglm.models.ordinal.brant import brant
 from rglm.models.ordinal.polr import polr
+from rglm.models.survey.svrepdesign import svrepdesign
 from rglm.models.survey.svydesign import svydesign
 from rglm.models.survey.svyglm import svyglm
 from rglm.prediction.predict import fitted, predict
@@ -81,6 +83,7 @@ __all__ = [
     "add1",
     "add_each",
     "anova",
+    "attributable_fraction",
     "augment",
     "binomial",
     "brant",
@@ -146,6 +149,7 @@ __all__ = [
     "standardize",
     "step",
     "summary",
+    "svrepdesign",
     "svydesign",
     "svyglm",
     "table_one",

@@ -24,6 +24,7 @@ from rglm.fit.fitted_rows import FittedRows
 from rglm.fit.foresight import mending, unforeseen
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means
+from rglm.fit.perturbed import replicate_covariance
 from rglm.fit.pooling import are_stacked, check_coding, mean_outcome, recoded
 from rglm.fit.remarks import fit_remarks
 from rglm.fit.supply import Lacks
@@ -34,6 +35,7 @@ from rglm.variance.rubin import combine
 from rglm.variance.scores import Scores
 from rglm.variance.survey.design import SurveyDesign
 from rglm.variance.survey.linearised import survey_variance
+from rglm.variance.survey.replicates import ReplicateDesign
 from rglm.variance.variance import Errors
 from rglm.version import VersionStamp
 
@@ -170,6 +172,10 @@ class Fit:
         else:
             positions = self.frame.in_memory().positions
             variance = survey_variance(self.rows, solution.required_scores(), self.survey, positions)
+            if isinstance(self.survey, ReplicateDesign):
+                variance = replace(
+                    variance, covariance=replicate_covariance(solution, self.survey, positions)
+                )
         return Estimates(solution.parameters, maximum.theta, variance, maximum.separation)
 
     @property

@@ -238,6 +238,11 @@ class Solution(ABC):
         """For robust, clustered and survey errors."""
         return Lacks("This model has only its own standard errors.")
 
+    @property
+    def unit_scores(self) -> Scores:
+        """Those behind its robust or survey errors. They may mean something only when summed by cluster."""
+        return self.required_scores()
+
     def required_scores(self) -> Scores:
         if isinstance(scores := self.scores, Lacks):
             raise RglmError(scores.reason)

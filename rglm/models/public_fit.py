@@ -14,6 +14,7 @@ from rglm.diagnostics.residuals import residuals
 from rglm.effects.additive_interaction import reri
 from rglm.effects.propensity import ipw
 from rglm.effects.screening import add_each
+from rglm.effects.standardised.attributable import attributable_fraction
 from rglm.effects.standardised.standardize import standardize
 from rglm.effects.trend import trend_test
 from rglm.errors import FieldError, RglmError
@@ -87,6 +88,7 @@ class PublicFit(Fit):
     add1 = add1
     add_each = add_each
     anova = anova
+    attributable_fraction = attributable_fraction
     augment = augment
     classification = classification
     coef = coef

@@ -10,6 +10,7 @@ from scipy import linalg
 from rglm.arrays import Bools, Floats, Ints
 from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
+from rglm.effects.standardised.population import Among, NewPopulation, Population
 from rglm.effects.standardised.sampling import covariance_of_means, effective_sizes
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rank import prior_gram
@@ -22,7 +23,6 @@ from rglm.variance.rubin import pool_variances
 from rglm.variance.variance import Variance
 
 Change: TypeAlias = Callable[[Frame], Frame]
-Among: TypeAlias = Callable[[Frame], Bools]
 
 # With less of its variance than this beyond assessing, a mean's error is short by under 3%.
 _SLIGHT_SHARE = 0.05
@@ -60,14 +60,22 @@ def is_at_limit(risks: Floats) -> Bools:
 
 
 def standardised_means(
-    model: Fit, changes: Sequence[Change], groups: Sequence[Among | None] = (None,), category: int = 0
+    model: Fit,
+    changes: Sequence[Change],
+    groups: Sequence[Among | None] = (None,),
+    category: int = 0,
+    new: NewPopulation | None = None,
 ) -> Standardised:
-    """Over all rows, or over each of some separate groups of them.
+    """Over all rows, over each of some separate groups of them, or over a `new` population.
 
     The variance is that of the coefficients plus that of drawing the covariates. The callables are sent to
     the rows, so they must not capture the model.
     """
-    first, *others = found = [_of_one_fit(fit, changes, groups, category) for fit in model.single_fits]
+    found = []
+    for fit in model.single_fits:
+        populations = [Population(fit.rows, among) for among in groups] if new is None else [new.of(fit)]
+        found.append(_of_one_fit(fit, changes, populations, category))
+    first, *others = found
     if not others:
         return first
     means = np.array([each.means for each in found])
@@ -82,14 +90,19 @@ def standardised_means(
 
 
 def _of_one_fit(
-    model: Fit, changes: Sequence[Change], groups: Sequence[Among | None], category: int
+    model: Fit, changes: Sequence[Change], groups: Sequence[Population], category: int
 ) -> Standardised:
     estimates, count = model.estimates, len(changes)
     predict = _Predictions(
-        model.design, means_of(model, "standardize"), estimates.without_rows(), changes, category
+        model.design,
+        means_of(model, "standardize"),
+        estimates.without_rows(),
+        changes,
+        category,
+        groups[0].origin == "fit",
     )
     means, gradients, assessed, sizes, spreads = zip(
-        *(_in_group(model, predict, among) for among in groups), strict=True
+        *(_in_group(model, predict, group) for group in groups), strict=True
     )
     own_sums = np.eye(count)
     own_sums[:, 0] = 1
@@ -107,10 +120,10 @@ def _from_first(values: Floats) -> Floats:
 
 
 def _in_group(
-    model: Fit, predict: "_Predictions", among: Among | None
+    model: Fit, predict: "_Predictions", population: Population
 ) -> tuple[Floats, Floats, Bools, Floats, Floats]:
     """The means, their derivatives in θ, whether each is assessed, its size, and the covariates' spread."""
-    count, lone = len(predict.changes), model.estimates.variance.lone
+    count, lone, among = len(predict.changes), model.estimates.variance.lone, population.among
 
     def sums(block: Block) -> tuple[object, object] | None:
         if (part := _part(block, among)[1]) is None:
@@ -120,7 +133,7 @@ def _in_group(
             (mean.value @ weights, rows.total_gradient(mean.slopes, weights)) for rows, mean in predict(part)
         ]
 
-    if not (found := model.rows.total(sums)) or not found[0] > 0:
+    if not (found := population.rows.total(sums)) or not found[0] > 0:
         nothing = np.full(count, np.nan)
         return (
             nothing,
@@ -143,7 +156,7 @@ def _in_group(
 
     assessed, sizes = known, np.full(count, np.nan)
     if lone is not None or is_at_limit(means).any():
-        observed, changed = np.split(_mean_rows(model, predict.changes, among), [1])
+        observed, changed = np.split(_mean_rows(population, predict.changes), [1])
         if lone is not None:
             # The covariates' spread covers what one unit determines of a covariate, but not of the exposure.
             shifts = model.estimates.parameters.in_every_equation(
@@ -153,24 +166,25 @@ def _in_group(
             assessed = known & ~(moved & (lone.shares(gradients) > _SLIGHT_SHARE))
         pulls = np.asarray(np.linalg.solve(prior_gram(model.rows), changed.T))
         sizes = effective_sizes(model, lambda block: block.x.times(pulls))
-    return means, gradients, assessed, sizes, covariance_of_means(model, deviations)
+    return means, gradients, assessed, sizes, covariance_of_means(model, population, deviations)
 
 
 def _without_rounding(differences: Floats, values: Floats) -> Floats:
     return np.where(np.abs(differences) > 1e-12 * np.abs(values), differences, 0)
 
 
-def _mean_rows(model: Fit, changes: Sequence[Change], among: Among | None) -> Floats:
+def _mean_rows(population: Population, changes: Sequence[Change]) -> Floats:
     """The mean row of the working matrix: as observed, and then after each change."""
+    among = population.among
 
     def sums(block: Block) -> tuple[float, list[object]] | None:
         if (part := _part(block, among)[1]) is None:
             return None
         weights = part.weighted(np.ones(part.frame.size))
-        matrices = [part.x, *(_changed_matrix(part, change)[1] or part.x for change in changes)]
+        matrices = [part.x, *(changed_matrix(part, change)[1] or part.x for change in changes)]
         return weights.sum(), [x.cross(weights) for x in matrices]
 
-    total, rows = model.rows.total(sums)
+    total, rows = population.rows.total(sums)
     return np.asarray(np.array(rows) / total)
 
 
@@ -184,7 +198,7 @@ def _part(block: Block, among: Among | None) -> tuple[Ints | slice, Block | None
     return rows, replace(block, frame=block.frame[rows], x=block.x[rows], weights=weights)
 
 
-def _changed_matrix(block: Block, change: Change) -> tuple[Frame, Matrix | None]:
+def changed_matrix(block: Block, change: Change) -> tuple[Frame, Matrix | None]:
     """None if the change leaves some rows incomplete, as a level that the fit lacks does."""
     changed = change(block.frame)
     moved = {
@@ -193,6 +207,15 @@ def _changed_matrix(block: Block, change: Change) -> tuple[Frame, Matrix | None]
         if value is not block.frame.variables[label]
     }
     return changed, None if incomplete(Frame(changed.size, moved)).any() else block.x.encoder.matrix(changed)
+
+
+def is_estimable(design: Design, block: Block, changed: Frame, *, observed: bool = True) -> bool:
+    """The prediction for a row that the fit `observed` is estimable, so then only the change needs to be."""
+    column_map = block.x.encoder.column_map
+    if not column_map.null.size:
+        return True
+    change = design.dense(changed) - design.dense(block.frame) if observed else design.dense(changed)
+    return bool((column_map.estimable(change) | column_map.estimable(change, strict=False)).all())
 
 
 @dataclass(frozen=True)
@@ -204,22 +227,15 @@ class _Predictions:
     estimates: Estimates
     changes: Sequence[Change]
     category: int
+    observed: bool
 
     def __call__(self, block: Block) -> list[tuple[Predictors, Mean]]:
         """After each change."""
         return [self._after(block, change) for change in self.changes]
 
     def _after(self, block: Block, change: Change) -> tuple[Predictors, Mean]:
-        changed, x = _changed_matrix(block, change)
-        if x is None or not self._estimable(block, changed):
+        changed, x = changed_matrix(block, change)
+        if x is None or not is_estimable(self.design, block, changed, observed=self.observed):
             return Predictors(block.x, block.frame, self.estimates), Mean(np.full(changed.size, np.nan), {})
         predictors = Predictors(x, changed, self.estimates)
         return predictors, self.means(predictors, self.category)
-
-    def _estimable(self, block: Block, changed: Frame) -> bool:
-        """An observed row's prediction is estimable, so only the change needs to be."""
-        column_map = block.x.encoder.column_map
-        if not column_map.null.size:
-            return True
-        change = self.design.dense(changed) - self.design.dense(block.frame)
-        return bool((column_map.estimable(change) | column_map.estimable(change, strict=False)).all())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.effects.standardised.population import Population
 from rglm.engine.rows.rows import Block, Rows
 from rglm.fit.fit import Fit
 from rglm.fit.supply import Lacks
@@ -16,16 +17,26 @@ from rglm.variance.variance import Errors
 Quantities = Callable[[Block], Floats]
 
 
-def covariance_of_means(model: Fit, quantities: Quantities) -> Floats:
+def covariance_of_means(model: Fit, population: Population, quantities: Quantities) -> Floats:
     """The first quantity is 1 for the rows to average over. The others are deviations from their means."""
-    if (rows := _clustered_rows(model)) is None:
-        total, products = _products_by_row(model, quantities)
+    rows = population.rows
+    if population.origin != "fit":
+        total, products = _products_by_row(rows, quantities, each_is_a_person=False)
+        return (
+            np.asarray(products[1:, 1:] / total**2)
+            if population.origin == "study"
+            else np.zeros_like(products[1:, 1:])
+        )
+    if model.survey is not None:
+        values = rows.per_row(lambda block: block.weighted(quantities(block)))
+        everyone = np.zeros((len(model.survey.weights), len(values) - 1))
+        everyone[model.frame.in_memory().positions] = values[1:].T / values[0].sum()
+        return model.survey.covariance_of_totals(everyone)
+    if _clustered_rows(model) is None:
+        total, products = _products_by_row(rows, quantities, each_is_a_person=_weighs_people(model))
         return np.asarray(products[1:, 1:] / total**2)
     sums = cluster_sums(rows, lambda block: list(block.weighted(quantities(block))))
     shares, pulls = sums[0] / sums[0].sum(), sums[1:].T / sums[0].sum()
-    if model.survey is not None:
-        unseen = len(model.survey.strata) - len(pulls)
-        return model.survey.covariance_of_units(np.pad(pulls, ((0, unseen), (0, 0))))
     # As in HC2: a cluster lies too near a mean that it is part of.
     return np.asarray(pulls.T / (1 - shares).clip(1e-6) @ pulls)
 
@@ -36,7 +47,8 @@ def effective_sizes(model: Fit, quantities: Quantities) -> Floats:
     A cluster counts as one person, which is the least that it can be worth.
     """
     if (rows := _clustered_rows(model)) is None:
-        return np.asarray(1 / _products_by_row(model, quantities)[1].diagonal())
+        products = _products_by_row(model.rows, quantities, each_is_a_person=_weighs_people(model))[1]
+        return np.asarray(1 / products.diagonal())
     return np.asarray(
         1 / (cluster_sums(rows, lambda block: list(block.weighted(quantities(block)))) ** 2).sum(1)
     )
@@ -50,11 +62,14 @@ def _clustered_rows(model: Fit) -> Rows | None:
     return model.rows if is_clustered(model.rows) and model.errors is not Errors.MODEL else None
 
 
-def _products_by_row(model: Fit, quantities: Quantities) -> tuple[float, Floats]:
-    """The first quantity's weighted sum, and the sums of products over independent rows or people."""
-    each_is_a_person = model.estimates.variance.is_model_based and (
+def _weighs_people(model: Fit) -> bool:
+    return model.estimates.variance.is_model_based and (
         model.rows.source.empty.weights is None or model.weights_are_people
     )
+
+
+def _products_by_row(rows: Rows, quantities: Quantities, *, each_is_a_person: bool) -> tuple[float, Floats]:
+    """The first quantity's weighted sum, and the sums of products over independent rows or people."""
 
     def term(block: Block) -> tuple[float, Floats]:
         values = quantities(block)
@@ -63,5 +78,5 @@ def _products_by_row(model: Fit, quantities: Quantities) -> tuple[float, Floats]
             values if each_is_a_person or block.prior is None else values * block.prior
         ).T
 
-    total, products = model.rows.total(term)
+    total, products = rows.total(term)
     return total, products

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,33 @@ import pandas as pd
 from rglm.data.columns import level_label
 from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor
-from rglm.effects.standardised.means import Standardised, is_at_limit, outcome_labels, standardised_means
-from rglm.effects.standardised.risk_intervals import Logits
+from rglm.effects.standardised.limits import against_first, each_mean
+from rglm.effects.standardised.means import outcome_labels, standardised_means
+from rglm.effects.standardised.population import NewPopulation
 from rglm.effects.variables import Variable, find_variable
-from rglm.errors import RglmError, listing, warn
+from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.fit.fit import Fit
-from rglm.fit.kind import Scale
 from rglm.fit.require import means_of
 from rglm.inference.intervals.contrasts import check_level
-from rglm.inference.intervals.effect_table import effect_table, wald_table
-from rglm.variance.estimates import delta_method
+from rglm.inference.intervals.effect_table import effect_table
+
+_POPULATIONS = {
+    "fit": "The population is the fit's rows that are in newdata.",
+    "study": "The population is newdata, as a sample of independent rows.",
+    "fixed": "The population is newdata, taken as fixed.",
+}
 
 
-def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+def standardize(
+    model: Fit,
+    variable: str,
+    *,
+    at: Any = None,
+    contrast: Literal["difference", "ratio"] | None = None,
+    newdata: object = None,
+    weights: object = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
     """The mean outcome if everyone had each level of a variable, and their own values of the others.
 
     For a 0/1 outcome this is the standardised risk, which a case-control sample cannot give. Rows count by
@@ -38,13 +52,21 @@ def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.9
         A column of the model: "race" also stands for `factor(race)`.
     at
         The levels or values to use. A numeric variable with more than 12 distinct values needs them.
+    contrast
+        "difference" or "ratio" compares each level with the first. A ratio's `std_error` is that of its
+        logarithm.
+    newdata
+        The population to stand for. Rows of the fit's own DataFrame, such as `df[df.smoke == 1]`, keep their
+        weights and clusters, and count as a sample. Any other table is taken as fixed.
+    weights
+        How much each row of `newdata` counts, such as the size of an age band in a standard population.
     level
         The confidence level.
 
     Returns
     -------
     DataFrame
-        `estimate`, `std_error`, `conf_low`, `conf_high` and `p_value` (that the mean is zero), by level.
+        `estimate`, `std_error`, `conf_low`, `conf_high` and `p_value` (of no effect, or a zero mean).
         An outcome with categories has the risk of each, under an outer index `outcome`.
 
     Examples
@@ -58,53 +80,54 @@ def standardize(model: Fit, variable: str, *, at: Any = None, level: float = 0.9
     """
     means_of(model, "standardize")
     check_level(level)
-    exposure, values = _scenarios(model, variable, at)
+    require_choice("contrast", contrast, (None, "difference", "ratio"))
+    exposure, values = scenarios(model, variable, at)
+    if contrast and len(values) < 2:
+        raise RglmError(
+            f"A {contrast} needs two or more values of {exposure.name}. Give at=[reference, ...]."
+        )
+    if weights is not None and newdata is None:
+        raise RglmError(
+            "weights are for the rows of newdata. The fit's own rows keep the weights of the fit."
+        )
+    new = None if newdata is None else NewPopulation.read(model, exposure, newdata, weights)
     changes = [partial(exposure.set, values=[value]) for value in values]
     index, labels = pd.Index(exposure.shown(model, values), name=exposure.name), outcome_labels(model)
-    tables = [
-        _with_limits(model, standardised_means(model, changes, category=category), level, index)
-        for category in range(len(labels))
-    ]
-    if (unknown := np.any([each["estimate"].isna() for each in tables], axis=0)).any():
+    found = [standardised_means(model, changes, category=place, new=new) for place in range(len(labels))]
+    if (unknown := np.isnan([each.means for each in found]).any(axis=0)).any():
         warn(
             f"The data do not determine the standardised mean for {exposure.name} = "
             f"{listing(index[unknown])}: it needs combinations of predictors that nobody has, or that "
             "separation leaves open. Merge sparse levels, drop an interaction, or restrict the model with "
             "subset."
         )
-    outcome, table = model.rows.outcome, tables[0]
+    subject = _subject(model)
+    if contrast is None:
+        tables = [each_mean(model, each, level).set_axis(index) for each in found]
+    else:
+        tables = [
+            against_first(model, each, level, ratio=contrast == "ratio").set_axis(index[1:]) for each in found
+        ]
+        subject += f": {contrast} against {exposure.name} = {index[0]}"
+    table = pd.concat(tables, keys=labels, names=["outcome"]) if tables[1:] else tables[0]
+    heading = f"Standardised {subject}, with {100 * level:g}% intervals (delta method)."
+    return effect_table(model, table, heading if new is None else f"{heading}\n{_POPULATIONS[new.origin]}")
+
+
+def _subject(model: Fit) -> str:
+    outcome = model.rows.outcome
     if outcome.categories is not None:
-        table = pd.concat(tables, keys=labels, names=["outcome"])
-    measure = f"risk of {outcome.event}" if outcome.event else f"mean of {outcome.name}"
-    if outcome.categories is not None:
-        measure = f"risk of each category of {outcome.name}"
-    return effect_table(
-        model, table, f"Standardised {measure}, with {100 * level:g}% intervals (delta method)."
-    )
+        return f"risk of each category of {outcome.name}"
+    return f"risk of {outcome.event}" if outcome.event else f"mean of {outcome.name}"
 
 
-def _with_limits(model: Fit, found: Standardised, level: float, index: "pd.Index[Any]") -> pd.DataFrame:
-    outcome, means = model.rows.outcome, found.means
-    each = np.diag(np.where(found.assessed, 1.0, np.nan))
-    table = wald_table(model, delta_method(found.of_functions(np.eye(len(means))), means, each), level, index)
-    if model.solution.scale is Scale.RISK_RATIO or outcome.nature in ("proportion", "category"):
-        # A log link can predict a risk above 1, and the identity link one below 0.
-        if not (((means < 0) | (means > 1)) & ~is_at_limit(means)).any():
-            table["conf_low"], table["conf_high"] = Logits.of(found).limits(level)
-            table.loc[is_at_limit(means), ["std_error", "p_value"]] = np.nan
-    elif means_of(model, "standardize").positive:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            factors = np.exp((table["conf_high"] - means) / means)
-        table["conf_low"], table["conf_high"] = means / factors, means * factors
-    return table
-
-
-def _scenarios(model: Fit, name: str, at: Any) -> tuple[Variable, Sequence[Any]]:
+def scenarios(model: Fit, name: str, at: Any, argument: str = "at") -> tuple[Variable, Sequence[Any]]:
+    """The variable, and the levels or values that the `argument` gives for it, or else all its levels."""
     exposure = find_variable(model, name)
     if at is None:
         if (levels := exposure.levels(model)) is None:
             raise RglmError(
-                f"{exposure.name} is numeric, so it has no levels. Choose its values with at=[...]."
+                f"{exposure.name} is numeric, so it has no levels. Choose values with {argument}=."
             )
         return exposure, levels
     labels = [level_label(value) for value in (at if pd.api.types.is_list_like(at) else [at])]
@@ -114,7 +137,7 @@ def _scenarios(model: Fit, name: str, at: Any) -> tuple[Variable, Sequence[Any]]
             return candidate, labels
     if isinstance(value, Factor):
         raise RglmError(
-            f"at must hold levels of {column.name} ({listing(value.levels, 12)}), not "
+            f"{argument} must hold levels of {column.name} ({listing(value.levels, 12)}), not "
             f"{listing(labels) or 'nothing'}."
         )
-    return column, read_numbers("at", at, value)
+    return column, read_numbers(argument, at, value)

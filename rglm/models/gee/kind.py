@@ -106,6 +106,10 @@ class GeeSolution(GlmSolution):
         return _DEPENDENT_ROWS
 
     @property
+    def unit_scores(self) -> Scores:
+        return self.cluster_scores
+
+    @property
     def fitted_rows(self) -> FittedRows:
         return FittedRows(self.family, self.predictor, residuals="pearson")
 

@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.data.checks.missing_codes import check_codes
-from rglm.data.imputed import ImputedTables
-from rglm.data.tables import in_memory_table, open_table
-from rglm.data.values import missing_rows
 from rglm.design.model_frame.assembly import group_codes
 from rglm.errors import RglmError, listing, require_choice, warn
-from rglm.expressions.evaluation import Scope
-from rglm.expressions.memory import Memory
 from rglm.expressions.operands import Operand
-from rglm.formula.syntax import Binary, Number, unchain
+from rglm.models.survey.arguments import by_stage, checked_weights, design_scope, first_stage
 from rglm.variance.survey.design import SurveyDesign
 
 
@@ -60,21 +54,17 @@ def svydesign(
     """
     require_choice("nest", nest, (False, True))
     require_choice("lonely_psu", lonely_psu, ("fail", "adjust", "certainty"))
-    data = in_memory_table(data)
-    scope = Scope(data.incomplete if isinstance(data, ImputedTables) else open_table(data), Memory())
-    size = scope.table.size
-    if not size:
-        raise RglmError("The data has no rows.")
-    stages = _stages(scope, "ids", ids)
-    stratum = _first_stage(scope, "strata", strata, len(stages))
+    data, scope = design_scope(data)
+    size, stages = scope.table.size, by_stage(scope, "ids", ids)
+    stratum = first_stage(scope, "strata", strata, len(stages))
     if fpc is not None and len(stages) > 1:
         raise RglmError(
             f"With an fpc the later stages of sampling ({listing([part.text for part in stages[1:]])}) add "
             "variance, and rglm uses the first stage alone. Give weights and leave fpc out, which is "
             "conservative."
         )
-    population = _first_stage(scope, "fpc", fpc, 1)
-    weight = _first_stage(scope, "weights", weights, 1)
+    population = first_stage(scope, "fpc", fpc, 1)
+    weight = first_stage(scope, "weights", weights, 1)
 
     row_strata = np.zeros(size, dtype=np.intp) if stratum is None else group_codes([stratum.value])
     units = np.arange(size)
@@ -94,8 +84,7 @@ def svydesign(
     scales = (1 - fractions) * np.where(lonely, lonely_psu == "adjust", sizes / np.maximum(sizes - 1, 1))
 
     if weight is not None:
-        check_codes([weight.node], {name: scope.columns[name] for name in weight.sources})
-        row_weights = _weights(weight)
+        row_weights = checked_weights(scope, weight)
     elif population is not None:
         row_weights = 1 / fractions[row_strata]
     else:
@@ -104,52 +93,6 @@ def svydesign(
     return SurveyDesign(
         copy.copy(data), row_weights, units, unit_strata, sizes, scales, population is not None
     )
-
-
-def _stages(scope: Scope, role: str, given: object) -> list[Operand]:
-    """An argument's values at each stage of sampling. None of them may be missing."""
-    parts = [] if given is None else [given]
-    if isinstance(given, str):
-        node = scope.expression(given.strip().removeprefix("~").strip())
-        first, rest = unchain(node)
-        added = isinstance(node, Binary) and all(operator == "+" for operator, _ in rest)
-        parts = [first, *(part for _, part in rest)] if added else [node]
-        if role != "weights" and node in (Number(0), Number(1)):
-            return []
-    operands = [scope.argument(role, part, identifiers=role in ("ids", "strata")) for part in parts]
-    for operand in operands:
-        if (missing := missing_rows(operand.value)).any():
-            remedy = "Make the weight 0 for those outside the sample" if role == "weights" else "Fill it in"
-            raise RglmError(
-                f"{operand.text} is missing in {np.count_nonzero(missing):,} rows "
-                f"({listing(scope.table.index[missing], 5)}), and a design needs {role} for every row. "
-                f"{remedy}, or drop rows that were never sampled."
-            )
-    return operands
-
-
-def _first_stage(scope: Scope, role: str, given: object, most: int) -> Operand | None:
-    operands = _stages(scope, role, given)
-    if len(operands) > max(most, 1):
-        remedy = {
-            "strata": 'For their combinations, write strata="~interaction(a, b)".',
-            "fpc": "Give that of the first stage alone.",
-            "weights": "Give the final weight alone.",
-        }
-        raise RglmError(
-            f"{role} takes one column, not {listing([part.text for part in operands])}. {remedy[role]}"
-        )
-    return operands[0] if operands else None
-
-
-def _weights(weight: Operand) -> Floats:
-    values = weight.numbers("weights")
-    if (wrong := (values < 0) | np.isinf(values)).any():
-        raise RglmError(
-            f"Sampling weights must be finite and not negative, but {weight.text} is {weight.shown(wrong)} "
-            f"in {np.count_nonzero(wrong):,} rows. Make the weight 0 for those outside the sample."
-        )
-    return values.copy()
 
 
 def _fractions(fpc: Operand, row_strata: Ints, sizes: Ints) -> Floats:
