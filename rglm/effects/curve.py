@@ -1,13 +1,13 @@
 """A numeric exposure's curve: each value against a reference value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
 from rglm.caching import cached_property
 from rglm.data.columns import level_label
 from rglm.data.dates import Dates, as_dates, on_calendar
@@ -15,6 +15,7 @@ from rglm.data.typed_numbers import read_numbers
 from rglm.data.values import Factor, Value
 from rglm.design.frame import Frame
 from rglm.effects.distribution import quantiles
+from rglm.effects.histogram import bin_edges
 from rglm.effects.variables import Variable, find_variable, repeated_row
 from rglm.engine.rows.rows import Block
 from rglm.errors import RglmError, listing, warn
@@ -26,7 +27,7 @@ from rglm.inference.intervals.effect_table import exponentiated, wald_table
 from rglm.inference.overdispersion import refuse_overdispersion
 from rglm.variance.variance import Test
 
-_PROBES, _BINS = 2000, 40
+_PROBES = 2000
 # The curve leaves out the hundredth of the sample at each end, where a few rows would dominate the picture.
 _SHARES = (0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1)
 
@@ -41,8 +42,7 @@ def find_curve(
         )
     exposure = _numeric_exposure(model, variable)
     refuse_overdispersion(model)
-    found = quantiles(model, lambda frame: _values(exposure, frame), _SHARES)
-    percentiles = dict(zip(_SHARES, found, strict=True))
+    percentiles = _percentiles(model, exposure)
     example = exposure.read(model.rows.source.empty)
     references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference, example)
     if len(references) > 1:
@@ -68,6 +68,25 @@ def find_curve(
     )
 
 
+def curve_within(whole: "Curve", fit: Fit) -> "Curve":
+    """The same curve from the fit to a subgroup."""
+    exposure, equations = replace(whole.exposure, design=fit.design), fit.estimates.parameters.equations
+    if (outcome := whole.model.estimates.parameters.equations[whole.equation]) not in equations:
+        raise RglmError(f"A subgroup has nobody in the category {outcome}. Leave it out with subset.")
+    return replace(
+        whole,
+        model=fit,
+        exposure=exposure,
+        equation=equations.index(outcome),
+        percentiles=_percentiles(fit, exposure),
+    )
+
+
+def _percentiles(model: Fit, exposure: Variable) -> dict[float, float]:
+    found = quantiles(model, lambda frame: _values(exposure, frame), _SHARES)
+    return dict(zip(_SHARES, found, strict=True))
+
+
 def _equation(model: Fit, outcome: object) -> int:
     equations = model.estimates.parameters.equations
     if outcome is None and len(equations) == 1:
@@ -89,12 +108,6 @@ def _numeric_exposure(model: Fit, name: str) -> Variable:
         raise RglmError(
             f"{exposure.name} enters the model as categories, and a curve needs numbers, as in ns(x, 3). For "
             "categories, use odds_ratios() or its kin, and trend_test()."
-        )
-    if exposure.modifiers:
-        raise RglmError(
-            f"The effect of {exposure.name} depends on {listing(sorted(exposure.modifiers))} in this model, "
-            "so it has no single curve. Fit each group with subset, or use odds_ratios() or its kin with "
-            "at=."
         )
     return exposure
 
@@ -125,6 +138,14 @@ class Curve:
             return on_calendar(as_dates(np.array(values), example.zone)).rename(self.exposure.name)
         return pd.Index(values, name=self.exposure.name)
 
+    @property
+    def extremes(self) -> tuple[float, float]:
+        return self.percentiles[0], self.percentiles[1]
+
+    def reaches(self, values: list[float]) -> Bools:
+        low, high = self.extremes
+        return np.greater_equal(values, low) & np.less_equal(values, high)
+
     def span(self, *values: float) -> tuple[float, float]:
         low, high = self.percentiles[0.01], self.percentiles[0.99]
         ends = (low, high) if low < high else (self.percentiles[0], self.percentiles[1])
@@ -141,13 +162,13 @@ class Curve:
         table = wald_table(self.model, contrasts, self.level, self.index(values))
         return (exponentiated(table) if self.scale.is_ratio else table).drop(columns="std_error")
 
-    def histogram(self, low: float, high: float) -> tuple[Floats, Floats]:
-        """The percentage of the sample in each bin, and the edges."""
+    def edges(self, low: float, high: float) -> Floats:
+        """Those of a histogram's bins."""
+        return bin_edges(self._observed, low, high, self.model.rows.source.size)
+
+    def histogram(self, edges: Floats) -> Floats:
+        """The percentage of the sample in each bin."""
         exposure, weighs_people = self.exposure, self.model.rows.outcome.event is not None
-        edges = np.linspace(low, high, _BINS + 1)
-        if (self._observed % 1 == 0).all():  # Bins that hold unequal numbers of whole values look jagged.
-            step = np.ceil((high - low + 1) / _BINS)
-            edges = np.arange(np.floor(low) - 0.5, high + step, step)
 
         def term(block: Block) -> tuple[Floats, float]:
             weights = block.weights if weighs_people else block.frame.freq
@@ -157,7 +178,7 @@ class Curve:
             return counts[0], block.frame.size if weights is None else weights.sum()
 
         counts, total = self.model.rows.total(term)
-        return 100 * counts / total, edges
+        return np.asarray(100 * counts / total)
 
     @cached_property
     def _observed(self) -> Floats:

@@ -90,3 +90,57 @@ def test_risk_ratios_from_poisson_regression_agree_with_the_table(births):
     table = rglm.risk_ratios(m, include="lwt", at={"lwt": [120, 100, 150]}).to_frame().query("~reference")
     limits = ["conf_low", "conf_high"]
     assert_allclose(dose_response(m, "lwt", 120, [100, 150]).to_frame()[limits], table[limits])
+
+
+def test_each_subgroup_has_the_curve_of_its_own_fit_and_the_tables_test():
+    births, term = rglm.load_data("birthwt"), "ns(lwt, knots = 125, Boundary.knots = c(80, 250))"
+    at = {"reference": 120, "at": [82, 100, 150]}
+    for terms in (f"{term} + ht", f"{term} * smoke + ht"):
+        model = rglm.glm(f"low ~ {terms}", rglm.binomial, births)
+        curves = rglm.dose_response(model, "lwt", by="smoke", **at)
+        alone = rglm.glm(f"low ~ {term} + ht", rglm.binomial, births, subset="smoke == 1")
+        wanted = rglm.dose_response(alone, "lwt", **at)
+        assert_allclose(curves.to_frame().loc["1"], wanted.to_frame(), rtol=1e-6)
+        assert_allclose(curves.groups["1"].p_nonlinear, wanted.p_nonlinear, rtol=1e-6)
+        assert curves.to_frame().loc["0"].estimate.isna().tolist() == [True, False, False]
+        small, large = (
+            rglm.glm(f"low ~ {each}", rglm.binomial, births)
+            for each in (f"{term} + ht * smoke", f"({term} + ht) * smoke")
+        )
+        assert_allclose(curves.p_interaction, rglm.anova(small, large).iloc[-1, -1], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "message"),
+    [
+        ("lwt", {"by": "lwt > 150"}, "every subgroup reaches"),
+        ("lwt", {"by": ["ui", "ht"]}, "one column"),
+        ("lwt", {"by": "age %% 7"}, "holds 6 curves"),
+        ("lwt * age", {"by": "smoke"}, "depends on age"),
+        ("lwt", {"style": "bmj"}, "jama"),
+    ],
+)
+def test_unsound_subgroups_are_refused(terms, options, message):
+    with pytest.raises(rglm.RglmError, match=message):
+        rglm.dose_response(
+            rglm.glm(f"low ~ {terms}", rglm.binomial, rglm.load_data("birthwt")), "lwt", **options
+        )
+
+
+def test_labels_and_style_word_the_figure():
+    model = rglm.glm("low ~ lwt", rglm.binomial, rglm.load_data("birthwt"))
+    labels = {"lwt": "Weight, $lb$", "smoke": "Smoking"}
+    figure = rglm.dose_response(model, "lwt", 120.5, by="smoke", labels=labels, style="lancet").plot()
+    assert figure.axes[1].get_xlabel() == labels["lwt"]
+    assert figure.axes[0].get_title("left").startswith("Reference 120·5; p for interaction = 0·")
+    assert figure.legends[0].get_texts()[1].get_text().startswith("Smoking: 1 (p overall")
+
+
+@pytest.mark.parametrize("step", [0.1, 0.5, 1, 5, 0.45359237])
+@pytest.mark.parametrize("stored", [np.float32, lambda values: values.round(2)])
+def test_rounded_values_that_are_spread_evenly_have_a_flat_histogram(step, stored):
+    x = stored(40 + step * (np.arange(137 * 60) % 137))
+    model = rglm.glm("y ~ x", rglm.gaussian, {"x": x, "y": np.sin(np.arange(len(x)))})
+    shares = rglm.dose_response(model, "x").plot().axes[1].patches[0].get_data().values
+    assert len(shares) > 20
+    assert_allclose(shares[:-1], shares[0])

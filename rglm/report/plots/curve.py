@@ -1,7 +1,6 @@
 """Draws a dose-response curve above the distribution of its exposure."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,45 +9,65 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from rglm.arrays import Floats
-from rglm.report.plots.axes import label
-from rglm.report.plots.figure import journal_figure
+from rglm.report.plots.axes import as_typed, label
+from rglm.report.plots.figure import COLOURS, journal_figure
 from rglm.report.plots.fonts import families_for
+from rglm.text import numbers
+from rglm.text.style import Style
 
-_INK, _BAND, _GREY = "#1b2a38", "#0072B2", "#8a949e"
+_BAND, _GREY = "#0072B2", "#8a949e"
+_DASHES = ["-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2))]
 
 
-def draw_curve(
-    curve: pd.DataFrame,
-    histogram: tuple[Floats, "pd.Index[Any]"],
+class Trace(NamedTuple):
+    """One curve, with its sample's percentage in each bin. A lone one needs no `name`."""
+
+    name: str
+    curve: pd.DataFrame
+    shares: Floats
+
+
+def draw_curves(
+    traces: list[Trace],
+    edges: "pd.Index[Any]",
     *,
-    reference: tuple[int, str],
+    reference: object,
     is_ratio: bool,
-    titles: tuple[str, str],
-    p_values: Mapping[str, float],
+    titles: tuple[str, str, str],
+    style: Style,
 ) -> Figure:
-    """`reference` is a row of `curve` and its text. `titles` are the horizontal and the vertical one."""
-    null = float(is_ratio)
-    values, (estimate, low, high) = (
-        curve.index.to_numpy(),
-        curve[["estimate", "conf_low", "conf_high"]].to_numpy().T,
-    )
-    look = {"font.size": 9, "font.family": families_for("", ["Arial", "DejaVu Sans"])}
-    with journal_figure((5, 4.2), ["default", look, {"date.converter": "concise"}]) as figure:
+    """`titles` are the horizontal one, the vertical one, and the line above."""
+    null, is_alone = float(is_ratio), not traces[0].name
+    look = {"font.size": 9, "font.family": families_for("", ["Arial", "Liberation Sans", "DejaVu Sans"])}
+    size = (5, 4.2 if is_alone else 4.3 + 0.19 * len(traces))
+    with journal_figure(size, ["default", look, {"date.converter": "concise"}]) as figure:
         above, below = figure.subplots(2, sharex=True, height_ratios=[4, 1])
-        above.axhline(null, color=_GREY, linewidth=0.8, linestyle="--")
-        above.fill_between(values, low, high, color=_BAND, alpha=0.2, linewidth=0)
-        above.plot(values, estimate, color=_INK, linewidth=1.6)
-        above.plot(
-            values[reference[0]], null, "o", color=_INK, markersize=5, markerfacecolor="white", clip_on=False
-        )
+        above.axhline(null, color=_GREY, linewidth=0.8, linestyle="--" if is_alone else "-")
+        lines = []
+        for (_, curve, shares), colour, dashes in zip(traces, COLOURS, _DASHES, strict=False):
+            values, band = curve.index.to_numpy(), _BAND if is_alone else colour
+            above.fill_between(values, curve.conf_low, curve.conf_high, color=band, alpha=0.18, linewidth=0)
+            lines += above.plot(values, curve.estimate.to_numpy(), color=colour, lw=1.6, linestyle=dashes)
+            bars: dict[str, Any] = (
+                {"fill": True, "color": _GREY} if is_alone else {"color": colour, "ls": dashes}
+            )
+            below.stairs(shares, edges.to_numpy(), **bars)
+        above.plot(np.array([reference]), [null], "o", color=COLOURS[0], ms=5, mfc="white", clip_on=False)
         if is_ratio:
-            _ratio_axis(above, estimate)
-        above.set_xlim(values[0], values[-1])
+            _ratio_axis(above, np.concatenate([trace.curve.estimate for trace in traces]))
+        above.set_xlim(
+            min(each.curve.index[0] for each in traces), max(each.curve.index[-1] for each in traces)
+        )
+        in_style = FuncFormatter(lambda tick, _: numbers.quantity(float(f"{tick:.12g}"), style))
+        for axis in (above.yaxis, below.yaxis, *([] if edges.dtype.kind == "M" else [below.xaxis])):
+            axis.set_major_formatter(in_style)
         label(above, "", titles[1])
-        tests = [f"{name} P {_p_text(p)}" for name, p in p_values.items() if np.isfinite(p)]
-        above.set_title("; ".join([f"Reference {reference[1]}", *tests]), loc="left", fontsize=8.5)
-        below.stairs(histogram[0], histogram[1].to_numpy(), fill=True, color=_GREY)
         label(below, titles[0], "Sample, %")
+        as_typed([above.set_title(titles[2], loc="left", fontsize=8.5)])
+        if not is_alone:
+            names = [trace.name for trace in traces]
+            legend = figure.legend(lines, names, loc="outside lower left", frameon=False, fontsize=8.5)
+            as_typed(legend.get_texts())
         figure.align_ylabels()
     return figure
 
@@ -64,9 +83,4 @@ def _ratio_axis(axes: Axes, estimates: Floats) -> None:
     axes.yaxis.set_major_locator(
         MaxNLocator(6, steps=[1, 2, 5]) if high / low < 8 else LogLocator(subs=steps)
     )
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}"))
     axes.minorticks_off()
-
-
-def _p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"= {p:.{3 if p < 0.06 else 2}f}"

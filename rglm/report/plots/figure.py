@@ -13,7 +13,9 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 # rglm chooses the ink, for white paper, so no style may change the colours around it.
-_COLOURS = {str(name): value for name, value in matplotlib.rcParamsDefault.items() if "color" in name}
+_PAPER = {str(name): value for name, value in matplotlib.rcParamsDefault.items() if "color" in name}
+# Okabe and Ito's colours, for readers with colour blindness. Shapes and dashes serve in black and white.
+COLOURS = ["#1b2a38", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 _EDITABLE_TEXT = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
 # The figures that were handed to pyplot, oldest first.
 _opened: "WeakKeyDictionary[Figure, None]" = WeakKeyDictionary()
@@ -24,7 +26,7 @@ class JournalFigure(Figure):
 
     def savefig(self, fname: Any, **options: Any) -> None:
         # matplotlib reads the font types when it saves, and has no argument for them.
-        with matplotlib.style.context([_COLOURS, _EDITABLE_TEXT]):
+        with matplotlib.style.context([_PAPER, _EDITABLE_TEXT]):
             options.setdefault("dpi", 300)
             super().savefig(fname, **options)
 
@@ -57,7 +59,7 @@ def journal_figure(
 
     With a `size` in inches, matplotlib arranges what it holds. `styles` override the user's settings.
     """
-    with matplotlib.style.context([*styles, _COLOURS]):
+    with matplotlib.style.context([*styles, _PAPER]):
         figure = JournalFigure(figsize=size, layout="constrained" if size else None)
         yield figure
         for axes in figure.axes:

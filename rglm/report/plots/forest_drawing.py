@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
 
 from rglm.console import one_line
-from rglm.report.plots.figure import journal_figure
+from rglm.report.plots.figure import COLOURS, journal_figure
 from rglm.report.plots.fonts import families_for, width_in_points
 from rglm.report.plots.forest_axis import even_ticks, ticks_between, ticks_for
 from rglm.report.tables.grid import Column, Grid, Row
@@ -25,8 +25,6 @@ from rglm.text.style import Style
 
 _SIZE, _LINE, _ROW_PADDING, _INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 8.5, 11.0, 4.0, 9.0, 14.0, 10.0, 190.0
 _LABEL_CHARACTERS, _HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS, _CAPTION_CHARACTERS = 40, 22, 14, 50
-# Okabe and Ito's colours, for readers with colour blindness; the shapes serve in black and white.
-_COLOURS = ["#1b2a38", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 _MARKERS = "soD^vPX"
 
 
@@ -133,7 +131,7 @@ def _draw(figure: Figure, plot: ForestPlot, style: Style, ends: tuple[float, flo
     axes.set_xlabel("\n".join(caption), fontproperties=sheet.font(), parse_math=False)
     looks: list[dict[str, Any]] = [
         {"color": colour, "marker": marker, "markersize": 4.5, "linewidth": 1.1}
-        for _, colour, marker in zip(models, cycle(_COLOURS), cycle(_MARKERS))
+        for _, colour, marker in zip(models, cycle(COLOURS), cycle(_MARKERS))
     ]
     for band, top in zip(bands, tops, strict=True):
         for column, (lines, left) in enumerate(zip(band.texts, lefts, strict=True)):
