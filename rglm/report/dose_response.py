@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -30,13 +30,34 @@ _CURVE_POINTS = 101
 _PRINTED_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
+class _Options(TypedDict, total=False):
+    labels: Mapping[str, str] | None
+    levels: Mapping[str, Mapping[Any, str]] | None
+    style: str | Style | None
+    level: float
+    outcome: object
+    data: object
+
+
 @overload
 def dose_response(
-    model: Fit, variable: str, reference: object = None, at: object = None, *, by: str, **options: Any
+    model: Fit,
+    variable: str,
+    reference: object = None,
+    at: object = None,
+    *,
+    by: str,
+    **options: Unpack[_Options],
 ) -> "SubgroupResponses": ...
 @overload
 def dose_response(
-    model: Fit, variable: str, reference: object = None, at: object = None, *, by: None = None, **options: Any
+    model: Fit,
+    variable: str,
+    reference: object = None,
+    at: object = None,
+    *,
+    by: None = None,
+    **options: Unpack[_Options],
 ) -> "DoseResponse": ...
 def dose_response(
     model: Fit,
