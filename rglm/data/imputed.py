@@ -107,6 +107,13 @@ class ImputedTables(SeveralTables):
     def incomplete(self) -> Table:
         return open_table(self.data)
 
+    def refuse_counted_rows(self, freq: object) -> None:
+        if freq is not None:
+            raise RglmError(
+                "mice() took each row for one person, so its tables cannot have freq=. Give each person a "
+                'row before imputing, as with df.loc[df.index.repeat(df["n"])].'
+            )
+
     @property
     def tables(self) -> list[Table]:
         """The completed tables as a model reads them. They share the columns that have no gaps."""

@@ -51,6 +51,7 @@ def first_fit(
         return fit_class.solve(own, kind, frame, start=_starting_values(start, frame.design))
 
     if isinstance(data, ImputedTables):
+        data.refuse_counted_rows(call.arguments.get("freq"))
         fit = fit_class.pool(each_with_progress(fit_to, data.tables, "Fitting"), data.imputation)
     else:
         fit = fit_to(data)

@@ -85,7 +85,7 @@ class _Rows:
 
 def by_gaps(variables: Sequence[Variable]) -> list[Variable]:
     """In the order in which they are visited: from the complete ones to that with most gaps."""
-    return sorted(variables, key=lambda variable: len(variable.gaps))
+    return sorted(variables, key=lambda variable: (len(variable.gaps), variable.gaps.tobytes()))
 
 
 def first_sweep(variables: Sequence[Variable]) -> list[Step]:
@@ -95,14 +95,17 @@ def first_sweep(variables: Sequence[Variable]) -> list[Step]:
 
 
 def plain_sweep(variables: Sequence[Variable]) -> list[Step]:
-    """Each variable from all the others, less any later one that is missing wherever it is.
+    """Each variable from all the others, less those that come next and are missing wherever it is.
 
-    Such a one holds nothing but the last sweep's draws in those rows. If it is derived from the variable,
-    as a category from a measurement, the two would keep each other where they started.
+    Those hold nothing but the last sweep's draws in its gaps. One that is derived from the variable, as a
+    category is from a measurement, would keep it where it started.
     """
-    ordered, steps = by_gaps(variables), []
+    ordered = by_gaps(variables)
+    steps: list[Step] = []
     for place, variable in enumerate(ordered):
         if len(variable.gaps):
-            later = [each for each in ordered[place + 1 :] if not np.isin(variable.gaps, each.gaps).all()]
-            steps.append(Equation(variable, [*ordered[:place], *later]))
-    return [*steps]
+            end = place + 1
+            while end < len(ordered) and np.isin(ordered[end - 1].gaps, ordered[end].gaps).all():
+                end += 1
+            steps.append(Equation(variable, [*ordered[:place], *ordered[end:]]))
+    return steps

@@ -96,6 +96,7 @@ def table_one(
 
     imputation = None
     if isinstance(source, ImputedTables):
+        source.refuse_counted_rows(freq)
         sample, imputation = describe_imputed(describe, source.tables), source.imputation
         _warn_of_unknown_groups(imputation, sample)
     else:
