@@ -273,6 +273,15 @@ def designs() -> Iterator[Case]:
     survey = r_fit(f"svyglm({w.SURVEY.formula}, {design}, family = quasibinomial())", "survey")
     yield race(w.SURVEY, surveyed, 5, survey=survey)
 
+    def imputed(data: pd.DataFrame) -> Any:
+        return estimates(fit(w.GAPS, rglm.mice(data, m=10, maxit=10, seed=1)))
+
+    imputation = "mice(d, m = 10, maxit = 10, printFlag = FALSE)"
+    pooled = f"summary(pool(with({imputation}, glm({w.GAPS.formula}, binomial))))"
+    # The answers are random, so the tests compare them, on many more imputations.
+    ours, theirs = Python(imputed, answer=lambda result: []), R(pooled, "library(mice)", "NULL")
+    yield Case(w.GAPS.name, w.GAPS, ours, {"mice": theirs}, 25, cap=300)
+
 
 def categories() -> Iterator[Case]:
     return (Case(workload.name, workload, *rest) for workload, *rest in category_races())

@@ -40,7 +40,7 @@ class Incomplete:
         )
         if self.design:
             return rglm.svyglm(self.formula, rglm.svydesign(**self.design, data=imputed), family=self.family)
-        return rglm.glm(self.formula, self.family, imputed)
+        return (rglm.glmer if "|" in self.formula else rglm.glm)(self.formula, self.family, imputed)
 
     @property
     def calls(self) -> list[Call]:
@@ -127,6 +127,15 @@ def _grouped(rng: np.random.Generator, size: int = 200) -> pd.DataFrame:
     )
 
 
+def _clustered(rng: np.random.Generator, size: int = 600) -> pd.DataFrame:
+    """Thirty clinics, which differ in x and in risk. The treatment t is a whole clinic's."""
+    clinic = rng.integers(30, size=size)
+    x, t = rng.normal(size=30)[clinic] + rng.normal(size=size), clinic % 2
+    y = rng.binomial(1, expit(-0.8 + 0.5 * x + 0.5 * t + rng.normal(size=30)[clinic]))
+    data = _lose(rng, pd.DataFrame({"y": y, "x": x, "t": t, "clinic": clinic}), -1.5 + y, "x")
+    return data.assign(y=data.y.mask(data.x.notna() & (rng.random(size) < 0.25)))
+
+
 STUDIES = [
     Incomplete("skewed numbers", _skewed, "y ~ x + packs + z", {"x": 0.4, "packs": 0.5, "z": 0.4}),
     Incomplete(
@@ -154,5 +163,6 @@ STUDIES = [
     Incomplete(
         "rates", _followed, "y ~ x + smoker + z + offset(log(years))", {"x": 0.4, "smoker": 0.5}, rglm.poisson
     ),
+    Incomplete("30 clusters", _clustered, "y ~ x + t + (1 | clinic)", {"x": 0.5, "t": 0.5}),
     Incomplete("categories alone predict", _grouped, "y ~ a + b", {"(Intercept)": 2, "a": 1}, rglm.gaussian),
 ]

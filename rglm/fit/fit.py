@@ -232,10 +232,8 @@ class Fit:
         if self.imputation is None:
             return ()
         frame = self.frame.in_memory()
-        unknown = unforeseen(self.imputation, frame, about)
-        return (
-            (mending(unknown, self.imputation, frame, self.call.arguments.get("family")),) if unknown else ()
-        )
+        unknown = unforeseen(self.imputation, self.call, frame, about)
+        return (mending(unknown, self.imputation, self.call, frame),) if unknown else ()
 
     @property
     def overdispersion(self) -> str | None:

@@ -12,7 +12,9 @@ from rglm.design.frame import Frame
 from rglm.design.model_frame.in_memory import MemoryModelFrame
 from rglm.errors import listing
 from rglm.families.family import Family, binomial
-from rglm.formula.syntax import names_in
+from rglm.fit.call import UserCall
+from rglm.formula.syntax import Formula, deparse, names_in
+from rglm.formula.terms import expand
 
 # An estimate shrinks by about the share of its rows that were imputed without it.
 _SHARE_THAT_MATTERS = 0.05
@@ -61,7 +63,9 @@ def matters(imputation: Imputation, columns: Iterable[str], positions: Ints) -> 
     return imputed_rows(imputation, columns, positions) >= _SHARE_THAT_MATTERS * len(positions)
 
 
-def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collection[str]) -> list[str]:
+def unforeseen(
+    imputation: Imputation, call: UserCall, frame: MemoryModelFrame, about: Collection[str]
+) -> list[str]:
     """The columns and terms of a model that the draws did not allow for, where enough was imputed.
 
     If it is `about` some variables, the terms that have none of them are passed over.
@@ -84,15 +88,31 @@ def unforeseen(imputation: Imputation, frame: MemoryModelFrame, about: Collectio
         involved = [*outcome, *(name for shape in shapes for name in shape.columns)]
         if not is_known and matters(imputation, involved, frame.positions):
             unknown.append(term.label)
+    if not about and not (imputation.formula and _has_clusters(imputation.formula)):
+        unknown += [f"({deparse(bar)})" for bar in design.formula.bars]
+        # Robust errors need only the outcomes of a cluster to be as alike as they truly are.
+        if (cluster := _cluster(call)) and matters(imputation, outcome, frame.positions):
+            unknown.append(f"the clusters of {cluster}")
     return unknown
+
+
+def _has_clusters(formula: Formula) -> bool:
+    return bool(expand(formula).bars)
+
+
+def _cluster(call: UserCall) -> str | None:
+    cluster = call.row_arguments.get("cluster")
+    return cluster if isinstance(cluster, str) else None
 
 
 def _covers(known: Sequence[Shape], term: Sequence[Shape]) -> bool:
     return all(any(each.covers(shape) for each in known) for shape in term)
 
 
-def mending(unknown: Sequence[str], imputation: Imputation, frame: MemoryModelFrame, family: object) -> str:
-    arguments = ["data", repr(str(frame.design.formula.formula))]
+def mending(unknown: Sequence[str], imputation: Imputation, call: UserCall, frame: MemoryModelFrame) -> str:
+    """The remark on what was `unknown`, with the call that would have allowed for it."""
+    formula, family = str(frame.design.formula.formula), call.arguments.get("family")
+    arguments = ["data", repr(f"{formula} + (1 | {cluster})" if (cluster := _cluster(call)) else formula)]
     if isinstance(family, Family) and family != binomial:
         arguments.append(f"family={family.as_call()}")
     if imputation.auxiliary:

@@ -44,7 +44,8 @@ def mice(
         A pandas, Polars, Arrow or DuckDB table, or a dict of columns. It is not changed.
     formula
         The largest model that you will fit. Its columns are used, and the draws respect its interactions
-        and curves. Without one, every column predicts every other, in a straight line.
+        and curves, and the clusters of a term such as `(1 | clinic)`. Without one,
+        every column predicts every other, in a straight line.
     family
         That model's family. An outcome with two values or with categories needs none.
     auxiliary
@@ -82,9 +83,9 @@ def mice(
     helpers = [auxiliary] if isinstance(auxiliary, str) else list(auxiliary)
     plan = _plan(data, formula, family, helpers)
     if not plan.incomplete:
-        names = listing([variable.name for variable in plan.variables], 12)
+        names = listing(plan.predictors, 12)
         warn(f"Nothing was imputed: no value is missing in the columns that can be used ({names or 'none'}).")
-    return _run(data, plan, helpers, m, maxit, seed)
+    return _run(data, plan, m, maxit, seed)
 
 
 def _require_whole(name: str, value: object, least: int, most: int) -> None:
@@ -108,7 +109,7 @@ def _plan(data: Any, formula: object, family: object, auxiliary: Sequence[object
 
 
 @serial_blas()
-def _run(data: Any, plan: Plan, auxiliary: Sequence[str], count: int, sweeps: int, seed: int) -> Imputed:
+def _run(data: Any, plan: Plan, count: int, sweeps: int, seed: int) -> Imputed:
     size, incomplete = open_table(data).size, plan.incomplete
     position = np.min_scalar_type(-size)
     donors = {each.name: np.empty((count, len(each.gaps)), dtype=position) for each in incomplete}
@@ -127,6 +128,4 @@ def _run(data: Any, plan: Plan, auxiliary: Sequence[str], count: int, sweeps: in
                     traces[each.name][number, iteration] = as_numbers(each.value[held]).mean()
                 progress.advance()
     categories = {each.name: each.categories for each in incomplete}
-    return Imputed(
-        data, plan.record(count, auxiliary), donors, plan.left_out, categories, traces, sweeps, seed
-    )
+    return Imputed(data, plan.record(count), donors, plan.left_out, categories, traces, sweeps, seed)

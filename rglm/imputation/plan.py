@@ -17,9 +17,10 @@ from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
 from rglm.expressions.operands import Operand
 from rglm.families.family import Family
-from rglm.formula.syntax import Call, Formula, Name, Node, join, walk
-from rglm.formula.terms import expand
+from rglm.formula.syntax import Call, Formula, Name, Node, Parenthesised, join, names_in, walk
+from rglm.formula.terms import Terms, expand
 from rglm.imputation.analysis import Analysis
+from rglm.imputation.clusters import Clusters
 from rglm.imputation.compatible import CompatibleSweep
 from rglm.imputation.equations import Step, first_sweep, plain_sweep
 from rglm.imputation.variables import Unusable, Variable, as_numbers, refuse_unusable, why_unusable
@@ -27,10 +28,16 @@ from rglm.imputation.variables import Unusable, Variable, as_numbers, refuse_unu
 
 @dataclass(frozen=True)
 class Plan:
-    """An `analysis` is the user's model, and plain chained equations may or may not suit it."""
+    """`predictors` are the table's columns that are used; `variables` may also hold means of clusters.
+
+    `formula` is the user's with the `auxiliary` terms. The `analysis` has those means for its clusters.
+    """
 
     variables: Sequence[Variable]
     left_out: Mapping[str, Unusable]
+    predictors: tuple[str, ...]
+    formula: Formula | None = None
+    auxiliary: tuple[str, ...] = ()
     analysis: Analysis | None = None
 
     @property
@@ -43,19 +50,13 @@ class Plan:
             return first_sweep(self.variables), plain_sweep(self.variables)
         return first_sweep(self.variables), [CompatibleSweep(self.analysis, self.variables)]
 
-    def record(self, count: int, auxiliary: Sequence[str]) -> Imputation:
+    def record(self, count: int) -> Imputation:
         gaps = {variable.name: Gaps(variable.gaps, variable.method) for variable in self.incomplete}
-        names = tuple(variable.name for variable in self.variables)
         if (analysis := self.analysis) is None:
-            return Imputation(count, gaps, names)
+            return Imputation(count, gaps, self.predictors)
+        compatible = not analysis.suits_plain_equations(self.variables)
         return Imputation(
-            count,
-            gaps,
-            (*names, *analysis.left_out),
-            analysis.design.formula.formula,
-            tuple(auxiliary),
-            analysis.terms,
-            compatible=not analysis.suits_plain_equations(self.variables),
+            count, gaps, self.predictors, self.formula, self.auxiliary, analysis.terms, compatible
         )
 
 
@@ -77,7 +78,7 @@ def plan_whole_table(table: Table) -> Plan:
         raise RglmError(
             f"{error} Without a formula, mice() uses every column; with one, only those that it names."
         ) from None
-    return Plan(variables, left_out)
+    return Plan(variables, left_out, tuple(each.name for each in variables))
 
 
 def plan_for_model(table: Table, formula: Formula, family: Family, auxiliary: Sequence[str]) -> Plan:
@@ -87,10 +88,10 @@ def plan_for_model(table: Table, formula: Formula, family: Family, auxiliary: Se
             "mice() needs the formula of the analysis, with its outcome, as in 'y ~ x + z'. Without an "
             "analysis, leave the formula out and pass a table of the columns to use."
         )
-    scope, terms = Scope(table, Memory()), expand(formula, table.names)
-    # Matched sets are too small to have a coefficient each.
-    right = replace(terms, strata=()).with_terms(terms.terms).right
-    terms = expand(Formula(formula.response, join("+", [right, *map(scope.expression, auxiliary)])))
+    scope = Scope(table, Memory())
+    helpers = [Parenthesised(scope.expression(text)) for text in auxiliary]
+    given = expand(_plus(formula, helpers), table.names)
+    terms = expand(replace(given, strata=(), bars=()).with_terms(given.terms))
     nodes = [formula.response, *terms.variables.values(), *terms.offsets]
     operands = [scope.variable(node) for node in nodes]
     # A number that stands for a category, as in factor(race), is imputed as one.
@@ -101,9 +102,31 @@ def plan_for_model(table: Table, formula: Formula, family: Family, auxiliary: Se
     columns = {name: _settled(column) for name, column in scope.columns.items()}
     variables = [Variable.of(name, column, factors.get(name, column)) for name, column in columns.items()]
     refuse_unusable({each.name: why for each in variables if (why := why_unusable(each, named=True))})
-    analysis = Analysis.of(terms.formula, family, table, columns)
+    means = _cluster_means(table, given, variables)
+    variables += [Variable(name, values, np.asarray(values)) for name, values in means.items()]
+    analysis = Analysis.of(_plus(terms.formula, [*map(Name, means)]), family, table, columns | means)
     left_out = dict.fromkeys(analysis.left_out, Unusable.PART_OF_OUTCOME)
-    return Plan([each for each in variables if each.name not in left_out], left_out, analysis)
+    used = [each for each in variables if each.name not in left_out]
+    return Plan(used, left_out, tuple(columns), given.with_terms(given.terms), tuple(auxiliary), analysis)
+
+
+def _plus(formula: Formula, terms: Sequence[Node]) -> Formula:
+    return Formula(formula.response, join("+", [formula.right, *terms]))
+
+
+def _cluster_means(table: Table, terms: Terms, variables: Sequence[Variable]) -> dict[str, Value]:
+    assert terms.response is not None
+    scope = Scope(table, Memory())
+    means: dict[str, Value] = {}
+    groupings = {term.identifiers: variables for term in terms.random}
+    if terms.strata:
+        # In a matched set, the others' outcomes give one's own away.
+        groupings[terms.strata] = [each for each in variables if each.name not in names_in(terms.response)]
+    for identifiers, shared in groupings.items():
+        clusters = Clusters.of(scope, identifiers)
+        for variable in shared:
+            means |= clusters.means_of_others(variable)
+    return means
 
 
 def _relabels(operand: Operand, columns: Mapping[str, Value]) -> bool:
