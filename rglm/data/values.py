@@ -89,5 +89,7 @@ def surely_complete(value: Value) -> bool:
     if isinstance(value, Factor):
         return bool(np.minimum.reduce(value.codes, initial=0) >= 0)
     numbers = value.values.ravel(order="K") if isinstance(value, Columns) else value
+    if numbers.dtype.kind == "i":
+        return True
     # Unlike sum, einsum never warns; unlike dot, it wakes no BLAS threads.
     return math.isfinite(np.einsum("i->", numbers))

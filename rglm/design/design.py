@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.capacity import require_room
 from rglm.data.checks.missing_codes import check_codes
 from rglm.data.factors import with_levels
+from rglm.data.narrow import readable, stored
 from rglm.data.tables import Table, ValueTable, open_table
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.contrasts import Contrast
@@ -99,7 +101,7 @@ class Design:
         can also be set directly, under its label.
         """
         table = ValueTable(frame.columns, frame.size)
-        columns, variables = dict(frame.columns), dict(frame.variables)
+        columns, variables = dict(stored(frame.columns)), dict(stored(frame.variables))
         for name, given in values.items():
             value = given if isinstance(given, Factor | Columns) else table.read_beside(given, name)
             if name in columns and name in self.memory.kinds:
@@ -111,7 +113,7 @@ class Design:
                     f"{name!r} is not in the model, which uses {listing(columns, 12)}."
                     + suggestion(name, columns)
                 )
-        scope = Scope(ValueTable(columns, frame.size), self.memory)
+        scope = Scope(ValueTable(readable(columns), frame.size), self.memory)
         changed = {
             label: scope.variable(node)
             for label, node in self.formula.variables.items()
@@ -124,17 +126,22 @@ class Design:
             variables[label] = self._as_fitted(label, operand.value)
         columns |= {name: variables[name] for name in values if name in changed}
         offset = self._moved_offset(frame, offsets)
-        return replace(frame, variables=variables, columns=columns, offset=offset)
+        return replace(frame, variables=readable(variables), columns=readable(columns), offset=offset)
 
     def dense(self, frame: Frame) -> Floats:
         """R's model matrix, rows by columns. An incomplete row is all NaN."""
+        require_room(
+            len(self.names) * frame.size,
+            f"A model matrix of {frame.size:,} rows and {len(self.names):,} columns",
+            "Ask for some of the rows at a time.",
+        )
         columns = np.empty((len(self.names), frame.size))
         if self.intercept:
             columns[0] = 1
         with np.errstate(invalid="ignore"):
             for start in range(0, frame.size, _ROWS_AT_ONCE):
                 rows = slice(start, start + _ROWS_AT_ONCE)
-                variables = {label: value[rows] for label, value in frame.variables.items()}
+                variables = Frame(frame.size, frame.variables)[rows].variables
                 for term in self.terms:
                     columns[term.columns.start : term.columns.stop, rows] = term.expand(variables)
         columns[:, incomplete(Frame(frame.size, frame.variables))] = np.nan

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.data.narrow import readable, stored
 from rglm.data.values import Selection, Value, missing_rows, surely_complete
 
 
@@ -16,7 +17,7 @@ class Frame:
     `variables` are the right-hand side's, by label (`log(age)`); a factor's codes index the design's
     levels. `columns` are the table's own columns that the formula names (`age`); a bare column shares
     its array with its variable. `offset` is the sum of all offsets. `groups` holds integer codes of
-    identifiers, by role: "cluster" or "strata".
+    identifiers, by role: "cluster" or "strata". A large frame stores bare columns narrow (`data/narrow.py`).
     """
 
     size: int
@@ -30,12 +31,13 @@ class Frame:
 
     def __getitem__(self, rows: Selection) -> "Frame":
         # A bare column shares its array with its variable, and goes on doing so.
-        distinct = {id(value): value for value in (*self.variables.values(), *self.columns.values())}
+        variables, columns = stored(self.variables), stored(self.columns)
+        distinct = {id(value): value for value in (*variables.values(), *columns.values())}
         taken = {key: value[rows] for key, value in distinct.items()}
         return Frame(
             len(range(self.size)[rows] if isinstance(rows, slice) else np.asarray(rows)),
-            {label: taken[id(value)] for label, value in self.variables.items()},
-            {name: taken[id(value)] for name, value in self.columns.items()},
+            readable({label: taken[id(value)] for label, value in variables.items()}),
+            readable({name: taken[id(value)] for name, value in columns.items()}),
             None if self.response is None else self.response[rows],
             None if self.weights is None else self.weights[rows],
             None if self.freq is None else self.freq[rows],
@@ -47,7 +49,7 @@ class Frame:
 def incomplete(frame: Frame) -> Bools:
     """The rows in which a variable, the response, a weight or the offset is missing."""
     rows = np.zeros(frame.size, dtype=bool)
-    for value in (*frame.variables.values(), frame.response, frame.weights, frame.freq, frame.offset):
+    for value in (*stored(frame.variables).values(), frame.response, frame.weights, frame.freq, frame.offset):
         if value is not None and not surely_complete(value):
             rows |= missing_rows(value)
     return rows

@@ -8,6 +8,7 @@ from scipy import linalg
 
 from rglm.arrays import Floats
 from rglm.caching import cached_property
+from rglm.capacity import require_room
 from rglm.engine.rows.rows import Block
 from rglm.errors import require_choice
 from rglm.fit.fit import Fit
@@ -100,6 +101,11 @@ class Influence:
             with np.errstate(all="ignore"):
                 reach /= np.sqrt(columns.covariance(self._unscaled).diagonal()[kept, None])
                 pull = _finite(pull / self.sigma)
+        require_room(
+            2 * len(kept) * len(pull),
+            f"The changes in {len(kept):,} coefficients for each of {len(pull):,} rows",
+            "cooks_distance() gives one number for each row.",
+        )
         changes, start = np.empty((len(kept), len(pull))), 0
         for block in model.rows.blocks():
             rows = slice(start, start + block.frame.size)

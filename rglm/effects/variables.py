@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.data.dates import Dates, Days, as_dates, on_calendar, short_date_labels
 from rglm.data.factors import label_number, relabel
+from rglm.data.narrow import readable, stored
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.term import CodedTerm
 from rglm.design.design import Design
@@ -63,7 +64,7 @@ class Variable:
         else:
             value = np.broadcast_to(np.asarray(values, dtype=float), frame.size).copy()
         if self.direct:
-            return replace(frame, variables={**frame.variables, self.labels[0]: value})
+            return replace(frame, variables=readable({**stored(frame.variables), self.labels[0]: value}))
         return self.design.assign(frame, {self.name: value})
 
     def levels(self, model: Fit) -> Sequence[Any] | None:

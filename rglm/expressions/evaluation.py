@@ -11,6 +11,7 @@ from rglm.arrays import Floats
 from rglm.data.columns import read_column, refuse_lazy, to_pandas
 from rglm.data.dates import Dates
 from rglm.data.factors import logical, text_factor, with_levels
+from rglm.data.narrow import narrowed, widened
 from rglm.data.tables import Table
 from rglm.data.values import Columns, Factor, Range, Value, complete_range, length, surely_complete
 from rglm.errors import RglmError
@@ -84,6 +85,12 @@ class Scope:
             )
         return operand
 
+    def narrow_variable(self, node: Name) -> Operand:
+        """A bare column, stored narrow if it can be. Nothing may compute with the operand."""
+        operand = self.variable(node)
+        self.columns[node.name] = narrowed(self.columns[node.name])
+        return operand._replace(value=self.columns[node.name])
+
     def argument(self, role: str, given: object, *, identifiers: bool = False) -> Operand:
         """`weights=` and its kin: an expression, an array by position or a Series by its index."""
         if not isinstance(given, str | Node):
@@ -136,7 +143,7 @@ class Scope:
             value = self.columns[name] = self._fitted.conformed(name, value)
             if type(value) is np.ndarray and (found := complete_range(value)):  # While it is in the cache.
                 self.complete[name] = found
-        return Operand(self.columns[name], node, True, (name,))
+        return Operand(widened(self.columns[name]), node, True, (name,))
 
     def _is_column(self, offered: object) -> bool:
         refuse_lazy(offered, "A value in env")

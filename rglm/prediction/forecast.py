@@ -8,6 +8,7 @@ import numpy as np
 
 from rglm.arrays import Bools, Floats
 from rglm.caching import cached_property
+from rglm.capacity import require_room
 from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.engine.matrix.matrix import Encoder, Matrix
@@ -180,6 +181,11 @@ def error_and_limits(
 
 def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns: int, width: int) -> Floats:
     """`values` of the complete rows and NaN for the rest, in blocks that allow `width` numbers a row."""
+    require_room(
+        columns * frame.size,
+        f"A result of {frame.size:,} rows and {columns:,} columns",
+        "Predict for some of the rows at a time.",
+    )
     result, start = np.full((columns, frame.size), np.nan), 0
     with np.errstate(all="ignore"):
         for part in slices(frame, rows_at_once(width)):

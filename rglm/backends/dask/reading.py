@@ -54,7 +54,7 @@ class Reading:
         return names_of(node for node in self.nodes if node is not cluster or not isinstance(node, Name))
 
     def evaluate(self, scope: Scope) -> Evaluated:
-        return evaluate_call(self.terms, scope, **self.arguments)
+        return evaluate_call(self.terms, scope, kept=False, **self.arguments)
 
     def choose(self, partition: Partition) -> Choice:
         return self.evaluate(Scope(partition, self.memory)).choose()

@@ -13,6 +13,7 @@ from rglm.arrays import Floats, Ints
 from rglm.data.checks.missing_codes import check_codes
 from rglm.data.checks.text import check_no_marks, check_not_numbers, check_text, warn_of_two_cases
 from rglm.data.factors import without_unused
+from rglm.data.narrow import readable, stored, widened
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.columns import code_terms
 from rglm.design.coding.contrasts import Contrast
@@ -27,6 +28,8 @@ from rglm.formula.syntax import Call, Name, Node, Text, walk
 from rglm.formula.terms import Terms
 
 Kept = TypeVar("Kept", bound=Value)
+
+_NARROW_FROM_NUMBERS = 2**21
 
 
 @dataclass(slots=True)
@@ -74,15 +77,26 @@ class Evaluated:
 
 
 def evaluate(
-    terms: Terms, scope: Scope, arguments: Mapping[str, Operand], known: Mapping[Node, Operand]
+    terms: Terms,
+    scope: Scope,
+    arguments: Mapping[str, Operand],
+    known: Mapping[Node, Operand],
+    *,
+    kept: bool = True,
 ) -> Evaluated:
-    """Evaluate the formula's variables, other than those that are `known`."""
+    """Evaluate the formula's variables, other than those that are `known`.
 
-    def variable(node: Node) -> Operand:
-        return known[node] if known and node in known else scope.variable(node)
+    If a fit will hold the rows (`kept`) and they are many, its bare columns are stored narrow.
+    """
+    narrow = kept and scope.table.size * len(terms.variables) >= _NARROW_FROM_NUMBERS
+
+    def variable(node: Node, *, narrow: bool = False) -> Operand:
+        if known and node in known:
+            return known[node]
+        return scope.narrow_variable(node) if narrow and isinstance(node, Name) else scope.variable(node)
 
     response = None if terms.response is None else variable(terms.response)
-    variables = {label: variable(node) for label, node in terms.variables.items()}
+    variables = {label: variable(node, narrow=narrow) for label, node in terms.variables.items()}
     offsets = [as_numeric(scope.argument("offset", node), "An offset") for node in terms.offsets]
     strata = [scope.argument("strata", node, identifiers=True) for node in terms.strata]
     groups = {"strata": strata} if strata else {}
@@ -163,7 +177,7 @@ def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]
     offsets = [keep(operand.numbers("An offset")) for operand in evaluated.offsets]
     users = [*evaluated.needed, *evaluated.strata, *evaluated.identifiers]
     users += [arguments[role] for role in ("weights", "freq") if role in arguments]
-    columns = {**evaluated.scope.columns, **inherited}
+    columns = {**evaluated.scope.columns, **stored(inherited)}
     # As numbers, long identifiers have lost digits.
     columns |= {
         each.node.name: each.value
@@ -176,9 +190,9 @@ def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]
     }
     return Frame(
         keep.size,
-        variables,
-        {name: keep(columns[name]) for operand in users for name in operand.sources},
-        None if evaluated.response is None else keep(evaluated.response.value),
+        readable(variables),
+        readable({name: keep(columns[name]) for operand in users for name in operand.sources}),
+        None if evaluated.response is None else widened(keep(evaluated.response.value)),
         weights,
         freq,
         total_offset(offsets if offset is None else [*offsets, offset]),
@@ -203,11 +217,11 @@ def group_codes(identifiers: list[Value]) -> Ints:
 
 def _check_values(evaluated: Evaluated, frame: Frame, keep: Keeper, trusted: Collection[str]) -> None:
     """Refuse codes for missing and unsound text in the rows that `keep` took for the frame."""
-    scope, columns = evaluated.scope, dict(frame.columns)
+    scope, columns = evaluated.scope, dict(stored(frame.columns))
     if subset := evaluated.arguments.get("subset"):  # "age >= 65" would take in everyone with the code 999.
         columns |= {name: keep(scope.columns[name]) for name in subset.sources if name not in columns}
     known = scope.complete if frame.size == scope.table.size else {}
-    scope.ranges = check_codes(evaluated.amounts, columns, frame.freq, scope.ranges, known)
+    scope.ranges = check_codes(evaluated.amounts, readable(columns), frame.freq, scope.ranges, known)
     check_labels(evaluated, frame, trusted, frame.size if frame.freq is None else float(frame.freq.sum()))
 
 
@@ -218,7 +232,7 @@ def check_labels(evaluated: Evaluated, frame: Frame, trusted: Collection[str], p
     for operand in (evaluated.response, *evaluated.variables.values()):
         if operand is not None and not isinstance(operand.node, Name):
             _check_compared_text(operand, frame)
-    for label, value in frame.variables.items():
+    for label, value in stored(frame.variables).items():
         if not isinstance(value, Factor) or label in trusted:
             continue
         node = evaluated.terms.variables[label]
@@ -246,18 +260,18 @@ def _check_compared_text(operand: Operand, frame: Frame) -> None:
 
 def with_fitted_levels(frame: Frame, levels: Mapping[str, tuple[str, ...]]) -> Frame:
     """The frame with some factors on the levels of another fit."""
-    variables = dict(frame.variables)
+    variables = dict(stored(frame.variables))
     for label, fitted in levels.items():
         if isinstance(value := variables.get(label), Factor):
             variables[label] = on_levels(label, value, fitted)
-    return replace(frame, variables=variables)
+    return replace(frame, variables=readable(variables))
 
 
 def with_parent_levels(frame: Frame, levels: Mapping[str, tuple[str, ...]], *, same_rows: bool) -> Frame:
     """For a refit. A factor that is left with one level gets the others back, to be aliased, not refused."""
     restored = {
         label: levels[label]
-        for label, value in frame.variables.items()
+        for label, value in stored(frame.variables).items()
         if label in levels and isinstance(value, Factor) and (same_rows or len(value.levels) < 2)
     }
     return with_fitted_levels(frame, restored)
@@ -296,7 +310,7 @@ def specify(
 ) -> Design:
     """Code the terms, and record what is needed to treat new rows in the same way."""
     levels, suffixes, chosen = {}, {}, {}
-    for label, value in frame.variables.items():
+    for label, value in stored(frame.variables).items():
         if isinstance(value, Factor):
             levels[label] = value.levels
             if (contrast := contrasts.get(label, value.contrast)) is not None:
@@ -314,5 +328,5 @@ def specify(
         {**contrasts, **chosen},
         arguments,
         None if frame.response is None else kind_of(frame.response),
-        scope.memory({name: scope.columns.get(name, value) for name, value in frame.columns.items()}),
+        scope.memory({name: scope.columns.get(name, value) for name, value in stored(frame.columns).items()}),
     )

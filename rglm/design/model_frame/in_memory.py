@@ -12,6 +12,7 @@ from rglm.caching import cached_property
 from rglm.data.columns import level_label, to_pandas
 from rglm.data.factors import logical
 from rglm.data.imputed import ImputedTables
+from rglm.data.narrow import stored
 from rglm.data.tables import Table
 from rglm.data.values import Columns, Value, missing_rows
 from rglm.design.design import Design
@@ -243,7 +244,7 @@ class MemoryModelFrame:
         """The outcome and the variables, as evaluated already."""
         formula, frame = self.design.formula, self.rows
         operands = {
-            node: Operand(frame.variables[label], node, True, self.design.sources[label])
+            node: Operand(stored(frame.variables)[label], node, True, self.design.sources[label])
             for label, node in formula.variables.items()
         }
         if formula.response is not None and frame.response is not None:

@@ -52,7 +52,7 @@ def prepare(
     terms = expand_on(parsed, table)
     scope = Scope(table, Memory() if frozen is None else frozen.memory, {} if env is None else env)
     numeric = {"freq": freq, "weights": weights, "offset": offset}
-    evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, **numeric)
+    evaluated = evaluate_call(terms, scope, subset=subset, cluster=cluster, kept=True, **numeric)
     expressions = {
         role: evaluated.arguments[role].node if isinstance(given, str) else None
         for role, given in numeric.items()
@@ -89,6 +89,7 @@ def evaluate_call(
     offset: object = None,
     subset: object = None,
     cluster: object = None,
+    kept: bool,
 ) -> Evaluated:
     """The formula and the arguments that choose and weigh its rows, on all the rows of a table."""
     arguments = {}
@@ -101,7 +102,7 @@ def evaluate_call(
                 scope.state.weights = arguments[role].numbers(role)
     if subset is not None:
         arguments["subset"] = scope.argument("subset", subset)
-    evaluated = evaluate(terms, scope, arguments, {})
+    evaluated = evaluate(terms, scope, arguments, {}, kept=kept)
     evaluated.removed = [scope.variable(node) for node in terms.removed.values()]
     if cluster is not None:
         evaluated.groups["cluster"] = [scope.argument("cluster", cluster, identifiers=True)]

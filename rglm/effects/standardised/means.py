@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Bools, Floats, Ints
+from rglm.data.narrow import stored
 from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.effects.standardised.population import Among, NewPopulation, Population
@@ -203,8 +204,8 @@ def changed_matrix(block: Block, change: Change) -> tuple[Frame, Matrix | None]:
     changed = change(block.frame)
     moved = {
         label: value
-        for label, value in changed.variables.items()
-        if value is not block.frame.variables[label]
+        for label, value in stored(changed.variables).items()
+        if value is not stored(block.frame.variables)[label]
     }
     return changed, None if incomplete(Frame(changed.size, moved)).any() else block.x.encoder.matrix(changed)
 

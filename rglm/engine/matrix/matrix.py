@@ -1,9 +1,11 @@
 """A block of the model matrix in working coordinates, and the products that a fit needs of it."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import partial
+from itertools import chain, combinations_with_replacement
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from rglm.engine.matrix.layout import CellTable, Layout, Part
 # From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
 _WIDE = 12
 _SCRATCH_NUMBERS = 2**20
+_MOST_JOINT_CELLS = 2**20
 
 
 class _Scratch(threading.local):
@@ -104,6 +107,14 @@ class Encoder:
     def pairs(self) -> list[tuple[int, int]]:
         return list(combinations_with_replacement(range(len(self.layout.parts)), 2))
 
+    @cached_property
+    def many_joint_cells(self) -> bool:
+        """Whether sums for all the joint cells of all pairs of parts would far outweigh X'WX itself."""
+        parts = self.layout.parts
+        apart = ((parts[a], parts[b]) for a, b in self.pairs if parts[a].group != parts[b].group)
+        cells = sum(a.table.shape[0] * b.table.shape[0] for a, b in apart)
+        return bool(cells > _MOST_JOINT_CELLS + self.layout.width**2)
+
     def stored(self, theta: Floats) -> Floats:
         """θ with zeros for the aliased columns, along the first axis."""
         if self._kept is None:
@@ -126,24 +137,28 @@ class Encoder:
             cross[part.columns] = by_cell @ part.table
         return self.working(cross)
 
-    def assemble_gram(self, sums: list[Floats]) -> Floats:
-        parts, dense = self.layout.parts, self.layout.dense_columns
-        gram = sums[0]
-        if parts:
-            gram = np.empty((self.layout.width, self.layout.width))
-            pieces = [(dense, dense, sums[0])]
-            pieces += [
-                (dense, part.columns, s @ part.table) for part, s in zip(parts, sums[1:], strict=False)
-            ]
-            for (a, b), by_cell in zip(self.pairs, sums[1 + len(parts) :], strict=True):
-                pieces.append((parts[a].columns, parts[b].columns, _between(parts[a], by_cell, parts[b])))
-            for rows, columns, piece in pieces:
-                gram[rows[:, None], columns] = piece
-                gram[columns[:, None], rows] = piece.T
+    def assemble_gram(self, sums: Iterable[Floats]) -> Floats:
+        """From the sums among dense columns, between those and each part, and for each pair of parts."""
+        parts, dense, rest = self.layout.parts, self.layout.dense_columns, iter(sums)
+        if not parts:
+            return self.working(self.working(next(rest)).T)
+        gram = np.empty((self.layout.width, self.layout.width))
+
+        def fill(rows: Ints, columns: Ints, piece: Floats) -> None:
+            gram[rows[:, None], columns] = piece
+            gram[columns[:, None], rows] = piece.T
+
+        fill(dense, dense, next(rest))
+        for part in parts:
+            fill(dense, part.columns, next(rest) @ part.table)
+        for (a, b), by_cell in zip(self.pairs, rest, strict=True):
+            fill(parts[a].columns, parts[b].columns, _between(parts[a], by_cell, parts[b]))
         return self.working(self.working(gram).T)
 
     def quadratic_form(self, form: Floats) -> Callable[["Matrix"], Floats]:
         """The function that gives x' form x for each row x of a block: leverages and variances."""
+        if self.many_joint_cells:
+            return partial(_dense_quadratic_form, form)
         parts, dense = self.layout.parts, self.layout.dense_columns
         form = self.stored(self.stored(form).T)
         among_dense = form[np.ix_(dense, dense)] if parts else form
@@ -213,8 +228,10 @@ class Matrix:
             for row, column in zip(by_cell, weighted, strict=True):
                 row[:] = _by_cell(codes, _scaled(column, multiplier), len(row))
             sums.append(by_cell)
-        sums += [_by_cell(codes, _scaled(w, z), cells) for codes, cells, z in self.folded_pairs()]
-        return CellSums(sums, self.encoder.assemble_gram)
+        by_pair = (_by_cell(codes, _scaled(w, z), cells) for codes, cells, z in self.folded_pairs())
+        if self.encoder.many_joint_cells:  # Each pair's sums are used up before the next are made.
+            return CellSums([self.encoder.assemble_gram(chain(sums, by_pair))], itemgetter(0))
+        return CellSums([*sums, *by_pair], self.encoder.assemble_gram)
 
     def dense(self) -> Floats:
         """The block itself, as working columns by rows. Do not write to it."""
@@ -242,6 +259,14 @@ class Matrix:
                 codes, cells = codes * inner + self.codes[parts[b].group], cells * inner
             first, second = self.multipliers[a], self.multipliers[b]
             yield codes, cells, second if first is None else _scaled(first, second)
+
+
+def _dense_quadratic_form(form: Floats, x: Matrix) -> Floats:
+    total, step = np.empty(x.values.shape[1]), max(256, _SCRATCH_NUMBERS // len(form))
+    for start in range(0, len(total), step):
+        columns = x[start : start + step].dense()
+        total[start : start + step] = np.einsum("ji,ji->i", form @ columns, columns)
+    return total
 
 
 def _multiplier(part: Part, frame: Frame) -> Floats | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rglm.data.narrow import readable, stored
 from rglm.data.values import Factor, Value
 from rglm.design.coding.term import Coding
 from rglm.design.design import Design
@@ -26,7 +27,8 @@ def flags_as_factors(design: Design, source: Source) -> tuple[Design, Source]:
     frame = source.resident
     if frame is None or frame.size < _FEWEST_ROWS:
         return design, source
-    flags = {label: flag for label, value in frame.variables.items() if (flag := _as_flag(value))}
+    variables = stored(frame.variables)
+    flags = {label: flag for label, value in variables.items() if (flag := _as_flag(value))}
     if not flags:
         return design, source
     terms = tuple(
@@ -37,7 +39,7 @@ def flags_as_factors(design: Design, source: Source) -> tuple[Design, Source]:
     )
     return (
         replace(design, terms=terms, levels={**design.levels, **dict.fromkeys(flags, _LEVELS)}),
-        MemorySource(replace(frame, variables={**frame.variables, **flags}, columns={})),
+        MemorySource(replace(frame, variables=readable({**variables, **flags}), columns={})),
     )
 
 
@@ -55,5 +57,7 @@ def as_given(design: Design, source: Source, searched: Design, summed: Rows) -> 
 def _as_flag(value: Value) -> Factor | None:
     if not isinstance(value, np.ndarray) or not set(value[:20].tolist()) <= {0, 1}:
         return None
+    if value.dtype == np.int8:
+        return Factor(value.view(np.int8), _LEVELS) if value.view(np.uint8).max() <= 1 else None
     ones = value == 1
     return Factor(ones.view(np.int8), _LEVELS) if np.array_equal(ones, value != 0) else None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from rglm.arrays import Floats, Ints
+from rglm.capacity import require_room
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.source import MemorySource, Source
@@ -27,6 +28,8 @@ _ALIASED = 1e-11
 # Sums of products keep about 15 digits, so this much variance inflation leaves 8.
 _MOST_INFLATION = 1e7
 _CENTRING_ROWS = 256
+# How many matrices of the information's size a search holds at once.
+_SQUARE_MATRICES = 8
 
 
 def working_rows(
@@ -36,6 +39,10 @@ def working_rows(
 
     `pilot` is a sample of a large source: columns that are sound there are sound in the whole.
     """
+    width = len(design.names)
+    require_room(
+        _SQUARE_MATRICES * width**2, f"A fit with {width:,} columns", "Merge levels or drop interactions."
+    )
     layout = plan_layout(design, source.size)
     shift = _centres(design, layout, pilot or source.thinned(1))
     return with_full_rank(design, Rows(source, outcome, Encoder(layout, ColumnMap.full(shift))), pilot)

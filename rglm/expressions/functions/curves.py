@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.data.values import Value
+from rglm.capacity import require_room
+from rglm.data.values import Value, length
 from rglm.errors import RglmError, warn
 from rglm.expressions import summaries
 from rglm.expressions.functions.numbers import side_by_side
@@ -23,6 +24,12 @@ def _predictor(call: Invocation) -> Operand:
     return call["x"]._replace(value=call.numbers("x"))
 
 
+def _require_room(call: Invocation, columns: int) -> None:
+    """The columns are held twice while they are made."""
+    rows = length(call["x"].value)
+    require_room(2 * columns * rows, f"{deparse(call.node)} on {rows:,} rows", "Give it fewer columns.")
+
+
 def _poly(call: Invocation) -> Value:
     """Of several variables, the products of their polynomials up to that degree in all."""
     variables = [call["x"], *call.rest]
@@ -33,8 +40,9 @@ def _poly(call: Invocation) -> Value:
         return call.defined(side_by_side(_polynomials(call, call["x"], degree)), call["x"])
     if not all(variable.per_row for variable in variables):
         raise call.error("with several variables the degree must be named, as in poly(x, z, degree = 2).")
-    if math.comb(len(variables) + degree, degree) - 1 > _WIDTHS[-1]:
+    if (width := math.comb(len(variables) + degree, degree) - 1) > _WIDTHS[-1]:
         raise call.error(f"there would be more than {_WIDTHS[-1]:,} columns. Lower the degree.")
+    _require_room(call, width)
     products: dict[tuple[int, ...], Floats] = {(): np.ones(1)}
     for variable in variables:
         own = [np.ones(1), *_polynomials(call, variable, degree)]
@@ -51,6 +59,7 @@ def _poly(call: Invocation) -> Value:
 
 def _polynomials(call: Invocation, variable: Operand, degree: int) -> Floats:
     numbers = variable.numbers(call.node)
+    _require_room(call, degree)
     columns = np.empty((degree, len(numbers)))
     if call.flag("raw"):
         columns[0] = numbers
@@ -114,6 +123,7 @@ def _b_splines(call: Invocation, degree: int, fewest_columns: int) -> tuple[Any,
     intercept = call.flag("intercept")
     low, high = boundary = _boundary(call)
     inner = _inner_knots(call, boundary, fewest_columns + intercept)
+    _require_room(call, len(inner) + degree)
     knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     return BSpline(knots, np.eye(len(inner) + degree + 1)[:, 0 if intercept else 1 :], degree), boundary
 
