@@ -1,6 +1,7 @@
 """The grid's rows: a study, a way to fit it, and the calls that suit that fit."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 import rglm
-from benchmarks.coverage import calls
+from benchmarks.coverage import calls, papers
+from benchmarks.coverage.papers import Confounded, Strata
 from benchmarks.coverage.incomplete import STUDIES, Incomplete
 from benchmarks.coverage.studies import (
     Study,
@@ -32,7 +34,7 @@ FORMULA = "y ~ x + v + z + factor(dose)"
 
 class Row(NamedTuple):
     name: str
-    study: Study | Incomplete
+    study: Study | Incomplete | Confounded | Strata
     fit: Fitter
     calls: Sequence[calls.Call]
 
@@ -86,6 +88,30 @@ def pooled(data: pd.DataFrame, rng: np.random.Generator) -> Fit:
     return rglm.pool([rglm.glm(FORMULA, binomial, data.assign(y=y)) for y in outcomes])
 
 
+def simple(formula: str, family: Family = binomial, **options: Any) -> Fitter:
+    return lambda data, _: rglm.glm(formula, family, data, **options)
+
+
+def replicated(method: str) -> Fitter:
+    return partial(papers.with_replicates, FORMULA, method)
+
+
+def stratified(name: str, count: int, exposed: int, others: int, risks: tuple[float, float]) -> list[Row]:
+    return [
+        Row(
+            f"two_by_two, {name}, {study.measure}",
+            study,
+            simple("y ~ 1"),
+            [papers.mantel_haenszel],
+        )
+        for study in (
+            Strata(count, exposed, others, "OR", 3, risks),
+            Strata(count, exposed, others, "RR", 2, risks),
+            Strata(count, exposed, others, "RD", 0.15, risks),
+        )
+    ]
+
+
 ANY = (calls.confint, calls.anova, calls.dose_response)
 MATCHED = (*ANY, *calls.table(rglm.odds_ratios), calls.reri)
 # For a matched study too small for its subgroups to get intervals.
@@ -102,6 +128,9 @@ CLASSIFIER = (*ODDS, calls.roc)
 DESCRIBED = (*CLASSIFIER, calls.table_one)
 SUBTYPES = (calls.confint, calls.anova, *calls.table(rglm.odds_ratios), calls.standardize_categories)
 GRADES = (*SUBTYPES, calls.dose_response, calls.brant)
+FRACTION = [papers.attributable_fraction]
+CAUSAL = [papers.attributable_fraction, papers.contrasts]
+REPLICATED = (calls.confint, calls.anova, calls.standardised_tables, calls.table_one)
 
 ROWS = [
     Row("logistic, 150 people", Study(odds(), 150), glm(binomial), DESCRIBED),
@@ -159,4 +188,47 @@ ROWS = [
     ),
     Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
     *(Row(f"mice, {study.name}", study, study.fit, study.calls) for study in STUDIES),
+    *stratified("10 against 20", 1, 10, 20, (0.2, 0.2)),
+    *stratified("3 strata of 40", 3, 15, 25, (0.1, 0.4)),
+    *stratified("4 strata, few events", 4, 15, 60, (0.02, 0.1)),
+    *stratified("15 strata of 22", 15, 9, 13, (0.1, 0.4)),
+    *stratified("20 strata of 12", 20, 5, 7, (0.1, 0.4)),
+    *stratified("60 pairs", 60, 1, 1, (0.05, 0.45)),
+    Row("fraction, cohort of 200", Confounded(200, product=0.6), simple("y ~ x * z"), CAUSAL),
+    Row("fraction, 7% of 400 exposed", Confounded(400, exposed=0.06), simple("y ~ x + z"), CAUSAL),
+    Row("fraction, 20 clusters", Confounded(500, sites=20), simple("y ~ x + z", cluster="site"), CAUSAL),
+    Row("fraction, 80 cases of 240", Confounded(240, cases=80), simple("y ~ x + z"), FRACTION),
+    Row(
+        "fraction, 80 cases, most exposed",
+        Confounded(240, exposed=0.7, effect=1.2, cases=80),
+        simple("y ~ x + z"),
+        FRACTION,
+    ),
+    Row(
+        "fraction, 80 cases, few exposed",
+        Confounded(240, exposed=0.05, effect=1.2, cases=80),
+        simple("y ~ x + z"),
+        FRACTION,
+    ),
+    Row(
+        "fraction, 80 cases, robust", Confounded(240, cases=80), simple("y ~ x + z", vcov="robust"), FRACTION
+    ),
+    Row(
+        "fraction, 80 matched sets",
+        Confounded(240, cases=80, matched=True),
+        lambda data, _: rglm.clogit("y ~ x + strata(site)", data),
+        FRACTION,
+    ),
+    Row(
+        "contrasts of means, 80 people",
+        Confounded(80, product=1),
+        simple("value ~ x * z", gaussian),
+        [papers.contrasts],
+    ),
+    Row("ipw, 300 people", Confounded(300, product=0.6), simple("y ~ 1"), [papers.ipw]),
+    Row("ipw, poor overlap", Confounded(500, strength=1.6), simple("y ~ 1"), [papers.ipw]),
+    Row("replicates, JK1 of 20 units", Study(odds(), 500, 0.5, 20), replicated("JK1"), REPLICATED),
+    Row("replicates, Fay, 15 strata", Study(odds(), 600, 0.5, 30), replicated("Fay"), REPLICATED),
+    Row("replicates, BRR, 4 of 30 exposed", Study(odds(), 600, 0.13, 30), replicated("BRR"), REPLICATED),
+    Row("replicates, bootstrap", Study(odds(), 600, 0.5, 30), replicated("bootstrap"), REPLICATED),
 ]

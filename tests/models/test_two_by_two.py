@@ -97,6 +97,14 @@ def test_matched_sets_are_summarised_and_not_listed(recorded):
     assert "Cases/controls" in str(table)
 
 
+def test_many_small_strata_get_no_test_of_homogeneity():
+    many, few = (
+        lines(of_counts(*[(3, 5, 2, 7)] * count, strata="s"), "Mantel-Haenszel") for count in (20, 2)
+    )
+    assert many.p_homogeneity.isna().all()
+    assert_allclose(few.p_homogeneity, 1, atol=1e-5)
+
+
 def test_a_summary_of_zero_has_an_upper_limit():
     found = lines(of_counts((0, 20, 5, 20), (0, 10, 4, 30), strata="s"), "Mantel-Haenszel").loc[["RR", "OR"]]
     assert (found[["estimate", "conf_low"]] == 0).all(axis=None)

@@ -16,6 +16,8 @@ from rglm.text.numbers import Interval
 
 # A test of homogeneity needs the median stratum to expect this many in its smallest cell.
 _LEAST_EXPECTED = 1.0
+# A stratum of n adds 1 / (n − 1) too much to the statistic. Their sum may be this many of its SDs.
+_MOST_EXCESS = 0.15
 
 
 def common_odds_ratio(tables: Floats, level: float) -> Estimate:
@@ -100,7 +102,9 @@ def risk_differences_agree(tables: Floats, common: float) -> float:
 def _can_be_compared(tables: Floats) -> bool:
     a, n1, c, n0 = tables
     smallest = np.minimum(n1, n0) * np.minimum(a + c, n1 + n0 - a - c) / (n1 + n0)
-    return len(a) > 1 and bool(np.median(smallest) >= _LEAST_EXPECTED)
+    if len(a) < 2 or np.median(smallest) < _LEAST_EXPECTED:
+        return False
+    return bool(np.sum(1 / (n1 + n0 - 1)) <= _MOST_EXCESS * sqrt(2 * (len(a) - 1)))
 
 
 def _of_gaps(gaps: Floats, variances: Floats) -> float:
