@@ -89,7 +89,7 @@ def evaluate_call(
     offset: object = None,
     subset: object = None,
     cluster: object = None,
-    kept: bool,
+    kept: bool = False,
 ) -> Evaluated:
     """The formula and the arguments that choose and weigh its rows, on all the rows of a table."""
     arguments = {}
