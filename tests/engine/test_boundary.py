@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from scipy import optimize, special
 
-from rglm import RglmWarning, binomial, coef, confint, deviance, glm, poisson
+from rglm import RglmWarning, binomial, coef, confint, deviance, drop1, glm, poisson
+from rglm.engine.optimise import active_set, likelihood, newton
 
 CHI = special.chdtri(1, 0.05)
 FAMILIES = [binomial("log"), binomial("identity"), poisson("identity")]
@@ -80,3 +81,19 @@ def test_a_group_in_which_everyone_has_the_event():
 def test_a_null_model_that_cannot_produce_the_data_has_infinite_deviance():
     model = glm("y ~ 0 + x", poisson("identity"), {"y": [1, 3, 2, 5], "x": [1, 2, 3, 4]})
     assert model.null_deviance == np.inf
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: f"{family.name} {family.link.name}")
+def test_the_active_set_finds_what_the_barrier_does_without_its_help(family, monkeypatch):
+    data = next(data for seed in range(50) if fit(family, data := cohort(seed, family))[1])
+
+    def results():
+        model, _ = fit(family, data)
+        return [*coef(model), *confint(model).to_numpy().ravel(), *drop1(model)["Deviance"]]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(active_set._Search, "begin", lambda objective, theta: None)
+        by_barrier = results()
+    for module in (newton, likelihood):
+        monkeypatch.setattr(module, "follow_barrier", lambda *_: pytest.fail("The barrier was needed."))
+    assert results() == pytest.approx(by_barrier, abs=1e-6)

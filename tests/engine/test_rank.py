@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rglm import RglmWarning, binomial, coef, deviance, gaussian, glm, load_data, summary
+from rglm import RglmWarning, binomial, coef, deviance, gaussian, glm, hatvalues, load_data, predict, summary
 
 
 @pytest.fixture
@@ -56,3 +56,21 @@ def test_more_columns_than_rows():
         model = glm("y ~ .", gaussian, data)
     assert coef(model).isna().tolist() == [False] * 4 + [True] * 3
     assert deviance(model) == pytest.approx(0, abs=1e-20)
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ {} + a + g", "y ~ a + g + {}", "y ~ 0 + g + {}", "y ~ g + region * ({})"]
+)
+def test_a_raw_cubic_leaves_a_large_factor_folded(cohort, formula):
+    data = cohort.assign(year=1950 + cohort.x.round(), g=pd.Categorical(np.arange(len(cohort)) % 97))
+    raw = glm(formula.format("year + I(year^2) + I(year^3)"), binomial, data)
+    orthogonal = glm(formula.format("poly(year, 3)"), binomial, data)
+    assert len(raw.rows.encoder.layout.dense_columns) < 30
+    np.testing.assert_allclose(predict(raw), predict(orthogonal), atol=1e-7)
+    np.testing.assert_allclose(hatvalues(raw), hatvalues(orthogonal), rtol=1e-6)
+
+
+def test_a_later_column_that_explains_a_doubtful_one_is_the_one_aliased(births):
+    with pytest.warns(RglmWarning, match="aliased"):
+        model = glm("low ~ year + I(year^2) + I(year^3) + I((year - 2000)^2) + lwt", binomial, births)
+    assert coef(model).isna().tolist() == [False] * 4 + [True, False]

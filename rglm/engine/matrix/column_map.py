@@ -19,6 +19,7 @@ _ESTIMABLE = 1e-8
 class ColumnMap:
     """Working columns are `(X − shift)[:, kept] @ rotation`; the intercept absorbs the shift.
 
+    `rotation` is upper triangular, and the identity except in the columns that needed orthogonalising.
     Each column of `null` is a combination of X's columns that is zero, with a 1 at one aliased column.
     `redundant` marks those whose aliased column is in a main effect that is aliased whole.
     """
@@ -46,6 +47,18 @@ class ColumnMap:
         mask = np.ones(len(self.shift), dtype=bool)
         mask[self.kept] = False
         return mask
+
+    @cached_property
+    def rotated(self) -> Ints:
+        """The working columns that the rotation changes."""
+        if self.rotation is None:
+            return np.empty(0, dtype=np.intp)
+        return np.flatnonzero((self.rotation != np.eye(self.rank)).any(axis=0))
+
+    @property
+    def altered(self) -> set[int]:
+        """The model matrix's columns that are centred or rotated, and so must be stored dense."""
+        return {*np.flatnonzero(self.shift).tolist(), *self.kept[self.rotated].tolist()}
 
     def coefficients(self, theta: Floats) -> Floats:
         """β for θ, or for each column of a matrix. Aliased coefficients are 0."""

@@ -4,7 +4,7 @@ A folded column is `table[cell]`, possibly times a numeric multiplier. Its produ
 are then sums by cell, which cost the same for 3 levels as for 3,000.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -80,15 +80,17 @@ def dense_layout(design: Design) -> Layout:
     return Layout(width, design.intercept, design.terms, np.arange(width))
 
 
-def plan_layout(design: Design, rows: int) -> Layout:
-    """The layout that makes a pass over this many rows cheapest."""
+def plan_layout(design: Design, rows: int, unfolded: Collection[int] = ()) -> Layout:
+    """The layout that makes a pass over this many rows cheapest, if the `unfolded` columns are dense."""
     width = len(design.names)
     if rows * width**2 <= _SMALL_PROBLEM:
         return dense_layout(design)
-    folded = [term for term in design.terms if _worth_folding(term)]
+    folded = [
+        term for term in design.terms if _worth_folding(term) and set(term.columns).isdisjoint(unfolded)
+    ]
     folded_width = sum(len(term.columns) for term in folded)
     # Each dense column costs a sum by cell for every group, which a few folded columns do not repay.
-    if folded_width < max(2, (width - folded_width) // 3):
+    if folded_width < max(2, (width - folded_width) // 3) or (design.intercept and 0 in unfolded):
         return dense_layout(design)
 
     groups = _group(folded, min(_CELLS_IN_ONE_GROUP, rows // 8))
@@ -102,7 +104,7 @@ def plan_layout(design: Design, rows: int) -> Layout:
         table = row_products([term.codings[label].expand(cell_levels[group][label]) for label in factors])
         for multiplier, columns in _columns_by_multiplier(term):
             pieces.setdefault((group, multiplier), []).append((table, columns))
-    dense = tuple(term for term in design.terms if not _worth_folding(term))
+    dense = tuple(term for term in design.terms if term not in folded)
     return Layout(
         width,
         False,

@@ -57,7 +57,7 @@ class CellSums:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns complete rows into a Matrix. It holds no rows. A map with a rotation needs a dense layout."""
+    """Turns complete rows into a Matrix. It holds no rows. The map's `altered` columns must be dense."""
 
     layout: Layout
     column_map: ColumnMap
@@ -80,10 +80,12 @@ class Encoder:
         values[: layout.dense_intercept] = 1
         for term, place, shift in self._dense_places:
             np.subtract(term.expand(variables), shift, values[place])
-        if column_map.rotation is not None:
-            values = column_map.rotation.T @ values[column_map.kept]
         codes = [group.astype(np.intp) for group in cells or self.cells(frame)]
-        return Matrix(self, values, codes, [_multiplier(part, frame) for part in layout.parts])
+        matrix = Matrix(self, values, codes, [_multiplier(part, frame) for part in layout.parts])
+        if column_map.rotation is not None:
+            places = np.searchsorted(layout.dense_columns, column_map.kept[column_map.rotated])
+            values[places] = matrix.times(column_map.rotation[:, column_map.rotated])
+        return matrix
 
     @cached_property
     def _dense_places(self) -> list[tuple[CodedTerm, slice, Floats]]:
@@ -98,10 +100,7 @@ class Encoder:
     @cached_property
     def _kept(self) -> Ints | None:
         """The working columns among the stored ones, or None if that is all of them."""
-        column_map = self.column_map
-        return (
-            column_map.kept if column_map.rotation is None and column_map.rank < self.layout.width else None
-        )
+        return self.column_map.kept if self.column_map.rank < self.layout.width else None
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:

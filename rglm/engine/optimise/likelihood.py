@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from rglm.arrays import Floats
 from rglm.engine.matrix.solve import cholesky, damped_cholesky, solve
+from rglm.engine.optimise.active_set import along_walls
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.maximum import Maximum, project
 from rglm.engine.optimise.newton import ascend, climb, follow_barrier
@@ -88,6 +89,10 @@ class Likelihood:
             quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
             if quick.converged:
                 return Submodel(subspace.embed(quick.theta), quick.deviance - maximum.deviance)
+        if separation is None:
+            start = maximum.theta if near is None else near
+            if found := along_walls(maximum.objective, start, _SUBMODEL.epsilon, subspace):
+                return Submodel(found.theta, found.deviance - maximum.deviance)
         starts.append(project(subspace, maximum.neutral, reference))
         starts.sort(key=lambda start: restricted.evaluate(start, None).deviance)
         # Beside a maximum on the boundary, plain steps would only run into it again.

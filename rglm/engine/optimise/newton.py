@@ -9,6 +9,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.engine.matrix.solve import cholesky, damped_cholesky, solve
+from rglm.engine.optimise.active_set import along_walls
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.objective import Evaluation, Objective, Terrain
 
@@ -53,12 +54,32 @@ def ascend(
     ascent = climb(objective, start, control, factor, report)
     if ascent.converged or not objective.terrain.bounded or ascent.iterations == control.maxit:
         return ascent
-    rest = follow_barrier(objective, ascent.theta, control)
+    rest = _by_active_set(objective, ascent.theta, control) or follow_barrier(
+        objective, ascent.theta, control
+    )
     return replace(rest, iterations=ascent.iterations + rest.iterations)
 
 
+def _by_active_set(objective: Objective, start: Floats, control: Control) -> Ascent | None:
+    found = along_walls(objective, start, control.epsilon)
+    return found and _inside_or(
+        Ascent(found.theta, found.deviance, None, found.iterations, True, True), objective, control
+    )
+
+
+def _inside_or(on_boundary: Ascent, objective: Objective, control: Control) -> Ascent:
+    """The maximum, if it lies inside the valid region after all."""
+    inside = climb(objective, on_boundary.theta, control)
+    if not inside.converged:
+        return on_boundary
+    return replace(inside, iterations=on_boundary.iterations + inside.iterations)
+
+
 def follow_barrier(objective: Objective, start: Floats, control: Control) -> Ascent:
-    """The maximum of a bounded objective, as the limit of those with ever weaker barriers."""
+    """The maximum of a bounded objective, as the limit of those with ever weaker barriers.
+
+    It takes ten times the passes of an active set, but needs neither a valid start nor a finite maximum.
+    """
     ascent, iterations = Ascent(start, inf, None, 0, False), 0
     for barrier in _BARRIERS:
         loose = Control(epsilon=barrier * (1e-2 if barrier > _BARRIERS[-1] else 1e-4))
@@ -67,11 +88,9 @@ def follow_barrier(objective: Objective, start: Floats, control: Control) -> Asc
         # Where no θ is valid, the deviance grows tenfold with each stiffening of the wall.
         if barrier < 1e-3 and ascent.deviance > 5 * before > 100 * objective.terrain.scale:
             return Ascent(ascent.theta, inf, None, iterations, False, True)
-    inside = climb(objective, ascent.theta, control)
-    if inside.converged:
-        return replace(inside, iterations=iterations + inside.iterations)
     deviance = objective.relaxed(0).evaluate(ascent.theta, None).deviance
-    return Ascent(ascent.theta, deviance, None, iterations, ascent.converged and isfinite(deviance), True)
+    converged = ascent.converged and isfinite(deviance)
+    return _inside_or(Ascent(ascent.theta, deviance, None, iterations, converged, True), objective, control)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # A wild step is refused by its deviance.

@@ -1,5 +1,6 @@
 """What the search for a maximum needs of a likelihood, and the same likelihood under linear constraints."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,13 @@ class Evaluation(NamedTuple):
     information: Floats | None
 
 
+class Walls(NamedTuple):
+    """Linear constraints that keep some rows in the valid region: `normals @ θ <= bounds`."""
+
+    normals: Floats
+    bounds: Floats
+
+
 @dataclass(frozen=True)
 class Terrain:
     """What is known of an objective before the search.
@@ -26,6 +34,7 @@ class Terrain:
     unit of deviance. `costly`: the information takes much longer than the score. `canonical`: observed and
     expected information agree. `bounded`: the maximum may lie on a boundary. `separable`: or at infinity.
     `remote`: each evaluation reads the rows anew, so that the number of evaluations is what counts.
+    `crossed`, if a bounded objective has it, gives the walls that a θ lies furthest beyond.
     """
 
     reference: Floats
@@ -35,6 +44,7 @@ class Terrain:
     bounded: bool = False
     separable: bool = False
     remote: bool = False
+    crossed: Callable[[Floats], Walls] | None = None
 
 
 class Objective(Protocol):
@@ -94,7 +104,9 @@ class Restricted:
 
     def __init__(self, whole: Objective, subspace: Subspace) -> None:
         self._whole, self._subspace = whole, subspace
-        self.terrain = replace(whole.terrain, reference=subspace.reduce_form(whole.terrain.reference))
+        self.terrain = replace(
+            whole.terrain, reference=subspace.reduce_form(whole.terrain.reference), crossed=None
+        )
 
     def evaluate(self, theta: Floats, information: Information) -> Evaluation:
         deviance, score, matrix = self._whole.evaluate(self._subspace.embed(theta), information)

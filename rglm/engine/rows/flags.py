@@ -13,7 +13,7 @@ from rglm.data.values import Factor, Value
 from rglm.design.coding.term import Coding
 from rglm.design.design import Design
 from rglm.design.source import MemorySource, Source
-from rglm.engine.matrix.layout import dense_layout, plan_layout
+from rglm.engine.matrix.layout import plan_layout
 from rglm.engine.matrix.matrix import Encoder
 from rglm.engine.rows.rows import Rows
 
@@ -47,10 +47,8 @@ def as_given(design: Design, source: Source, searched: Design, summed: Rows) -> 
     """The rows of the original design, in the same working columns as those that the search `summed`."""
     if searched is design:
         return replace(summed, source=source)
-    layout, column_map = plan_layout(design, source.size), summed.encoder.column_map
-    # Only dense columns can be centred or rotated.
-    if column_map.rotation is not None or np.delete(column_map.shift, layout.dense_columns).any():
-        layout = dense_layout(design)
+    column_map = summed.encoder.column_map
+    layout = plan_layout(design, source.size, column_map.altered)
     return replace(summed, source=source, encoder=Encoder(layout, column_map))
 
 

@@ -1,15 +1,14 @@
 """Choosing the working columns: which are aliased, and whether the rest must be orthogonalised.
 
 X'X cannot decide rank: rounding can leave an aliased column a larger pivot than a real one such as
-year³. So Cholesky only proposes. A proposed alias is confirmed on the rows, and anything doubtful goes
-to a blockwise QR, which applies R's rule: in formula order, a column is aliased when less than 1e-11 of
-its length is left.
+year³. So Cholesky only sorts the columns into sound and doubtful. What the sound ones leave of a doubtful
+one is measured on the rows, by a blockwise QR unless it is zero. Then R's rule applies: in formula order, a
+column is aliased when less than 1e-11 of its length is left.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
 from rglm.arrays import Floats, Ints
@@ -18,7 +17,7 @@ from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.source import MemorySource, Source
 from rglm.engine.matrix.column_map import ColumnMap
-from rglm.engine.matrix.layout import Layout, dense_layout, plan_layout
+from rglm.engine.matrix.layout import Layout, plan_layout
 from rglm.engine.matrix.matrix import Encoder
 from rglm.engine.matrix.solve import cholesky, dependencies, independent_columns, inverse, solve
 from rglm.engine.rows.outcome import Outcome
@@ -27,6 +26,9 @@ from rglm.engine.rows.rows import Block, Rows
 _ALIASED = 1e-11
 # Sums of products keep about 15 digits, so this much variance inflation leaves 8.
 _MOST_INFLATION = 1e7
+# A column is set apart when earlier ones leave less than this share of its sum of squares. The first share
+# that makes the other columns sound is used, and the last sets all apart.
+_SHARES_LEFT = (1e-5, 1e-2, 2.0)
 _CENTRING_ROWS = 256
 # How many matrices of the information's size a search holds at once.
 _SQUARE_MATRICES = 8
@@ -60,19 +62,17 @@ def with_full_rank(design: Design, rows: Rows, pilot: Frame | None = None) -> tu
     if _sound(gram, cholesky(gram), lengths):
         return rows, gram
 
-    kept, factor = independent_columns(gram, _floors(np.diag(gram), lengths))
+    kept, factor = _sound_columns(gram, lengths)
     null, rotation = dependencies(gram, kept, factor), None
-    if not (
-        _sound(gram[np.ix_(kept, kept)], factor, lengths[kept])
-        and _confirm(rows, null, kept, factor, lengths)
-    ):
-        layout = dense_layout(design)
-        kept, null, rotation = _by_qr(
-            replace(rows, encoder=Encoder(layout, rows.encoder.column_map)), lengths
-        )
-    column_map = _column_map(design, shift, kept, null, lengths)
-    rows = replace(rows, encoder=Encoder(layout, replace(column_map, rotation=rotation)))
-    return rows, gram[np.ix_(kept, kept)] if rotation is None else np.eye(len(kept))
+    if len(doubtful := _not_zero(rows, null, kept, factor, lengths)):
+        kept, null, triangle = _by_qr(_triangle(rows, null, kept, factor, doubtful), lengths)
+        rotation, gram = _orthogonalising(triangle, lengths[kept])
+    else:
+        gram = gram[np.ix_(kept, kept)]
+    column_map = replace(_column_map(design, shift, kept, null, lengths), rotation=rotation)
+    if not column_map.altered <= set(layout.dense_columns.tolist()):
+        layout = plan_layout(design, source.size, column_map.altered)
+    return replace(rows, encoder=Encoder(layout, column_map)), gram
 
 
 def prior_gram(rows: Rows) -> Floats:
@@ -108,8 +108,18 @@ def _sound(gram: Floats, factor: Floats | None, lengths: Floats) -> bool:
     )
 
 
-def _confirm(rows: Rows, null: Floats, kept: Ints, factor: Floats, lengths: Floats) -> bool:
-    """Whether each proposed combination is zero on the rows. `null` is refined in place."""
+def _sound_columns(gram: Floats, lengths: Floats) -> tuple[Ints, Floats]:
+    """Columns whose sums of products can be trusted, and their Cholesky factor."""
+    squares = gram.diagonal()
+    for share in _SHARES_LEFT:
+        kept, factor = independent_columns(gram, np.maximum(share * squares, _floors(squares, lengths)))
+        if _sound(gram[np.ix_(kept, kept)], factor, lengths[kept]):
+            break
+    return kept, factor
+
+
+def _not_zero(rows: Rows, null: Floats, kept: Ints, factor: Floats, lengths: Floats) -> Ints:
+    """Which of the proposed combinations are not zero on the rows. `null` is refined in place."""
     others = np.delete(lengths, kept)
     doubtful = np.flatnonzero(others)
 
@@ -125,7 +135,7 @@ def _confirm(rows: Rows, null: Floats, kept: Ints, factor: Floats, lengths: Floa
         squares, crosses = map(np.array, zip(*rows.total(residuals), strict=True))
         null[np.ix_(kept, doubtful)] -= solve(factor, crosses.T[kept])
         doubtful = doubtful[np.sqrt(squares) >= _ALIASED * others[doubtful]]
-    return not len(doubtful)
+    return doubtful
 
 
 @dataclass(frozen=True)
@@ -142,19 +152,36 @@ class _Triangle:
         return _Triangle.of(np.vstack([self.r, other.r]))
 
 
-def _by_qr(rows: Rows, lengths: Floats) -> tuple[Ints, Floats, Floats]:
-    def triangle(block: Block) -> _Triangle:
-        weighted = block.x.dense() * np.sqrt(block.weighted(np.ones(block.frame.size)))
-        return _Triangle.of(weighted.T)
+def _triangle(rows: Rows, null: Floats, sound: Ints, factor: Floats, doubtful: Ints) -> Floats:
+    """R of the QR decomposition of all the columns, from a pass that decomposes only a few.
 
-    whole = rows.total(triangle).r
-    r: NDArray[np.floating] = whole
-    q, kept, place = np.eye(len(r)), np.arange(len(lengths)), 0
+    Each other column is a mix of the `sound` ones plus a residual that is orthogonal to them. The residuals
+    are the combinations in `null`, and are zero unless `doubtful`.
+    """
+    combinations, others = null[:, doubtful], np.delete(np.arange(len(null)), sound)
+
+    def of_residuals(block: Block) -> _Triangle:
+        roots = np.sqrt(block.weighted(np.ones(block.frame.size)))
+        return _Triangle.of((block.x.times(combinations) * roots).T)
+
+    residual = rows.total(of_residuals).r
+    root = np.zeros((len(sound) + len(residual), len(null)))
+    root[: len(sound), sound] = factor
+    root[: len(sound), others] = -factor @ null[sound]
+    root[len(sound) :, others[doubtful]] = residual
+    return _Triangle.of(root).r
+
+
+def _by_qr(whole: Floats, lengths: Floats) -> tuple[Ints, Floats, Floats]:
+    """From R of all the columns: those that are kept, the combinations that are zero, and R of the kept."""
+    r = whole
+    q: Floats = np.eye(len(r))
+    kept, place = np.arange(len(lengths)), 0
     while place < min(len(kept), len(r)):
         if abs(r[place, place]) > _ALIASED * lengths[kept[place]]:
             place += 1
         else:
-            q, r = linalg.qr_delete(q, r, place, which="col")
+            q, r = map(np.asarray, linalg.qr_delete(q, r, place, which="col"))
             kept = np.delete(kept, place)
     kept, r = kept[:place], r[:place, :place]
     others = np.setdiff1d(np.arange(len(lengths)), kept)
@@ -164,7 +191,23 @@ def _by_qr(rows: Rows, lengths: Floats) -> tuple[Ints, Floats, Floats]:
         null[column, k] = 1
         explained = q[:, :earlier].T @ whole[:, column]
         null[kept[:earlier], k] = -linalg.solve_triangular(r[:earlier, :earlier], explained)
-    return kept, null, linalg.solve_triangular(r, np.eye(place))
+    return kept, null, r
+
+
+def _orthogonalising(r: Floats, lengths: Floats) -> tuple[Floats | None, Floats]:
+    """A rotation that makes the columns sound, if they need one, and their X'WX after it.
+
+    It replaces as few as will do by what the earlier columns leave of them.
+    """
+    squares, identity = np.square(r).sum(axis=0), np.eye(len(r))
+    residuals = linalg.solve_triangular(r, identity)
+    for share in _SHARES_LEFT:
+        rotated = r.diagonal() ** 2 < np.maximum(share * squares, _floors(squares, lengths))
+        root = np.where(rotated, identity, r)
+        gram = root.T @ root
+        if _sound(gram, cholesky(gram), np.where(rotated, 1, lengths)):
+            break
+    return np.where(rotated, residuals, identity) if rotated.any() else None, gram
 
 
 def _column_map(design: Design, shift: Floats, kept: Ints, null: Floats, lengths: Floats) -> ColumnMap:

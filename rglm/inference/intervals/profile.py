@@ -6,6 +6,7 @@ import numpy as np
 
 from rglm.arrays import Floats
 from rglm.engine.matrix.solve import cholesky, damped_cholesky, inverse
+from rglm.engine.optimise.active_set import furthest_along_walls
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.likelihood import Likelihood, Submodel
 from rglm.engine.optimise.newton import climb
@@ -30,6 +31,11 @@ def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side
         limit = _by_newton(likelihood, weights, side, rise)
         if limit is not None:
             return limit
+    maximum = likelihood.maximum
+    if maximum.separation is None:
+        theta = furthest_along_walls(maximum.objective, maximum.theta, side * weights, maximum.deviance, rise)
+        if theta is not None:
+            return float(weights @ theta)
     return _by_bracketing(likelihood, weights, estimate, side, rise)
 
 

@@ -30,6 +30,7 @@ from rglm.models.glm.objective import GlmObjective
 from rglm.models.glm.patterns import collapse
 from rglm.models.glm.starts import better_start
 from rglm.models.glm.totals import residual_totals
+from rglm.models.glm.walls import crossed_walls
 from rglm.threads import serial_blas
 
 # A separated row's residual is far below this when the search stops; a few ordinary rows do no harm.
@@ -109,13 +110,15 @@ def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count:
     else:
         square = outcome.total_of_squares / outcome.weight
         scale *= (max(square - outcome.mean**2, 1e-10 * square) or 1) / variance
+    bounded = any(isfinite(edge) for _, edge in family.edges)
     return Terrain(
         reference=gram * (float(slope[0]) ** 2 / variance),
         scale=min(scale, 1) if family.variance.closed else scale,
         costly=is_costly(rows.source, len(gram)),
         remote=rows.source.resident is None,
         canonical=family.canonical,
-        bounded=any(isfinite(edge) for _, edge in family.edges),
+        bounded=bounded,
+        crossed=partial(crossed_walls, rows, family, centre) if bounded else None,
         separable=any(isinf(edge) for _, edge in family.edges),
     )
 
