@@ -233,16 +233,22 @@ def test_the_order_comes_from_numbers_a_categorical_or_the_formula(graded):
     expected = coef(polr("grade ~ x", graded))
     words = graded.grade.map({0: "none", 1: "mild", 2: "bad", 3: "worst"})
     data = graded.assign(text=words, listed=pd.Categorical(words, ["none", "unused", "mild", "bad", "worst"]))
+    data["numbered"] = "Grade " + graded.grade.astype(str)
     for outcome in (
         "listed",
         "factor(listed)",
         "factor(grade)",
+        "ordered(grade)",
+        "ordered(listed)",
+        "ordered(numbered)",
         'factor(text, levels = c("none", "mild", "bad", "worst"))',
     ):
         assert_allclose(coef(polr(f"{outcome} ~ x", data)), expected)
     for outcome, table in [
         ("text", data),
         ("factor(text)", data),
+        ("ordered(text)", data),
+        ("factor(text, ordered = TRUE)", data),
         ("text", data.astype({"text": "category"})),
         ('relevel(factor(text), ref = "none")', data),
     ]:
@@ -297,3 +303,22 @@ def test_brant_uses_the_models_errors(graded, imputed):
     assert pooled.probability.between(0, 1).all()
     with pytest.raises(RglmError, match="from polr"):
         brant(multinom(FORMULA, graded))
+
+
+def test_brant_holds_its_level_where_the_separate_fits_cross():
+    """Brant's own covariance rejects in over half of these studies."""
+    rng, found = np.random.default_rng(1), []
+    for _ in range(40):
+        x, z = np.arange(150) < 14, rng.normal(size=150)
+        y = np.searchsorted(np.arange(6) / 2 - 1, 0.6 * x + 0.5 * z + rng.logistic(size=150))
+        found.append(brant(polr("y ~ x + z", {"y": y, "x": x, "z": z})).probability)
+    assert not np.isnan(found).any()
+    assert 0.02 < np.mean(np.less(found, 0.1)) < 0.18
+
+
+@pytest.mark.parametrize(("label", "message"), [(".", "marks a missing value"), ("MILD", "letter case")])
+def test_unsound_text_is_no_category(fit, graded, label, message):
+    data = graded.assign(text=graded.grade.map({0: "none", 1: "mild", 2: "bad", 3: label}))
+    with pytest.raises(RglmError, match=message):
+        fit("text ~ x", data)
+    assert len(coef(fit(f'factor(text, levels = c("none", "mild", "bad", "{label}")) ~ x', data)))

@@ -1,11 +1,14 @@
 """Reading an outcome whose values are categories, with or without an order."""
 
+import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from rglm.data.checks.missing_codes import stray_labels
+from rglm.data.checks.text import check_no_marks, check_one_case, warn_of_two_cases
 from rglm.data.factors import alphabetical, label_number, number_label
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.design import Design
@@ -18,6 +21,7 @@ from rglm.formula.syntax import Call, Node, Text, deparse, names_in, walk
 from rglm.models.glm.outcome_meaning import states_order
 
 MOST_CATEGORIES = 100
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 
 
 def read_categories(design: Design, source: Source, like: Outcome | None, *, ordered: bool) -> Outcome:
@@ -46,8 +50,14 @@ def read_categories(design: Design, source: Source, like: Outcome | None, *, ord
             f"The outcome {name} has only one value, {labels[0]!r}, in the {sums['count']:,.0f} rows used, "
             "so there is nothing to model. Check its coding, `subset` and the rows lost to missing values."
         )
-    if like is None and ordered and isinstance(response, Factor):
-        _check_order(node, response, example)
+    if like is None and isinstance(response, Factor):
+        if response.origin == "text":
+            check_one_case(name, labels)
+            check_no_marks(name, labels, f"write factor({name})")
+        elif not states_order(node):
+            warn_of_two_cases(name, labels)
+        if ordered:
+            _check_order(node, response, example)
     totals = np.array([by_value[value] for value in values])
     codes = np.arange(len(totals))
     return Outcome(
@@ -105,7 +115,11 @@ def _check_order(node: Node, response: Factor, example: Frame) -> None:
 
 
 def _has_order(node: Node, response: Factor, column: Value | None) -> bool:
-    if response.ordered or response.origin == "logical":
+    # ordered(text) is alphabetical too, which is right only by luck unless the labels are numbered.
+    is_converted = isinstance(node, Call) and node.function in ("factor", "ordered")
+    if (
+        response.ordered and (not is_converted or _are_numbered(response.levels))
+    ) or response.origin == "logical":
         return True
     # Choosing a reference moves one level, and says nothing of the others.
     if any(isinstance(part, Call) and part.function == "relevel" for part in walk(node)):
@@ -118,3 +132,9 @@ def _has_order(node: Node, response: Factor, column: Value | None) -> bool:
     # astype("category") sorts by code point, and rglm without regard to case: neither is a choice.
     is_sorted = response.levels in (tuple(sorted(response.levels)), alphabetical(response.levels))
     return not is_sorted or (isinstance(column, Factor) and column.ordered)
+
+
+def _are_numbered(labels: tuple[str, ...]) -> bool:
+    """Whether each holds a number greater than the last one's, as do "Grade 1" and "Grade 2"."""
+    numbers = [float(found[0]) for label in labels if (found := _NUMBER.search(label))]
+    return len(numbers) == len(labels) and all(a < b for a, b in pairwise(numbers))

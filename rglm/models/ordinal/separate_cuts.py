@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -23,6 +24,9 @@ from rglm.models.categories.solution import CategorySolution
 from rglm.models.ordinal.kind import Ordinal, cut_names
 from rglm.variance.variance import Errors, Variance
 
+# A category whose probability is exactly 0 counts as a crossing, whichever way it is rounded.
+_ROUNDING = 1e-8
+
 
 @dataclass(frozen=True)
 class SeparateCuts(Ordinal):
@@ -33,29 +37,43 @@ class SeparateCuts(Ordinal):
         def equations(columns: ColumnMap, shares: Floats) -> Equations:
             return _Logits(ParameterMap(columns, names, cuts), shares)
 
-        return _CutsSolution(
-            self, problem.design, *maximise_categories(problem._replace(start=None), equations)
-        )
+        found = maximise_categories(problem._replace(start=None), equations)
+        return _CutsSolution(self, problem.design, *found, problem)
 
 
 @dataclass(frozen=True, eq=False)
 class _CutsSolution(CategorySolution):
+    problem: Problem
+
     def variance(self, errors: Errors) -> Variance:
-        """Brant's (1990): the cuts' scores are correlated, since whoever is above one is above the lower."""
+        """Brant's (1990): the cuts' scores are correlated, since whoever is above one is above the lower.
+
+        In sparse data the separate fits cross, and give some category a negative probability. His formula
+        is then no covariance, and rejects far too often, so it is taken at the proportional-odds fit.
+        """
         if errors is not Errors.MODEL:
             return super().variance(errors)
-        equations, theta, bread = self.equations, self.maximum.theta, self.maximum.covariance
-        count = len(self.parameters.equations)
+        equations, theta, separation = self.equations, self.maximum.theta, self.maximum.separation
         assert isinstance(equations, _Logits)
+        if self.rows.total(partial(equations.crossings, theta)):
+            theta = self._proportional_odds()
+        count = len(self.parameters.equations)
+        meat = from_pairs(self.rows.total(partial(equations.score_products, theta)), count)
+        information = meat * np.kron(np.eye(count), np.ones((len(meat) // count,) * 2))
+        free = np.s_[:, :] if separation is None else np.ix_(separation.free, separation.free)
+        bread = np.zeros_like(meat)
+        bread[free] = np.linalg.inv(information[free])
+        return Variance(covariance=bread @ meat @ bread)
 
-        def term(block: Block) -> tuple[object, ...]:
-            above = equations.above(theta, block)
-            pairs = combinations_with_replacement(range(count), 2)
-            return tuple(
-                block.x.gram(block.weighted(above[upper] * (1 - above[lower]))) for lower, upper in pairs
-            )
-
-        return Variance(covariance=bread @ from_pairs(self.rows.total(term), count) @ bread)
+    def _proportional_odds(self) -> Floats:
+        """The θ of `polr`'s fit, which has the same slopes at each cut."""
+        fit = Ordinal().solve(self.problem)
+        (slopes,), cuts = fit.parameters.split(fit.maximum.theta)
+        coefficients = fit.parameters.columns.coefficients(slopes)
+        intercept = np.eye(1, len(coefficients))[0]
+        return np.concatenate(
+            [self.parameters.columns.theta(coefficients - g * intercept) for g in (0, *cuts)]
+        )
 
 
 @dataclass(frozen=True)
@@ -68,6 +86,20 @@ class _Logits(Equations):
         """Each row's probability of lying above each cut."""
         return np.where(
             self._is_open(block), special.expit(self.predictors(theta, block)), self._is_above(block)
+        )
+
+    def crossings(self, theta: Floats, block: Block) -> int:
+        """How often a row is as likely to lie above a cut as above the one below it."""
+        rises, is_open = np.diff(self.predictors(theta, block), axis=0), self._is_open(block)
+        return int(np.count_nonzero((rises > -_ROUNDING) & is_open[1:] & is_open[:-1]))
+
+    def score_products(self, theta: Floats, block: Block) -> tuple[Floats, ...]:
+        """The covariance of the scores at each pair of cuts."""
+        above, is_open = self.above(theta, block), self._is_open(block)
+        below = (1 - above) * is_open
+        return tuple(
+            block.x.gram(block.weighted(above[upper] * is_open[upper] * below[lower]))
+            for lower, upper in combinations_with_replacement(range(len(above)), 2)
         )
 
     def sums(self, theta: Floats, information: bool, block: Block) -> tuple[object, ...]:
