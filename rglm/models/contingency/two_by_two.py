@@ -99,7 +99,7 @@ def two_by_two(
     wording.warn_of_misspellings([*map(plain_name, terms.variables.values())], table.names)
     outcome = _read_outcome(terms.response, data, freq, subset)
     scope = Scope(table, Memory())
-    evaluated = evaluate_call(terms, scope, freq=freq, subset=subset)
+    evaluated = evaluate_call(terms, scope, freq=freq, subset=subset, kept=False)
     by = [
         scope.argument("strata", name.strip().removeprefix("~"), identifiers=True)
         for name in names_argument("strata", strata)
