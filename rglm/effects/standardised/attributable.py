@@ -121,6 +121,11 @@ def _sampling(model: Fit, given: str | None) -> str:
         raise RglmError(
             "A case-control sample gives only odds ratios. Fit it with family=binomial and the logit link."
         )
+    if given == "case-control" and model.estimates.parameters.others:
+        raise RglmError(
+            "A case-control fraction is not available with random effects. Use clogit() with the clusters as "
+            "strata, or glm() with cluster=."
+        )
     return given
 
 
