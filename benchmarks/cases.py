@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,7 @@ from benchmarks.entrants import (
     fastglm,
     fit,
     glum,
+    gpboost,
     r_fit,
     r_glm,
     r_glm_call,
@@ -91,7 +93,8 @@ _COEFFICIENTS = (lambda model: rglm.coef(model), "coef(result)")
 
 
 def _peak_megabytes(workload: Workload, data: pd.DataFrame) -> float:
-    fit(workload, data.head(5000))  # so that no import is counted
+    with warnings.catch_warnings(action="ignore"):
+        fit(workload, data.head(5000))  # so that no import is counted
     tracemalloc.start()
     estimates(fit(workload, data))
     peak = tracemalloc.get_traced_memory()[1]
@@ -287,6 +290,13 @@ def categories() -> Iterator[Case]:
     return (Case(workload.name, workload, *rest) for workload, *rest in category_races())
 
 
+def multilevel() -> Iterator[Case]:
+    for workload, target in {w.HOSPITALS: 3, w.VILLAGES: 5, w.CROSSED: 5, w.HOUSEHOLDS: 2}.items():
+        yield Case(workload.name, workload, rglm_fit(workload), {"gpboost": gpboost(workload)}, target)
+    peak, budget = (Measured(partial(figure, w.PATIENTS)) for figure in (_peak_megabytes, _memory_budget))
+    yield Case("peak memory on patients", w.PATIENTS, peak, {"budget": budget}, 1, unit="MB")
+
+
 def growth() -> Iterator[Case]:
     def ten_tenths(figure: Callable[[pd.DataFrame], float], data: pd.DataFrame) -> float:
         return 10 * figure(data.head(len(data) // 10))
@@ -299,6 +309,6 @@ def growth() -> Iterator[Case]:
 
 GROUPS = {
     group.__name__: list(group())
-    for group in (fits, other, wide, functions, effects, designs, categories, growth)
+    for group in (fits, other, wide, functions, effects, designs, multilevel, categories, growth)
 }
 CASES = {case.name: case for cases in GROUPS.values() for case in cases}

@@ -62,6 +62,8 @@ def to_polars(data: pd.DataFrame) -> Any:
 
 def fit(workload: Workload, data: Any, **options: Any) -> Any:
     family = getattr(rglm, workload.family)(link=workload.link)
+    if workload.groups:
+        return rglm.glmer(workload.formula, family, data, **options)
     # The peers give the model's own errors, whatever the weights and the outcome.
     options = {"offset": workload.offset, "weights": workload.weights, "vcov": "model", **options}
     return rglm.glm(workload.formula, family, data, **options)
@@ -150,6 +152,20 @@ def statsmodels(workload: Workload) -> Python:
         return [model.params, model.bse]
 
     return Python(call, module="statsmodels.formula.api")
+
+
+def gpboost(workload: Workload) -> Python:
+    """It stops short of the maximum of Laplace's approximation, so its answer is not compared."""
+
+    def call(data: pd.DataFrame) -> Any:
+        from gpboost import GPModel
+
+        columns = pd.get_dummies(data[workload.predictors], drop_first=True, dtype=float).assign(one=1.0)
+        model = GPModel(group_data=data[list(workload.groups)], likelihood="bernoulli_logit")
+        model.fit(y=data["y"], X=columns)
+        return model.get_coef(std_err=True)
+
+    return Python(call, answer=lambda _: [], module="gpboost")
 
 
 def _r_family(workload: Workload) -> str:

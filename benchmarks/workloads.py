@@ -9,6 +9,7 @@ from scipy.special import expit, ndtr
 
 Draw = Callable[[np.random.Generator, np.ndarray], np.ndarray]
 Alter = Callable[[np.random.Generator, pd.DataFrame], pd.DataFrame]
+Clusters = Callable[[np.random.Generator, int], dict[str, np.ndarray]]
 
 
 def events(intercept: float = -1.7, risk: Callable[[np.ndarray], np.ndarray] = expit) -> Draw:
@@ -33,6 +34,7 @@ class Workload:
     offset: str | None = None
     weights: str | None = None
     interaction: str | None = None
+    groups: tuple[str, ...] = ()
 
     @property
     def predictors(self) -> list[str]:
@@ -40,12 +42,14 @@ class Workload:
 
     @property
     def columns(self) -> list[str]:
-        return ["y", *self.predictors, *filter(None, [self.offset, self.weights])]
+        return ["y", *self.predictors, *self.groups, *filter(None, [self.offset, self.weights])]
 
     @property
     def formula(self) -> str:
         terms = [name for name in self.predictors if name not in (self.interaction or "")]
-        return "y ~ " + " + ".join([*terms, *filter(None, [self.interaction])])
+        return "y ~ " + " + ".join(
+            [*terms, *filter(None, [self.interaction]), *(f"(1 | {g})" for g in self.groups)]
+        )
 
     def simulate(self, scale: float) -> pd.DataFrame:
         rows = self.scaled_rows(scale)
@@ -111,6 +115,33 @@ def _resampled(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
 
 def _in_fives(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(id=np.arange(len(data)) // 5)
+
+
+def _multilevel(name: str, rows: int, spreads: dict[str, float], clusters: Clusters) -> Workload:
+    """Cohort terms, and a normal intercept with its standard deviation for each level that `clusters` makes."""
+
+    def draw(rng: np.random.Generator, eta: np.ndarray) -> np.ndarray:
+        for level, codes in clusters(np.random.default_rng(0), len(eta)).items():
+            eta = eta + rng.normal(0, spreads[level], codes.max() + 1)[codes]
+        return _COMMON_EVENTS(rng, eta)
+
+    return Workload(
+        name,
+        rows,
+        draw=draw,
+        alter=lambda _, data: data.assign(**clusters(np.random.default_rng(0), len(data))),
+        groups=tuple(spreads),
+    )
+
+
+def _at_random(**sizes: int) -> Clusters:
+    """Crossed levels, whose clusters have these mean sizes."""
+    return lambda rng, rows: {level: rng.integers(rows // size, size=rows) for level, size in sizes.items()}
+
+
+def _villages(rng: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
+    village = rng.integers(rows // 20, size=rows)
+    return {"village": village, "district": village // 25}
 
 
 def _surveyed(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
@@ -180,4 +211,9 @@ MATCHED = Workload("clogit", 500_000, 3, (2, 3, 2), draw=_one_case_in_five, alte
 REPEATED = Workload("geeglm", 500_000, 3, (2, 3, 2), draw=_correlated_in_fives, alter=_in_fives)
 SURVEY = Workload("svyglm", 500_000, alter=_surveyed)
 GAPS = Workload("gaps", 20_000, alter=_with_gaps)
+HOSPITALS = _multilevel("hospitals", 100_000, {"hospital": 0.5}, _at_random(hospital=200))
+VILLAGES = _multilevel("villages", 30_000, {"village": 0.5, "district": 0.4}, _villages)
+CROSSED = _multilevel("crossed", 50_000, {"area": 0.4, "hospital": 0.5}, _at_random(area=50, hospital=250))
+HOUSEHOLDS = _multilevel("households", 100_000, {"household": 1}, _at_random(household=4))
+PATIENTS = _multilevel("patients", 1_000_000, {"patient": 0.8}, _at_random(patient=10))
 TEN_MILLION = Workload("ten million", 10_000_000)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import rglm
-from benchmarks.coverage.studies import Study
+from benchmarks.coverage.studies import MultilevelStudy, Study
 from rglm.fit.fit import Fit
 from rglm.report.tables.table import JournalTable
 
@@ -101,6 +101,24 @@ def standardize_categories(fitted: Fitted) -> Verdicts:
     yield "standardize", outside(rglm.standardize(fitted.model, "x").iloc[1], exposed)
     line = rglm.risk_differences(fitted.model, include="x").to_frame().iloc[1]
     yield "risk_differences, standardised", outside(line, exposed - unexposed)
+
+
+def spread(fitted: Fitted) -> Verdicts:
+    """Of a multilevel model's sites."""
+    study, name = fitted.study, "sd_(Intercept)|site"
+    assert isinstance(study, MultilevelStudy)
+    low, high = rglm.confint(fitted.model, name).iloc[0]
+    yield (
+        "confint, standard deviation",
+        _outside(pd.Series({"conf_low": low, "conf_high": high}), study.spread),
+    )
+
+
+def anova_between_clusters(fitted: Fitted) -> Verdicts:
+    """Of a term that describes whole sites, and has no effect."""
+    data = fitted.data.assign(even=fitted.data.site % 2)
+    larger = rglm.update(fitted.model, "~ . + even", data=data)
+    yield "anova, a term of whole sites", _rejects(rglm.anova(fitted.model, larger).iloc[-1, -1])
 
 
 def brant(fitted: Fitted) -> Verdicts:

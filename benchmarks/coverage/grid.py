@@ -13,6 +13,7 @@ from benchmarks.coverage import calls, papers
 from benchmarks.coverage.papers import Confounded, Strata
 from benchmarks.coverage.incomplete import STUDIES, Incomplete
 from benchmarks.coverage.studies import (
+    MultilevelStudy,
     Study,
     costs,
     counts,
@@ -45,6 +46,10 @@ def glm(family: Family, **options: Any) -> Fitter:
 
 def grouped(family: Family, trials: int) -> Fitter:
     return lambda data, _: rglm.glm(FORMULA, family, data.assign(trials=trials), weights="trials")
+
+
+def glmer(family: Family, random: str = "(1 | site)") -> Fitter:
+    return lambda data, _: rglm.glmer(f"{FORMULA} + {random}", family, data)
 
 
 def glm_nb(data: pd.DataFrame, _: np.random.Generator) -> Fit:
@@ -131,6 +136,9 @@ GRADES = (*SUBTYPES, calls.dose_response, calls.brant)
 FRACTION = [papers.attributable_fraction]
 CAUSAL = [papers.attributable_fraction, papers.contrasts]
 REPLICATED = (calls.confint, calls.anova, calls.standardised_tables, calls.table_one)
+MULTILEVEL = (*ANY, calls.standardize, calls.spread, calls.anova_between_clusters)
+MULTILEVEL_ODDS = (*MULTILEVEL, *calls.table(rglm.odds_ratios), calls.standardised_tables)
+MULTILEVEL_RATES = (*MULTILEVEL, *calls.table(rglm.rate_ratios))
 
 ROWS = [
     Row("logistic, 150 people", Study(odds(), 150), glm(binomial), DESCRIBED),
@@ -185,6 +193,32 @@ ROWS = [
         Study(subtypes(), 500, 0.5, 14),
         categories(rglm.multinom, cluster="site"),
         SUBTYPES,
+    ),
+    Row("glmer, 10 clusters", MultilevelStudy(odds(), 400, 0.5, 10), glmer(binomial), MULTILEVEL_ODDS),
+    Row("glmer, 6 large clusters", MultilevelStudy(odds(), 1200, 0.5, 6), glmer(binomial), MULTILEVEL_ODDS),
+    Row(
+        "glmer, 200 tiny clusters",
+        MultilevelStudy(odds(), 500, 0.5, 200, spread=2),
+        glmer(binomial),
+        MULTILEVEL_ODDS,
+    ),
+    Row(
+        "glmer, Poisson, 20 clusters",
+        MultilevelStudy(counts(), 160, 0.3, 20),
+        glmer(poisson),
+        MULTILEVEL_RATES,
+    ),
+    Row(
+        "glmer, nested",
+        MultilevelStudy(odds(), 800, 0.5, 40, region_spread=0.5),
+        glmer(binomial, "(1 | site) + (1 | stratum)"),
+        MULTILEVEL_ODDS,
+    ),
+    Row(
+        "glmer, random slopes",
+        MultilevelStudy(odds(), 800, 0.5, 20, slope_spread=0.4),
+        glmer(binomial, "(z | site)"),
+        MULTILEVEL_ODDS,
     ),
     Row("pool, logistic, 250 people", Study(odds(), 250), pooled, ODDS),
     *(Row(f"mice, {study.name}", study, study.fit, study.calls) for study in STUDIES),

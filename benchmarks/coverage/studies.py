@@ -164,3 +164,33 @@ class Study:
         shares = rng.lognormal(0, 0.5, self.sites)
         sizes = 2 + rng.multinomial(self.people - 2 * self.sites, shares / shares.sum())
         return np.repeat(np.arange(self.sites), sizes)
+
+
+@dataclass(frozen=True)
+class MultilevelStudy(Study):
+    """Each site has a normal effect on the link's scale, so the slopes are those within sites.
+
+    `slope_spread` is the standard deviation of the sites' slopes of z, and `region_spread` that of the
+    effects of a `stratum`.
+    """
+
+    spread: float = 0.5
+    slope_spread: float = 0
+    region_spread: float = 0
+
+    def draw(self, rng: np.random.Generator) -> pd.DataFrame:
+        data = super().draw(rng)
+        own, slope, shared = rng.normal(size=(3, self.sites))
+        eta = data.true_predictor + self.spread * own[data.site] + self.region_spread * shared[data.stratum]
+        eta += self.slope_spread * slope[data.site] * data.z
+        return data.assign(
+            y=self.outcome.quantile(rng.random(self.people), self.outcome.mean(eta.to_numpy()))
+        )
+
+    def standardised_mean(self, x: int) -> float:
+        people = self._population
+        eta = self.outcome.predictor(x, people.v, people.z)
+        sd = np.sqrt(self.spread**2 + self.region_spread**2 + (self.slope_spread * people.z) ** 2)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+        means = [people.share @ self.outcome.mean(eta + node * sd) for node in nodes]
+        return float(np.average(means, weights=weights))

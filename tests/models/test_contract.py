@@ -47,6 +47,9 @@ SINGLE = {
         f"y ~ {terms}", binomial, data, id="ward", corstr="exchangeable", **options
     ),
     "svyglm": surveyed,
+    "glmer": lambda terms, data, **options: rglm.glmer(
+        f"y ~ {terms} + (1 | ward)", binomial, data, **options
+    ),
     "polr": lambda terms, data, **options: rglm.polr(f"pmin(count, 2) ~ {terms}", data, **options),
     "multinom": lambda terms, data, **options: rglm.multinom(f"pmin(count, 2) ~ {terms}", data, **options),
 }
@@ -106,12 +109,13 @@ def test_every_reader_gives_the_same_numbers(fit, kind, study):
     assert_allclose(rows.std_error**2, np.diag(m.vcov()))
     assert_allclose(rows[["estimate", "std_error", "statistic", "p_value"]], summary(m).coefficients)
     rows = rows.drop(getattr(m, "zeta", rows[:0]).index)
-    assert list(rows.index) == list(coef(m).index) == list(confint(m).index)
+    limits = confint(m).drop(["sd_(Intercept)|ward"] if kind == "glmer" else [])
+    assert list(rows.index) == list(coef(m).index) == list(limits.index)
     assert_allclose(rows.estimate, m.coefficients)
-    assert_allclose(rows[["conf_low", "conf_high"]], confint(m))
+    assert_allclose(rows[["conf_low", "conf_high"]], limits)
     last = rows.index[-1]
     assert_allclose(lincom(m, {last: 1})[["conf_low", "conf_high"]], confint_default(m, last))
-    assert (confint(m, level=0.9).iloc[:, 0] > rows.conf_low).all()
+    assert (confint(m, rows.index, level=0.9).iloc[:, 0] > rows.conf_low).all()
     matched = kind.endswith("clogit")
     assert glance(m).nobs.item() == nobs(m) == (study.y.sum() if matched else 360)
     assert m.df_null == nobs(m) - (2 if kind.endswith(("polr", "multinom")) else not matched)
@@ -143,9 +147,11 @@ def test_tables_agree_with_intervals_tests_and_crude_fits(fit, table):
     limits = ["conf_low", "conf_high"]
     assert_allclose(rows.loc[("Adjusted", "g"), limits], np.exp(confint(m, "g")), rtol=1e-5)
     assert_allclose(rows.loc[("Crude", "g"), limits], np.exp(confint(fit("g"), "g")), rtol=1e-5)
-    assert_allclose(rows.loc[("Adjusted", "g"), "p_term"], anova(m).iloc[-1, -1], rtol=1e-5)
+    tests = anova(m, test=None if m.is_profiled else "Wald")
+    assert_allclose(rows.loc[("Adjusted", "g"), "p_term"], tests.iloc[-1, -1], rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*ward is estimated as zero")
 def test_a_subgroup_is_a_subset(fit, table):
     rows = table(fit(), by="band", include="x").query("stratum == '1'")
     expected = np.exp(confint(fit(subset="band == 1"), "x"))
