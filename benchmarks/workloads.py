@@ -118,7 +118,7 @@ def _in_fives(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
 
 
 def _multilevel(name: str, rows: int, spreads: dict[str, float], clusters: Clusters) -> Workload:
-    """Cohort terms, and a normal intercept with its standard deviation for each level that `clusters` makes."""
+    """Cohort terms, and a normal intercept with one of the `spreads` for each level of `clusters`."""
 
     def draw(rng: np.random.Generator, eta: np.ndarray) -> np.ndarray:
         for level, codes in clusters(np.random.default_rng(0), len(eta)).items():

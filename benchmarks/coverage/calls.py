@@ -110,7 +110,7 @@ def spread(fitted: Fitted) -> Verdicts:
     low, high = rglm.confint(fitted.model, name).iloc[0]
     yield (
         "confint, standard deviation",
-        _outside(pd.Series({"conf_low": low, "conf_high": high}), study.spread),
+        outside(pd.Series({"conf_low": low, "conf_high": high}), study.spread),
     )
 
 
