@@ -10,8 +10,8 @@ from scipy.special import expit
 
 import rglm
 from benchmarks.coverage import calls, papers
-from benchmarks.coverage.papers import Confounded, Strata
 from benchmarks.coverage.incomplete import STUDIES, Incomplete
+from benchmarks.coverage.papers import Confounded, Strata
 from benchmarks.coverage.studies import (
     MultilevelStudy,
     Study,
