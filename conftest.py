@@ -1,5 +1,6 @@
 """Examples in docstrings and pages run as if they began with `from rglm import *`."""
 
+import shutil
 from importlib.util import find_spec
 
 import matplotlib
@@ -17,7 +18,10 @@ collect_ignore += [] if find_spec("pyreadstat") else ["rglm/data/files/labelled.
 def _examples(request, doctest_namespace):
     if isinstance(request.node, pytest.DoctestItem):
         doctest_namespace.update({name: getattr(rglm, name) for name in rglm.__all__})
-        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        folder = request.getfixturevalue("tmp_path")
+        if request.path.parent.name == "vignettes":
+            shutil.copytree(request.path.parent / "data", folder / "data")
+        request.getfixturevalue("monkeypatch").chdir(folder)
 
 
 def pytest_addoption(parser):

@@ -125,6 +125,13 @@ def other() -> Iterator[Case]:
         "crude table", w.COHORT, lambda m, d: rglm.odds_ratios(m, crude=True).to_frame(), "", *_NO_ANSWER
     )
     yield replace(table, peers={"R's bare glm": R(r_glm_call(w.COHORT), answer="NULL")})
+    exposures = [f"exposure{number}" for number in range(1000)]
+    screen = Python(
+        lambda data: rglm.tidy(rglm.add_each(fit(w.SCREEN, data), exposures)), answer=lambda _: []
+    )
+    one_more = f"{w.SCREEN.formula} + exposure0"
+    fits = Measured(lambda data: 1000 * seconds(lambda: estimates(rglm.glm(one_more, rglm.binomial, data))))
+    yield Case("add_each of 1,000 exposures", w.SCREEN, screen, {"1,000 fits": fits}, 1)
     for workload in (w.REGISTRY, w.COHORT, w.RATES, w.CENTRES, w.DENSE):
         peak, budget = (Measured(partial(figure, workload)) for figure in (_peak_megabytes, _memory_budget))
         yield Case(f"peak memory on {workload.name}", workload, peak, {"budget": budget}, 1, unit="MB")

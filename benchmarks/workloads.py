@@ -105,6 +105,10 @@ def _with_unused(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
     return data.join(pd.DataFrame(rng.random((500, len(data))).T).add_prefix("unused"))
 
 
+def _with_exposures(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
+    return data.join(pd.DataFrame(rng.normal(size=(1000, len(data))).T).add_prefix("exposure"))
+
+
 def _with_extras(rng: np.random.Generator, data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(clinic=rng.integers(1000, size=len(data)), extra=rng.normal(size=len(data)))
 
@@ -176,6 +180,7 @@ RATES = Workload(
 CENTRES = Workload("centres", 300_000, numeric=3, levels=(2, 3, 200))
 DENSE = Workload("dense", 500_000, numeric=50, levels=())
 STUDY = replace(COHORT, name="study", rows=20_000)
+SCREEN = replace(STUDY, name="screen", alter=_with_exposures)
 SMALL = Workload("small", 500, numeric=3, levels=(2, 3, 2))
 
 _ROWS = 500_000

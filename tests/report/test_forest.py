@@ -88,6 +88,11 @@ def test_xlim_sets_the_ends_of_the_axis():
             forest(table, xlim=ends)
 
 
+def test_a_figure_may_have_a_title_of_its_own():
+    texts = {text.get_text() for text in forest(odds_ratios(MODEL, title="Table 2"), title="Figure 1").texts}
+    assert texts & {"Table 2", "Figure 1"} == {"Figure 1"}
+
+
 def test_balance_is_drawn_from_zero_against_a_tenth():
     (axes,) = forest(table_one("low ~ age + factor(race)", BIRTHS, weights="lwt")).axes
     assert axes.get_xlim()[0] == 0

@@ -1,6 +1,7 @@
 """The forest plot of a table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import inf
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -13,7 +14,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def forest(table: JournalTable | PredictedEffects, *, xlim: tuple[float, float] | None = None) -> "Figure":
+def forest(
+    table: JournalTable | PredictedEffects,
+    *,
+    xlim: tuple[float, float] | None = None,
+    title: str | None = None,
+) -> "Figure":
     """Draw a table's own rows as a forest plot.
 
     Labels, counts and estimates stand in text columns. Ratios are on a log axis, and an arrow marks a
@@ -28,6 +34,8 @@ def forest(table: JournalTable | PredictedEffects, *, xlim: tuple[float, float] 
         order, with 95% intervals.
     xlim : pair of numbers
         The ends of the axis, in the units that the table shows: `(0.25, 4)`.
+    title : str
+        In place of the table's own. "" leaves it out.
 
     Returns
     -------
@@ -41,8 +49,8 @@ def forest(table: JournalTable | PredictedEffects, *, xlim: tuple[float, float] 
     if isinstance(table, PredictedEffects):
         from rglm.report.plots.caterpillar import draw_clusters
 
-        if xlim is not None:
-            raise RglmError("xlim is for a table. For clusters, call set_xlim() on the figure's axes.")
+        if xlim is not None or title is not None:
+            raise RglmError("xlim and title are for a table. For clusters, set them on the figure's axes.")
         return draw_clusters(table)
     if not isinstance(table, JournalTable) or table.plot is None:
         given = "one without groups" if isinstance(table, JournalTable) else f"a {type(table).__name__}"
@@ -52,7 +60,10 @@ def forest(table: JournalTable | PredictedEffects, *, xlim: tuple[float, float] 
         )
     from rglm.report.plots.forest_drawing import draw
 
-    return draw(table.plot, table.style, None if xlim is None else _ends(xlim, table.plot.null))
+    plot = table.plot
+    if title is not None:
+        plot = replace(plot, grid=replace(plot.grid, title=str(title)))
+    return draw(plot, table.style, None if xlim is None else _ends(xlim, plot.null))
 
 
 def _ends(xlim: object, null: float) -> tuple[float, float]:

@@ -36,19 +36,21 @@ class Notes(NamedTuple):
 def of_models(all_series: Sequence[Series], request: Request) -> Notes:
     """What several models have in common is said once."""
     fitted = [series for series in all_series if not series.crude]
-    names = [_outcome(series, request) for series in fitted]
-    people = [
-        " ".join([f"{name} ({_rows_used(series, request)}).", *_caveats(series, request)])
-        for name, series in zip(names, fitted, strict=True)
-    ]
+    people = [f"{_outcome(series, request)} ({_rows_used(series, request)})." for series in fitted]
+    caveats = [_caveats(series, request) for series in fitted]
     methods = [_method(series, request) for series in fitted]
-    same_people, same_method = len(set(people)) == 1, len(set(methods)) == 1 < len(methods)
+    same_people, caveats_of_all = len(set(people)) == 1, _in_all(caveats)
+    methods_of_all = _in_all(methods) if methods[1:] else []
     columns = [_crude(series, fitted, request) for series in all_series if series.crude]
-    for series, who, how in zip(fitted, people, methods, strict=True):
-        sentences = ["" if same_people else who, *_adjustment(series), "" if same_method else how]
-        columns.append(sentences)
-    remarks = [people[0] if same_people else "", methods[0] if same_method else ""]
+    for series, who, own, how in zip(fitted, people, caveats, methods, strict=True):
+        sentences = ["" if same_people else who, *own, *_adjustment(series), *how]
+        columns.append([each for each in sentences if each not in (*caveats_of_all, *methods_of_all)])
+    remarks = [people[0] if same_people else "", *caveats_of_all, *methods_of_all]
     return Notes(list(_paragraph(remarks)), [_paragraph(each) for each in columns], same_people)
+
+
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [sentence for sentence in lists[0] if all(sentence in each for each in lists)]
 
 
 def _paragraph(sentences: list[str]) -> tuple[str, ...]:
@@ -234,7 +236,7 @@ def _adjustment(series: Series) -> list[str]:
     return sentences
 
 
-def _method(series: Series, request: Request) -> str:
+def _method(series: Series, request: Request) -> list[str]:
     """Sentences on how a column of estimates was found."""
     analysis, categories = series.analysis, series.analysis.model.rows.outcome.categories
     is_ordered = categories is not None and categories.ordered
@@ -245,7 +247,7 @@ def _method(series: Series, request: Request) -> str:
         # Each subgroup has its own number of clusters and degrees of freedom.
         _intervals(analysis, counts=not request.by),
     ]
-    return " ".join(filter(None, sentences))
+    return list(filter(None, sentences))
 
 
 def _listed(names: list[str]) -> str:

@@ -1,7 +1,7 @@
 """Column widths, type size and orientation that fit a table on a page with no number broken over lines."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rglm.console import text_width
 from rglm.report.tables.grid import Cell, Grid
@@ -14,7 +14,8 @@ _CHOICES = [(_UPRIGHT, 10), (_UPRIGHT, 9), (_SIDEWAYS, 10), (_SIDEWAYS, 9), (_SI
 _SHORTEST_WRAPPED_LABEL, _ORDINARY_LABEL = 12.0, 14.0  # In ems.
 _LONGEST_UNBROKEN_HEADING = 9  # In characters.
 # Two short words stay together, so that "P value for trend" takes two lines and not four.
-_PHRASE = re.compile(r"\S{1,3} \S{1,5}(?!\S)|\S+")
+_SHORT_BRACKET = r"\([^()]{1,18}\)"
+_PHRASE = re.compile(rf"{_SHORT_BRACKET}|\S{{1,3}} \S{{1,5}}(?!\S)|\S+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,12 @@ def fit(grid: Grid) -> Page:
         (ems + share * more + extra) * size + 2 * PADDING for ems, more in zip(least, wanted, strict=True)
     ]
     return Page(room == _SIDEWAYS, size, widths)
+
+
+def unbroken(heading: Cell) -> Cell:
+    """With no place to break a line inside a short bracket, such as (95% CI)."""
+    text = re.sub(_SHORT_BRACKET, lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), heading.text)
+    return replace(heading, text=text)
 
 
 def _widths(grid: Grid) -> tuple[list[float], list[float]]:

@@ -14,7 +14,7 @@ from docx.shared import Pt
 from docx.text.paragraph import Paragraph
 
 from rglm.report.tables.grid import Cell, Grid
-from rglm.report.tables.writers.page import MARGIN, PADDING, Page, fit
+from rglm.report.tables.writers.page import MARGIN, PADDING, Page, fit, unbroken
 
 _HEAVY, _LIGHT = 8, 4  # Eighths of a point.
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -88,7 +88,7 @@ def _add_table(document: Document, grid: Grid, page: Page) -> None:
             write(merged.paragraphs[0], spanner, heading_style)
     for target, heading in zip(table.add_row().cells, grid.columns, strict=True):
         target.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
-        write(target.paragraphs[0], heading.heading, heading_style)
+        write(target.paragraphs[0], unbroken(heading.heading), heading_style)
     for place, row in enumerate(grid.rows):
         paragraphs = [target.paragraphs[0] for target in table.add_row().cells]
         for paragraph, cell in zip(paragraphs, row.cells, strict=True):
