@@ -65,5 +65,5 @@ def test_a_subgroup_with_few_matched_sets_has_estimates_but_no_intervals():
         table = rglm.odds_ratios(rglm.clogit("y ~ x + u + v + strata(pair)", data), include="x", by="g")
     found = table.to_frame()
     assert found.estimate.notna().all()
-    assert found.conf_low.isna().tolist() == found.p_value.isna().tolist() == [False, False, False, True]
+    assert found.conf_low.isna().tolist() == found.p_value.isna().tolist() == [False, False, True]
     assert "(g: few)" in str(table)

@@ -157,7 +157,7 @@ def _read_terms(given: object, own: Terms, columns: Sequence[str]) -> dict[str, 
             else parse_formula(text if "~" in text else f"~ {text}")
         )
         terms = None if has_dot(formula) or formula.response is not None else expand(formula)
-        if terms is None or terms.offsets or terms.strata or not terms.terms:
+        if terms is None or terms.offsets or terms.strata or terms.bars or not terms.terms:
             raise RglmError(
                 f'add_each takes only the terms to add, as in "~ a + b", not {text!r:.80}. For many, pass a '
                 "list such as df.columns[5:]."

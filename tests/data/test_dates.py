@@ -47,7 +47,7 @@ def test_levels_and_periods_are_labelled_with_dates(visit):
     assert list(odds_ratios(model).to_frame().level) == DAYS
     assert_allclose(predict(model, {"visit": DAYS}), predict(model)[:4])
     subgroups = odds_ratios(glm("y ~ x", binomial, data | {"x": np.arange(40)}), by="visit").to_frame()
-    assert list(subgroups.dropna(subset=["estimate", "by"]).stratum) == DAYS
+    assert list(subgroups.dropna(subset="estimate").stratum) == DAYS
     periods = model_matrix('~ cut(visit, as.Date(c("2019-01-01", "2020-01-01", "2021-01-01")))', data=data)
     assert periods.columns[1].endswith(")2020-01-01")
     assert periods.iloc[:4, 1].tolist() == [0, 0, 1, 1]

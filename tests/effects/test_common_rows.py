@@ -95,7 +95,7 @@ def test_a_crude_estimate_on_its_own_rows_has_its_own_counts():
     )
     assert "all the rows in which it is known" in str(table)
     by_ui = smoking(model, crude=True, rows="own", by="ui")
-    assert_allclose(by_ui[NUMBERS][:3], smoking(glm(FORMULAS[0], binomial, GAPS), by="ui")[NUMBERS])
+    assert_allclose(by_ui[NUMBERS][:2], smoking(glm(FORMULAS[0], binomial, GAPS), by="ui")[NUMBERS])
     saved = pickle.loads(pickle.dumps(model))
     assert str(odds_ratios(saved, crude=True, rows="own", data=GAPS)) == str(table)
     with pytest.raises(RglmError, match="data="):

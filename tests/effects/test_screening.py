@@ -115,6 +115,7 @@ def test_an_edited_column_is_noticed_and_a_saved_screen_holds_no_table():
     [
         ("~ smok", "smok cannot be added.*smoke"),
         ("~ . + smoke", "only the terms to add"),
+        ("~ smoke + (1 | race)", "only the terms to add"),
         ("~ 1", "only the terms to add"),
         ("~ offset(lwt) + ht", "only the terms to add"),
         (["smoke", "low"], "uses the model's outcome"),
@@ -126,6 +127,16 @@ def test_an_edited_column_is_noticed_and_a_saved_screen_holds_no_table():
 def test_unsound_terms_are_refused(terms, message):
     with pytest.raises(RglmError, match=message):
         screen(terms)
+
+
+def test_only_added_terms_can_be_included():
+    with pytest.raises(RglmError, match="include names none of the added terms"):
+        odds_ratios(screen(), include="age")
+
+
+def test_the_footnote_names_an_added_column_that_was_imputed():
+    imputed = rglm.mice(GAPS[["low", "age", "lwt"]], m=2, maxit=1, seed=1)
+    assert "lwt (27) were imputed" in str(odds_ratios(screen("~ lwt", data=imputed)))
 
 
 def test_ratios_of_means(recorded):

@@ -22,7 +22,7 @@ def r(recorded):
 
 
 def compared(table):
-    return table.to_frame().query("~reference and by.notna()")
+    return table.to_frame().query("~reference")
 
 
 def study(size=900, seed=0):

@@ -158,7 +158,8 @@ def _counts(series: Series, line: Line) -> dict[str, float]:
     return {"n": n, "events": own.get(line.outcome, events), "person_time": person_time, **named}
 
 
-def as_frame(all_series: list[Series]) -> pd.DataFrame:
+def as_frame(all_series: list[Series], *, of_subgroups: bool) -> pd.DataFrame:
+    """A frame `of_subgroups` holds them alone, so that its counts and tests can be summed or grouped."""
     records = [
         {
             "model": series.name,
@@ -178,6 +179,7 @@ def as_frame(all_series: list[Series]) -> pd.DataFrame:
         }
         for series in all_series
         for panel in series.panels
+        if panel.by or not of_subgroups
         for line in panel.lines
     ]
     return pd.DataFrame(records)

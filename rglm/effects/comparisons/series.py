@@ -49,6 +49,8 @@ def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> 
     found = [column.series(name, each) for column, name, each in zip(columns, names, shared, strict=True)]
     refuse_untested(request, [exposure for column in columns for exposure in column.tested])
     if not any(series.panels for series in found):
+        if request.include and not request.by and all(series.screened for series in found):
+            raise RglmError("include names none of the added terms, and the model's own are not shown.")
         raise RglmError(
             "There is nothing to show: the model has no variable"
             + (f" other than {listing(request.by)}, which forms the subgroups." if request.by else ".")

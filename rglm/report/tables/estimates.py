@@ -52,7 +52,7 @@ def _table(measure: Measure, request: Request) -> JournalTable:
     plot = ForestPlot(
         grid, f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null
     )
-    return JournalTable(grid, as_frame(series), request.style, plot)
+    return JournalTable(grid, as_frame(series, of_subgroups=bool(request.by)), request.style, plot)
 
 
 @_taking(read_request)

@@ -127,7 +127,9 @@ def _caveats(series: Series, request: Request) -> list[str]:
         sentences.append(f"The subgroups of {grouping} leave out {number} with no value of it.")
     if model.imputation is not None:
         frame = model.frame.in_memory()
-        headings = {name: request.wording.heading(Name(name), frame.labels) for name in frame.rows.columns}
+        shown = [name for panel in series.panels for name in sorted(panel.exposure.variable.columns)]
+        columns = [*frame.rows.columns, *shown]  # An added term is not among the model's own.
+        headings = {name: request.wording.heading(Name(name), frame.labels) for name in columns}
         sentences += imputed(model.imputation, headings, frame.positions, request.style)
     if (imputations := len(model.single_fits)) > 1:
         sentences.append(f"Counts are rounded means over {imputations} imputed data sets.")

@@ -138,7 +138,7 @@ class TableOneLayout:
         exclusions = self.sample.exclusions
         if left_out := exclusions.incomplete + exclusions.weightless:
             lacking = [self.wording.heading(Name(name), self.file_labels) for name in exclusions.missing]
-            reasons = [f"no value of {name}" for name in lacking] + (
+            reasons = ["no weight" if name == "weights" else f"no value of {name}" for name in lacking] + (
                 ["no weight"] if exclusions.weightless else []
             )
             verb = "is" if left_out == 1 else "are"

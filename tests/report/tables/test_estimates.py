@@ -85,7 +85,7 @@ def test_a_curve_is_shown_at_its_quartiles_and_tested_whole(r):
 
 
 def test_subgroups_are_refitted(r):
-    rows = compared(odds_ratios(fit(ADJUSTED), include="smoke", by="ui"))[1:]
+    rows = compared(odds_ratios(fit(ADJUSTED), include="smoke", by="ui"))
     assert_allclose(rows[NUMBERS], r["subgroups"], rtol=1e-6)
     assert rows[["events", "n"]].to_numpy().tolist() == [[23, 61], [7, 13]]
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import rglm
 from rglm import Style, binomial, glm, load_data, odds_ratios, table_one
@@ -52,8 +51,7 @@ def test_the_trend_may_be_a_row_under_each_model():
 def test_subgroups_begin_with_everyone():
     table = odds_ratios(MODEL, include="smoke", by=["ui", "lwt > 120"])
     everyone = odds_ratios(MODEL, include="smoke")
-    assert_allclose(table.to_frame().estimate[:2], everyone.to_frame().estimate)
-    assert table.to_frame().by[:2].isna().all()
+    assert table.to_frame().by.notna().all()
     assert next(iter(rows_of(table).items()))[1][:3] == ["30/74", "29/115", rows_of(everyone)["1"][1]]
     assert next(iter(rows_of(odds_ratios(MODEL, include="age", by="ui")))) == "age, overall"
 
