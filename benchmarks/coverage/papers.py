@@ -63,7 +63,7 @@ class Confounded:
     """z drives the exposure x with this `strength`, and the risk y and the measurement `value`.
 
     `product` makes the effect of x vary with z. With `cases` they are sampled apart from the other `people`,
-    and the disease is rare; `matched` controls share their case's z. Those in one of the `sites` share theirs.
+    and the disease is rare; `matched` controls share their case's z, as do the people of one of the `sites`.
     """
 
     people: int
