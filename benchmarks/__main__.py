@@ -1,8 +1,8 @@
 """Race rglm against the installed peers, and print the times, ratios and targets as Markdown.
 
 The peers are glum, rustystats, gpboost and statsmodels (with Polars and pyarrow), and R, found as Rscript on
-PATH, with jsonlite, fastglm, car, broom, logistf, sandwich, marginaleffects, pROC, survival, geepack and
-survey. Each figure is the best of at least three runs, or the only run of a call that takes over four
+PATH, with jsonlite, fastglm, car, broom, logistf, sandwich, marginaleffects, pROC, survival, geepack, survey
+and mice. Each figure is the best of at least three runs, or the only run of a call that takes over four
 seconds. Figures are saved in benchmarks/results/ as they arrive; those that are not measured again come from
 there. The exit status is 1 if rglm fails or any answers differ.
 """

@@ -31,6 +31,9 @@ class Donors(NamedTuple):
         ranked = predicted[order]
         edges = np.flatnonzero(np.r_[True, np.diff(ranked) > _TIED * np.ptp(ranked), True])
         sizes = np.diff(edges)
+        # How ties are sorted differs between processors, and a seed's tables must not.
+        if len(sizes) < len(order):
+            order = np.sort(np.repeat(edges[:-1], sizes) * len(order) + order) % len(order)
         totals = np.r_[0, rng.standard_exponential(len(order)).cumsum()]
         return cls(order, ranked, np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes), totals)
 

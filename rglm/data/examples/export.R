@@ -12,7 +12,8 @@ tables <- list(
   toenail = with(lme4::toenail, data.frame(
     patient = patientID, treatment, visit, time = round(time, 3), severe = +(outcome == "moderate or severe")
   )),
-  cbpp = lme4::cbpp[c("herd", "period", "incidence", "size")]
+  cbpp = lme4::cbpp[c("herd", "period", "incidence", "size")],
+  pima = with(MASS::Pima.tr2, data.frame(diabetes = type, age, npreg, glu, bp, skin, bmi, ped))
 )
 for (name in names(tables)) {
   write.csv(tables[[name]], sprintf("rglm/data/examples/%s.csv", name), row.names = FALSE, quote = FALSE)

@@ -17,6 +17,7 @@ _FACTORS: dict[str, dict[str, pd.CategoricalDtype]] = {
     "infert": {"education": pd.CategoricalDtype(["0-5yrs", "6-11yrs", "12+ yrs"])},
     "toenail": {},
     "cbpp": {},
+    "pima": {},
 }
 
 
@@ -25,7 +26,7 @@ def load_data(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"ihd", "birthwt", "esoph", "infert", "toenail", "cbpp"}
+    name : {"ihd", "birthwt", "esoph", "infert", "toenail", "cbpp", "pima"}
         ``"ihd"``
             A case-control study of ischaemic heart disease (``y``) in 429 people, with 0/1 columns for
             ``hyperlipidemia``, ``smoking`` and ``hypertension``. Dick and Stone (1973), as tabulated in
@@ -54,6 +55,11 @@ def load_data(name: str) -> pd.DataFrame:
             New cases (``incidence``) of contagious bovine pleuropneumonia among ``size`` cattle, in 15
             Ethiopian herds (``herd``) and four quarters (``period``). Lesnoff and others (2004), by way of
             R's lme4 package.
+        ``"pima"``
+            300 women of Pima heritage near Phoenix, Arizona, tested for ``diabetes``, with their ``age``,
+            pregnancies (``npreg``), plasma glucose (``glu``), diastolic pressure (``bp``), triceps skinfold
+            (``skin``), ``bmi`` and a score of family history (``ped``). Three columns have missing values.
+            Smith and others (1988), by way of R's MASS package, where it is ``Pima.tr2``.
 
     Returns
     -------
