@@ -25,7 +25,7 @@ from rglm.fit.foresight import mending, unforeseen
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means
 from rglm.fit.perturbed import replicate_covariance
-from rglm.fit.pooling import are_stacked, check_coding, mean_outcome, recoded
+from rglm.fit.pooling import are_stacked, check_categories, check_coding, mean_outcome, recoded
 from rglm.fit.remarks import fit_remarks
 from rglm.fit.supply import Lacks
 from rglm.formula.syntax import Formula
@@ -123,6 +123,7 @@ class Fit:
     @classmethod
     def pool(cls, fits: Sequence[Self], imputation: Imputation | None = None) -> Self:
         """Pool one model's fits to imputed data, after giving them the same knots and levels."""
+        check_categories([fit.rows.outcome for fit in fits])
         # A rare level may occur in only some imputations.
         design = max((fit.design for fit in fits), key=lambda design: len(design.names))
         alike = []

@@ -107,6 +107,10 @@ class ModelKind(ABC):
         """Whether a fit of that kind, with fewer terms, is a special case of one of this kind."""
         return self == smaller
 
+    def in_each_level(self, factor: str) -> "ModelKind":
+        """For a formula whose terms are all crossed with this factor: with its other parameters crossed too."""
+        return self
+
     def why_unsolved(self, problem: Problem) -> str:
         """The end of the error for a search that did not converge."""
         return "the likelihood seems to have no maximum for these data. Look for extreme offsets."

@@ -9,7 +9,7 @@ from rglm.data.tables import ValueTable
 from rglm.design.design import Design
 from rglm.design.model_frame.in_memory import MemoryModelFrame
 from rglm.engine.rows.outcome import Outcome, categories_of
-from rglm.errors import RglmError
+from rglm.errors import RglmError, listing
 
 
 def recoded(frame: MemoryModelFrame, like: Design, number: int) -> MemoryModelFrame:
@@ -37,6 +37,16 @@ def check_coding(first: Design, other: Design, number: int) -> None:
         for label, coding in mine.codings.items()
     ):
         raise RglmError(f"Fits 1 and {number} code their factors differently. Give both the same contrasts.")
+
+
+def check_categories(outcomes: Sequence[Outcome]) -> None:
+    """A subgroup can have a rare category in only some imputations."""
+    labels = [set(each.categories.labels) for each in outcomes if each.categories]
+    if labels and (rare := set.union(*labels) - set.intersection(*labels)):
+        raise RglmError(
+            f"Only some imputations have anyone with {outcomes[0].name} = {listing(sorted(rare))} in these "
+            "rows, so their fits cannot be pooled. Merge rare categories."
+        )
 
 
 def are_stacked(first: MemoryModelFrame, other: MemoryModelFrame) -> bool:

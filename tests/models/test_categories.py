@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg
+from scipy import linalg, optimize, special
 
 import rglm
 from rglm import (
@@ -322,3 +322,44 @@ def test_unsound_text_is_no_category(fit, graded, label, message):
     with pytest.raises(RglmError, match=message):
         fit("text ~ x", data)
     assert len(coef(fit(f'factor(text, levels = c("none", "mild", "bad", "{label}")) ~ x', data)))
+
+
+@pytest.fixture(scope="module")
+def spaced():
+    """One odds ratio in three subgroups whose thresholds are spaced differently. Two lack a category."""
+    rng = np.random.default_rng(4)
+    g, x = rng.integers(0, 3, 3000), rng.integers(0, 2, 3000)
+    cuts = np.array([[-1, 2, 3], [0, 0, 0.6], [-np.inf, -2, 2]])[g]
+    return pd.DataFrame({"g": g, "x": x, "y": ((x + rng.logistic(size=3000))[:, None] > cuts).sum(axis=1)})
+
+
+def test_subgroups_have_their_own_thresholds_in_the_test_for_interaction(spaced):
+    def tested(model):
+        return odds_ratios(model, by="g").to_frame().p_interaction.dropna().iloc[0]
+
+    parts = [part for _, part in spaced.groupby("g")]
+    common = optimize.minimize_scalar(
+        lambda b: sum(rglm.deviance(polr("y ~ 1", part, offset=b * part.x)) for part in parts), (0.8, 1.2)
+    )
+    rise = common.fun - sum(rglm.deviance(polr("y ~ x", part)) for part in parts)
+    assert tested(polr("y ~ x", spaced)) == pytest.approx(special.chdtrc(2, rise), rel=1e-5)
+
+    fits = [polr("y ~ x", part, vcov="HC0") for part in parts]
+    slopes, weights = np.array([[coef(m)["x"], 1 / vcov(m).loc["x", "x"]] for m in fits]).T
+    cochran = weights @ (slopes - np.average(slopes, weights=weights)) ** 2
+    assert tested(polr("y ~ x", spaced, vcov="HC0")) == pytest.approx(special.chdtrc(2, cochran), rel=1e-5)
+
+
+def test_a_model_of_all_subgroups_has_the_probabilities_of_each(spaced):
+    m = polr("y ~ x * factor(g)", spaced)
+    crossed = m.refit(m.design.formula.formula, kind=m.kind.in_each_level("factor(g)"))
+    own = pd.concat([predict(polr("y ~ x", part), type="probs") for _, part in spaced.groupby("g")])
+    assert_allclose(predict(crossed, type="probs"), own.fillna(0).sort_index(), atol=1e-7)
+
+
+def test_a_subgroup_that_lacks_a_category_in_one_imputation_is_lost_alone(fit, graded):
+    lacking = graded.assign(grade=graded.grade.mask((graded.grade == 1) & (graded.smoke == 1), 2))
+    pooled = rglm.pool([fit("grade ~ x", table) for table in (graded, lacking)])
+    with pytest.warns(RglmWarning, match="Only some imputations have anyone with grade = 1"):
+        found = odds_ratios(pooled, by="smoke").to_frame()
+    assert 3 * found.estimate.isna().sum() == len(found)

@@ -113,8 +113,10 @@ class PanelFinder:
             return None
         is_everyone = len(fitted) == len(grouping.exposure.points)
         where = None if is_everyone else grouping.among(str(point.value) for point in fitted)
+        model = self.analysis.model
+        kind = model.kind.in_each_level(grouping.exposure.variable.name)
         try:
-            crossed = self.analysis.model.refit(grouping.crossed(terms), data=self.data, where=where)
+            crossed = model.refit(grouping.crossed(terms), data=self.data, where=where, kind=kind)
         except RglmError as error:
             self.cautions.append(f"There is no test for interaction with {grouping.text}. {error}")
             return None

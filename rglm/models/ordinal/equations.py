@@ -9,7 +9,7 @@ in the width of its category that needs no pass over the rows. The channels are 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from rglm.families.derivatives import derivatives
 from rglm.families.family import binomial
 from rglm.fit.means import Mean, Means, Predictors
 from rglm.models.categories.equations import Equations, RowPart, codes_of
+from rglm.models.ordinal.ladder import BOTTOM, TOP, Ladder
 
 
 class _Side(NamedTuple):
@@ -36,15 +37,21 @@ class _Side(NamedTuple):
 
 @dataclass(frozen=True)
 class ProportionalOdds(Equations):
+    ladder: Ladder = field(kw_only=True)
+
     def without_terms(self) -> tuple[Floats, Floats]:
-        below = self.shares.cumsum()[:-1]
-        thresholds = special.logit(below)
-        cuts = thresholds - thresholds[0]
-        at_cuts = (self.shares[:-1] + self.shares[1:]) * below * (1 - below)
+        intercept, cuts, at_cuts = 0.0, np.zeros(self.ladder.count), np.zeros(self.ladder.count)
+        for shares, edges in zip(self.ladder.shares, self.ladder.edges, strict=True):
+            present, own = shares[shares > 0], np.unique(edges[edges >= 0])
+            below = present.cumsum()[:-1] / present.sum()
+            thresholds = special.logit(below)
+            intercept -= present.sum() * thresholds[0]
+            cuts[own] = thresholds - thresholds[0]
+            at_cuts[own] += (present[:-1] + present[1:]) * below * (1 - below)
         loadings = self._loadings(np.arange(len(cuts)))
         information = (loadings * at_cuts) @ loadings.T
         information[1:, 1:] += self._of_widths(cuts, 1.0)[2][1:, 1:]
-        return np.r_[-thresholds[0], cuts[1:]], information
+        return np.r_[intercept, cuts[1:]], information
 
     def sums(self, theta: Floats, information: bool, block: Block) -> tuple[object, ...]:
         eta, cuts = self.predictors(theta, block)[0], self._cuts(theta)
@@ -94,7 +101,8 @@ class ProportionalOdds(Equations):
                 self._loadings(side.cuts), (side.is_above - above) * side.counts, slope * side.counts
             )
         # The lowest and the highest category have no width.
-        slopes = np.r_[0, self._width_slopes(cuts), 0][codes_of(block)]
+        by_upper_cut = np.r_[0, self._width_slopes(cuts)]
+        slopes = by_upper_cut[upper.cuts] * (lower.cuts != upper.cuts)
         yield RowPart(self._loadings(lower.cuts) - self._loadings(upper.cuts), slopes, slopes * (1 + slopes))
 
     def _cuts(self, theta: Floats) -> Floats:
@@ -102,15 +110,16 @@ class ProportionalOdds(Equations):
 
     def _loadings(self, cuts: Ints) -> Floats:
         """Those of η − g at these cuts."""
-        loadings: Floats = np.where(np.arange(len(self.shares) - 1)[:, None] == cuts, -1.0, 0.0)
+        loadings: Floats = np.where(np.arange(self.ladder.count)[:, None] == cuts, -1.0, 0.0)
         loadings[0] = 1
         return loadings
 
     def _sides(self, block: Block) -> list[_Side]:
-        codes, top = codes_of(block), len(self.shares) - 1
+        codes, subgroups = codes_of(block), self.ladder.subgroups(block.frame)
+        lower, upper = self.ladder.edges[subgroups, codes], self.ladder.edges[subgroups, codes + 1]
         sides = [
-            _Side(np.maximum(codes - 1, 0), np.ones(len(codes)), (codes > 0).astype(float)),
-            _Side(np.minimum(codes, top - 1), np.zeros(len(codes)), (codes < top).astype(float)),
+            _Side(np.maximum(lower, 0), np.ones(len(codes)), (lower != BOTTOM).astype(float)),
+            _Side(np.where(upper == TOP, lower, upper), np.zeros(len(codes)), (upper != TOP).astype(float)),
         ]
         if self.direction is not None:
             moved, moved_cuts = (
@@ -123,9 +132,10 @@ class ProportionalOdds(Equations):
 
     def _widths(self, cuts: Floats) -> Floats:
         """Of the middle categories, some of which separation may stretch for ever."""
-        widths = np.diff(cuts)
+        _, differences = self.ladder.middle
+        widths = differences @ cuts
         if self.direction is not None:
-            widths[np.diff(self._cuts(self.direction)) > 0.5] = inf
+            widths[differences @ self._cuts(self.direction) > 0.5] = inf
         return widths
 
     @np.errstate(all="ignore")
@@ -136,8 +146,8 @@ class ProportionalOdds(Equations):
     @np.errstate(all="ignore")  # Cuts that are out of order give no finite deviance, and are refused for it.
     def _of_widths(self, cuts: Floats, weight: float) -> tuple[float, Floats, Floats]:
         """The widths' part of the deviance, and of the cuts' score and information."""
-        people, slopes = weight * self.shares[1:-1], self._width_slopes(cuts)
-        differences = np.diff(np.eye(len(cuts)), axis=0)
+        shares, differences = self.ladder.middle
+        people, slopes = weight * shares, self._width_slopes(cuts)
         return (
             float(-2 * people @ np.log(-np.expm1(-self._widths(cuts)))),
             people * slopes @ differences,
@@ -147,21 +157,32 @@ class ProportionalOdds(Equations):
 
 @dataclass(frozen=True)
 class OrdinalMeans(Means):
+    ladder: Ladder
+
     def __call__(self, predictors: Predictors, category: int) -> Mean:
-        (lower, lower_rest), (upper, upper_rest) = (
-            _above(predictors, cut) for cut in (category - 1, category)
-        )
-        rising, falling = lower * lower_rest, upper * upper_rest
-        slopes = {category - 1: -rising, category: falling}
-        own = {cut: slope for cut, slope in slopes.items() if 0 < cut < len(predictors.channels)}
-        # This form of lower − upper keeps its digits in both tails.
-        return Mean(lower * upper_rest - upper * lower_rest, {0: rising - falling, **own})
+        subgroups, value = self.ladder.subgroups(predictors.frame), np.zeros(predictors.frame.size)
+        slopes: dict[int, Floats] = {}
+        for subgroup, (lower, upper) in enumerate(self.ladder.edges[:, category : category + 2].tolist()):
+            if lower != upper:
+                own, is_in = _between(predictors, lower, upper), subgroups == subgroup
+                value += np.where(is_in, own.value, 0)
+                for channel, slope in own.slopes.items():
+                    slopes[channel] = slopes.get(channel, 0) + np.where(is_in, slope, 0)
+        return Mean(value, slopes)
+
+
+def _between(predictors: Predictors, lower_cut: int, upper_cut: int) -> Mean:
+    (lower, lower_rest), (upper, upper_rest) = (_above(predictors, cut) for cut in (lower_cut, upper_cut))
+    rising, falling = lower * lower_rest, upper * upper_rest
+    own = {cut: slope for cut, slope in ((lower_cut, -rising), (upper_cut, falling)) if cut > 0}
+    # This form of lower − upper keeps its digits in both tails.
+    return Mean(lower * upper_rest - upper * lower_rest, {0: rising - falling, **own})
 
 
 def _above(predictors: Predictors, cut: int) -> tuple[Floats, Floats]:
     """The probability of lying above a cut, and of not doing so."""
-    if 0 <= cut < len(predictors.channels):
+    if cut >= 0:
         log_odds = predictors.combined({0: 1, cut: -1} if cut else {0: 1})
     else:
-        log_odds = np.full(predictors.frame.size, inf if cut < 0 else -inf)
+        log_odds = np.full(predictors.frame.size, inf if cut == BOTTOM else -inf)
     return special.expit(log_odds), special.expit(-log_odds)

@@ -22,11 +22,16 @@ from rglm.models.categories.outcome import read_categories
 from rglm.models.categories.search import maximise_categories
 from rglm.models.categories.solution import CategorySolution
 from rglm.models.ordinal.equations import OrdinalMeans, ProportionalOdds
+from rglm.models.ordinal.ladder import Ladder
 from rglm.variance.variance import Variance
 
 
 @dataclass(frozen=True)
 class Ordinal(ModelKind):
+    """Each level of the factor `by` has its own thresholds."""
+
+    by: str | None = None
+
     @property
     def distribution(self) -> str:
         return "proportional odds"
@@ -41,11 +46,16 @@ class Ordinal(ModelKind):
     def read_outcome(self, design: Design, source: Source, like: Outcome | None) -> Outcome:
         return read_categories(design, source, like, ordered=True)
 
+    def in_each_level(self, factor: str) -> ModelKind:
+        return Ordinal(factor)
+
     def solve(self, problem: Problem) -> Solution:
+        ladder = Ladder.of(problem, self.by)
         labels = categories_of(problem.outcome).labels
+        cuts = cut_names(labels) if self.by is None else tuple(f"cut {k + 1}" for k in range(ladder.count))
 
         def equations(columns: ColumnMap, shares: Floats) -> Equations:
-            return ProportionalOdds(_parameters(columns, problem.design.names, labels), shares)
+            return ProportionalOdds(_parameters(columns, problem.design.names, cuts), shares, ladder=ladder)
 
         return OrdinalSolution(self, problem.design, *maximise_categories(problem, equations))
 
@@ -54,9 +64,9 @@ def cut_names(labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(f"{lower}|{upper}" for lower, upper in pairwise(labels))
 
 
-def _parameters(columns: ColumnMap, names: tuple[str, ...], labels: tuple[str, ...]) -> ParameterMap:
+def _parameters(columns: ColumnMap, names: tuple[str, ...], cuts: tuple[str, ...]) -> ParameterMap:
     """Reported are the slopes, and then each threshold: its cut's g less the intercept."""
-    slopes, cuts = len(names) - 1, cut_names(labels)
+    slopes = len(names) - 1
     reporting = np.eye(slopes + len(cuts))[[*range(1, slopes + 1), 0, *range(slopes + 1, slopes + len(cuts))]]
     reporting[slopes:, 0] = -1
     return ParameterMap(
@@ -75,4 +85,5 @@ class OrdinalSolution(CategorySolution):
 
     @property
     def means(self) -> Means:
-        return OrdinalMeans(binomial.link, positive=True)
+        assert isinstance(self.equations, ProportionalOdds)
+        return OrdinalMeans(binomial.link, positive=True, ladder=self.equations.ladder)

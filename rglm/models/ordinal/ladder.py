@@ -1,0 +1,73 @@
+"""Which cuts bound each category: one set for everyone, or a set for each subgroup."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
+from rglm.data.values import Factor
+from rglm.design.frame import Frame
+from rglm.engine.rows.outcome import Outcome, categories_of, multiply
+from rglm.engine.rows.rows import total_over_frames
+from rglm.fit.kind import Problem
+
+# In place of a cut: everyone lies above the one, and nobody above the other.
+BOTTOM, TOP = -1, -2
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """`shares` are those of everyone, by level of the factor `by` and by category.
+
+    Every subgroup's lowest cut is number 0, which is held at zero, since the terms give each an intercept.
+    """
+
+    shares: Floats
+    by: str | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, by: str | None) -> "Ladder":
+        totals = np.array([categories_of(problem.outcome).totals])
+        if by is not None:
+            shape = (len(problem.design.levels[by]), totals.size)
+            totals = total_over_frames(problem.source, partial(_totals, by, shape, problem.outcome))
+        return cls(totals / totals.sum(), by)
+
+    @cached_property
+    def edges(self) -> Ints:
+        """By subgroup, the cut below each category and then TOP. One that nobody has there has no width."""
+        edges, count = [], 0
+        for is_present in self.shares > 0:
+            further = count + np.arange(1, is_present.sum() - 1)
+            edges.append(np.r_[BOTTOM, 0, further, TOP][np.r_[0, is_present.cumsum()]])
+            count += len(further)
+        return np.array(edges)
+
+    @cached_property
+    def count(self) -> int:
+        """Of the cuts."""
+        return int(self.edges.max()) + 1
+
+    @cached_property
+    def middle(self) -> tuple[Floats, Floats]:
+        """For the categories that lie between two cuts: their shares, and their widths as weights on the cuts."""
+        lower, upper = self.edges[:, :-1], self.edges[:, 1:]
+        is_middle, units = (lower >= 0) & (upper > lower), np.eye(self.count)
+        return self.shares[is_middle], units[upper[is_middle]] - units[lower[is_middle]]
+
+    def subgroups(self, frame: Frame) -> Ints | int:
+        return 0 if self.by is None else _codes(frame, self.by)
+
+
+def _codes(frame: Frame, by: str) -> Ints:
+    factor = frame.variables[by]
+    assert isinstance(factor, Factor)
+    return factor.codes.astype(np.intp)
+
+
+def _totals(by: str, shape: tuple[int, int], outcome: Outcome, frame: Frame) -> Floats:
+    cells = _codes(frame, by) * shape[1] + outcome.values(frame)[0].astype(np.intp)
+    totals = np.bincount(cells, multiply(frame.weights, frame.freq), shape[0] * shape[1])
+    return totals.reshape(shape).astype(float)
