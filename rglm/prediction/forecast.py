@@ -13,7 +13,7 @@ from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.engine.matrix.matrix import Encoder, Matrix
 from rglm.engine.rows.rows import BLOCK_ROWS, Block, slices
-from rglm.errors import RglmError, require_choice
+from rglm.errors import RglmError
 from rglm.families.links import Link
 from rglm.fit.cluster_effects import Shift, Shifter
 from rglm.fit.fit import Fit
@@ -145,12 +145,8 @@ class Forecast:
 
 
 def _shifter(model: Fit, cluster: str, allow_new_levels: bool) -> Shifter | None:
-    require_choice("cluster", cluster, ("own", "typical", "average"))
-    require_choice("allow_new_levels", allow_new_levels, (False, True))
     effects = model.solution.cluster_effects
     if isinstance(effects, Lacks):
-        if cluster != "own" or allow_new_levels:
-            raise RglmError(f"cluster= and allow_new_levels= mean nothing for this model. {effects.reason}")
         return None
     if cluster == "own" and model.pooled:
         raise RglmError(

@@ -12,6 +12,7 @@ from rglm.data.tables import open_table
 from rglm.errors import RglmError, require_choice
 from rglm.fit.fit import Fit
 from rglm.fit.require import means_of, own_frame_of
+from rglm.fit.supply import Lacks
 from rglm.inference.intervals.contrasts import check_level
 from rglm.prediction.categories import CategoryForecast
 from rglm.prediction.forecast import Forecast
@@ -83,6 +84,7 @@ def predict(
     require_choice("interval", interval, ("none", "confidence"))
     check_level(level)
     wanted = level if se_fit or interval == "confidence" else None
+    check_cluster(model, cluster, allow_new_levels)
     if model.rows.outcome.categories is not None:
         return _of_categories(model, newdata, type, wanted, threshold)
     type = "link" if type is None else type
@@ -179,6 +181,15 @@ def require_classes(model: Fit, subject: str) -> None:
             f"other than 0 and 1 in a {model.kind.distribution} model. Name an event, as in "
             f"{outcome.name} > 0 ~ ..., with family=binomial."
         )
+
+
+def check_cluster(model: Fit, cluster: str, allow_new_levels: bool) -> None:
+    require_choice("cluster", cluster, ("own", "typical", "average"))
+    require_choice("allow_new_levels", allow_new_levels, (False, True))
+    if isinstance(effects := model.solution.cluster_effects, Lacks) and (
+        cluster != "own" or allow_new_levels
+    ):
+        raise RglmError(f"cluster= and allow_new_levels= mean nothing for this model. {effects.reason}")
 
 
 def check_newdata(newdata: object) -> None:

@@ -114,6 +114,9 @@ class MemoryModelFrame:
         values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
         for function, nodes in (("strata", formula.strata), ("offset", formula.offsets)):
             values |= {f"{function}({deparse(node)})": scope.argument(function, node).value for node in nodes}
+        for term in formula.random:
+            nodes = (*term.effects.variables.values(), *term.identifiers)
+            values |= {_heading(node): scope.argument("", node, identifiers=True).value for node in nodes}
         values |= {"(weights)": frame.weights, "(freq)": frame.freq, "(offset)": self.offset_argument}
         columns = {}
         for heading, value in values.items():

@@ -1,6 +1,7 @@
 """Which terms may leave or enter a model. A term is the set of its variables: a:b is b:a."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeAlias
 
 from rglm.errors import RglmError, listing, suggestion
@@ -25,11 +26,17 @@ def names_terms(scope: TermScope) -> bool:
 def read_scope(model: Terms, scope: TermScope) -> Terms:
     """The terms of a formula in which the dot is the model, or of a list of terms."""
     if isinstance(scope, Formula) or (isinstance(scope, str) and not names_terms(scope)):
-        return expand(update_formula(model.formula, scope))
+        terms = expand(update_formula(model.formula, scope))
+        if set(terms.bars) - set(model.bars):
+            raise RglmError(
+                "Random effects are not added or dropped one by one. Compare two fits with anova()."
+            )
+        return terms
     labels = list(scope) if isinstance(scope, Iterable) and not isinstance(scope, str) else [scope]
     if not labels or not all(isinstance(label, str) for label in labels):
         raise RglmError(f'scope must be a formula such as "~ . + age", or a list of terms, not {scope!r}.')
-    return read_scope(model, Formula(None, join("+", [parse_formula(f"~ {text}").right for text in labels])))
+    listed = Formula(None, join("+", [parse_formula(f"~ {text}").right for text in labels]))
+    return read_scope(replace(model, bars=()), listed)
 
 
 def require_present(model: Terms, wanted: Terms, argument: str) -> None:

@@ -118,9 +118,9 @@ def two_by_two(
 
 
 def _check_terms(terms: Terms) -> None:
-    if terms.strata or terms.offsets:
+    if terms.strata or terms.offsets or terms.bars:
         raise RglmError(
-            'two_by_two takes no strata() or offset() in its formula. Give strata as strata="sex". '
+            'two_by_two takes no strata(), offset() or bar in its formula. Give strata as strata="sex". '
             "For person-time, use rate_ratios of a Poisson fit."
         )
     if terms.response is None or not terms.terms or any(len(term) > 1 for term in terms.terms):

@@ -1,9 +1,11 @@
 """The generalised linear model with normal random effects, as a kind of model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rglm.arrays import Ints
 from rglm.caching import cached_property
 from rglm.design.design import Design
 from rglm.design.frame import Frame
@@ -93,12 +95,7 @@ class Multilevel(ModelKind):
         frame = resident(problem.source)
         structure, clusters = Structure.of(problem.design, frame)
         refusals.check_levels(structure, clusters, frame, problem.outcome)
-        columns, terms = structure.columns(frame), []
-        for each, own in zip(structure.effects, columns, strict=True):
-            refusals.check_slopes(each, structure.levels[each.level], own, clusters[each.level])
-            terms.append(Term(each.level, each.intercept, own[each.intercept :]))
-        effects = RandomEffects.of(clusters, terms)
-        refusals.check_size(structure, effects)
+        effects = _random_effects(structure, clusters, frame)
         if self.points not in (None, 1) and not effects.single_intercept:
             raise RglmError(
                 f"nAGQ={self.points} is for a model whose only random effect is one intercept. Any other is "
@@ -106,17 +103,10 @@ class Multilevel(ModelKind):
             )
         flat = Glm(self.family).solve(problem._replace(control=Control(), start=None))
         fixed = FixedPart.of(flat.rows, flat.maximum, LOSSES[self.distribution, self.link])
-        strata = []
-        for each, own in zip(structure.effects, columns, strict=True):
-            level = structure.levels[each.level]
-            for name, column in zip(each.names, own, strict=True):
-                directions = between_clusters(flat.rows, fixed.units, clusters[each.level], column)
-                refusals.check_spare_clusters(level, name, directions.shape[1])
-                strata.append(Stratum(level.count - directions.shape[1], directions))
-        del columns, terms, own, column
+        strata = tuple(_strata(structure, clusters, fixed))
         likelihood = maximise(fixed, flat.maximum, effects, self.points)
         return MultilevelSolution(
-            self, problem.design, flat.rows, likelihood.maximum, flat, structure, likelihood, tuple(strata)
+            self, problem.design, flat.rows, likelihood.maximum, flat, structure, likelihood, strata
         )
 
     def why_unsolved(self, problem: Problem) -> str:
@@ -125,6 +115,26 @@ class Multilevel(ModelKind):
             "sort the outcomes perfectly within nearly every cluster, or when few clusters have both "
             "outcomes. Use fewer terms or random effects, or glm() with cluster=."
         )
+
+
+def _random_effects(structure: Structure, clusters: list[Ints], frame: Frame) -> RandomEffects:
+    terms = []
+    for each, columns in zip(structure.effects, structure.columns(frame), strict=True):
+        refusals.check_slopes(each, structure.levels[each.level], columns, clusters[each.level])
+        terms.append(Term(each.level, each.intercept, columns[each.intercept :]))
+    effects = RandomEffects.of(clusters, terms)
+    refusals.check_size(structure, effects)
+    return effects
+
+
+def _strata(structure: Structure, clusters: list[Ints], fixed: FixedPart) -> Iterator[Stratum]:
+    """One for each random effect."""
+    for each, columns in zip(structure.effects, structure.columns(fixed.rows.frame), strict=True):
+        level = structure.levels[each.level]
+        for name, column in zip(each.names, columns, strict=True):
+            directions = between_clusters(fixed.rows, fixed.units, clusters[each.level], column)
+            refusals.check_spare_clusters(level, name, directions.shape[1])
+            yield Stratum(level.count - directions.shape[1], directions)
 
 
 @dataclass(frozen=True, eq=False)

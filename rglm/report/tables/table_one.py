@@ -82,7 +82,7 @@ def table_one(
     table = source.incomplete if isinstance(source, ImputedTables) else open_table(source)
     wording, chosen = Wording.given(labels, levels), chosen_style(style)
     terms = expand_on(parse_formula(formula), table)
-    if not terms.terms or any(len(term) > 1 for term in terms.terms):
+    if not terms.terms or terms.bars or any(len(term) > 1 for term in terms.terms):
         raise RglmError(
             f"table_one describes variables one at a time, so {formula!r} must list some, joined by +. "
             "For the combinations of two, write interaction(a, b)."

@@ -250,6 +250,15 @@ def test_too_many_crossed_clusters_are_refused(villages, monkeypatch):
         glmer("y ~ (1 | village) + (1 | nurse)", binomial, villages)
 
 
+def test_random_terms_are_never_passed_over(m, villages):
+    assert list(rglm.model_frame(m)) == ["y", "x", "urban", "village"]
+    for scope in "(1 | village)", ["x", "(1 | nurse)"], "~ . + (1 | nurse)":
+        with pytest.raises(RglmError, match="Compare two fits with anova"):
+            rglm.drop1(m, scope)
+    with pytest.raises(RglmError, match="one at a time"):
+        rglm.table_one("y ~ x + (1 | village)", villages)
+
+
 def test_other_models_and_tables_point_the_way(villages):
     with pytest.raises(RglmError, match=r"only glmer\(\) fits.*cluster='village'.*I\(x \| village\)"):
         glm("y ~ (x | village)", binomial, villages)
