@@ -32,10 +32,10 @@ def covariance_of_means(model: Fit, population: Population, quantities: Quantiti
         everyone = np.zeros((len(model.survey.weights), len(values) - 1))
         everyone[model.frame.in_memory().positions] = values[1:].T / values[0].sum()
         return model.survey.covariance_of_totals(everyone)
-    if _clustered_rows(model) is None:
+    if (clustered := _clustered_rows(model)) is None:
         total, products = _products_by_row(rows, quantities, each_is_a_person=_weighs_people(model))
         return np.asarray(products[1:, 1:] / total**2)
-    sums = cluster_sums(rows, lambda block: list(block.weighted(quantities(block))))
+    sums = cluster_sums(clustered, lambda block: list(block.weighted(quantities(block))))
     shares, pulls = sums[0] / sums[0].sum(), sums[1:].T / sums[0].sum()
     # As in HC2: a cluster lies too near a mean that it is part of.
     return np.asarray(pulls.T / (1 - shares).clip(1e-6) @ pulls)

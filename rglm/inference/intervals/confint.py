@@ -55,7 +55,7 @@ def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.Data
 
 
 def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.DataFrame:
-    """Wald intervals. As in R they use the normal quantile, unless robust errors call for t.
+    """Wald intervals. As in R they use the normal quantile, unless robust errors or clusters call for t.
 
     Examples
     --------
@@ -67,7 +67,7 @@ def confint_default(model: Fit, parm: Parameters = None, level: float = 0.95) ->
     places = _places(require_fit(model, "confint_default"), parm)
     warn_of_overdispersion(model)
     contrasts = model.estimates.of_coefficients(places)
-    if model.likelihood is not None:
+    if model.is_profiled:
         contrasts = replace(contrasts, variance=replace(contrasts.variance, df=np.inf))
     return _labelled(model, places, intervals(model, contrasts, level, "wald"), level)
 
