@@ -8,6 +8,8 @@ import numpy as np
 
 from rglm.arrays import Floats, Ints
 from rglm.console import html_text
+from rglm.data.tables import Table, open_table
+from rglm.data.values import Value
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
@@ -123,14 +125,23 @@ def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> 
     """
     own = require_fit(model, "add_each").design.formula
     right, added, cautions = own.with_terms(own.terms).right, {}, []
-    wanted = _read_terms(terms, own, model.frame.column_names(data))
+    known = set(model.frame.column_names(data))
+    wanted = _read_terms(terms, own, known)
+    columns = set(model.rows.source.empty.columns)
+    rest, is_checked = _without(columns, model, data), False
     with Progress("Adding each term", len(wanted)) as progress:
         for label, variables in wanted.items():
             product = join(":", [as_operand(node) for node in variables.values()])
+            # The first refit checks the table against the model's columns. That takes a tenth of a fit.
+            is_new = columns.isdisjoint(names_in(product))
             try:
-                fit = model.refit(Formula(own.response, Binary("+", right, product)), data=data)
+                fit = model.refit(
+                    Formula(own.response, Binary("+", right, product)),
+                    data=rest if is_new and is_checked else data,
+                )
             except RglmError as error:
                 raise RglmError(f"{label} cannot be added to the model. {error}") from None
+            is_checked |= is_new and not known.isdisjoint(names_in(product))
             added[label] = _kept(fit, variables)
             cautions += [f"With {label}: {remark}" for remark in fit.remarks if remark not in model.remarks]
             progress.advance()
@@ -141,14 +152,35 @@ def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> 
     return Screen(model, added, data)
 
 
-def _read_terms(given: object, own: Terms, columns: Sequence[str]) -> dict[str, dict[str, Node]]:
+def _without(columns: set[str], model: Fit, data: object) -> object:
+    """The model's table less these columns, if it is a single one in memory; or else `data`."""
+    table = model.frame.data if data is None else data
+    if model.pooled or table is None or model.rows.source.resident is None:
+        return data
+    return _OtherColumns(open_table(table), columns)
+
+
+class _OtherColumns(Table):
+    def __init__(self, table: Table, hidden: set[str]) -> None:
+        self._table, self._hidden = table, hidden
+        self.size, self.index = table.size, table.index
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._table.names
+
+    def read(self, name: str, *, identifiers: bool = False) -> Value | None:
+        return None if name in self._hidden else self._table.read(name, identifiers=identifiers)
+
+
+def _read_terms(given: object, own: Terms, known: set[str]) -> dict[str, dict[str, Node]]:
     """Each term's variables, by its label."""
     texts = [given] if isinstance(given, str) else list(given) if np.iterable(given) else []
     if not texts or not all(isinstance(text, str) for text in texts):
         raise RglmError(
             f'add_each needs a formula such as "~ a + b", or a list of columns, not {given!r:.80}.'
         )
-    known, outcome = set(columns), set(names_in(own.response)) if own.response else set()
+    outcome = set(names_in(own.response)) if own.response else set()
     present, found = {frozenset(term) for term in own.terms}, {}
     for text in texts:
         formula = (

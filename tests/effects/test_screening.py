@@ -105,6 +105,11 @@ def test_an_edited_column_is_noticed_and_a_saved_screen_holds_no_table():
     saved = pickle.loads(pickle.dumps(found))
     assert tidy(saved).equals(tidy(found))
     assert str(odds_ratios(saved, data=data)) == str(odds_ratios(found))
+    model = glm("low ~ age", binomial, data)
+    data["age"] += 1
+    with pytest.raises(RglmError, match="age no longer has the same values"):
+        add_each(model, "~ I(age^2) + smoke + ht")
+    data["age"] -= 1
     data["smoke"] = 1 - data.smoke
     with pytest.raises(RglmError, match="smoke has changed"):
         odds_ratios(found)

@@ -34,6 +34,7 @@ from rglm.report.tables.two_by_two_layout import Compared, TwoByTwoLayout
 from rglm.text.style import Style, chosen_style
 from rglm.text.wording import (
     Wording,
+    is_yes_no,
     keys_of,
     level_among,
     look_up,
@@ -188,11 +189,12 @@ class _Counter:
             tables = np.array([events[place], people[place], events[reference], people[reference]])
             found = stratify(tables, self.measures, self.level) if self.by else None
             exposed, others = (words.get(texts[each], texts[each]) for each in (place, reference))
+            is_plain = self.style.yes_no_on_one_line and is_yes_no(texts) and others.lower() == "no"
             yield Compared(
                 plain_name(node),
                 texts[place],
                 texts[reference],
-                f"{heading}, {exposed} vs {others}",
+                heading if is_plain else f"{heading}, {exposed} vs {others}",
                 tabulate(tables.sum(axis=1), self.measures, self.level),
                 found,
                 self._stratum_names(keep, strata, list(found.listed)) if found else {},

@@ -132,6 +132,8 @@ class TableOneLayout:
         remarks = footnotes.abbreviations(short)
         if any(each.categories.levels and each.summary.missing[0] for each in characteristics):
             remarks.append("Percentages are of those with a known value.")
+        if self._has_stages:
+            remarks.append("After weighting, all statistics are weighted, and percentages have no counts.")
         if self.is_survey:
             remarks.append("Counts are unweighted; all other statistics use the survey weights.")
         remarks += self._imputed()

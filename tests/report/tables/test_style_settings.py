@@ -1,3 +1,4 @@
+import docx
 import numpy as np
 import pytest
 
@@ -85,3 +86,11 @@ def test_a_small_negative_binomial_names_f_and_agrees_with_its_interval():
         assert table.grid.notes()[-1][1].endswith("F test.")
         limits = rglm.rate_ratios(model, ci=ci, level=1 - table.to_frame().p_value[0]).to_frame()
         assert np.abs(np.log(limits[["conf_low", "conf_high"]].to_numpy())).min() < 1e-5
+
+
+def test_word_chains_the_last_rows_and_the_footnotes(tmp_path):
+    odds_ratios(MODEL).save(tmp_path / "table.docx")
+    document = docx.Document(tmp_path / "table.docx")
+    last = [cell.paragraphs[0] for row in document.tables[0].rows[-2:] for cell in row.cells]
+    assert len(document.paragraphs) == 3
+    assert all(each.paragraph_format.keep_with_next for each in [*last, *document.paragraphs[:-1]])
