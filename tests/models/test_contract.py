@@ -118,7 +118,7 @@ def test_every_reader_gives_the_same_numbers(fit, kind, study):
     assert (confint(m, rows.index, level=0.9).iloc[:, 0] > rows.conf_low).all()
     matched = kind.endswith("clogit")
     assert glance(m).nobs.item() == nobs(m) == (study.y.sum() if matched else 360)
-    assert m.df_null == nobs(m) - (2 if kind.endswith(("polr", "multinom")) else not matched)
+    assert m.df_null == nobs(m) - (2 if kind.endswith(("polr", "multinom", "glmer")) else not matched)
     assert m.converged
     assert m.iter > 0
 
