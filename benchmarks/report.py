@@ -29,8 +29,8 @@ def disagreements(results: dict[str, Result]) -> list[str]:
     ]
 
 
-def _rounded(number: float) -> str:
-    return f"{float(f'{number:.3g}'):,g}"
+def rounded(number: float) -> str:
+    return f"{float(f'{number:.2g}'):,g}"
 
 
 def shown(result: Result, unit: str) -> str:
@@ -39,7 +39,7 @@ def shown(result: Result, unit: str) -> str:
     figure, unit = (
         (result.figure * 1000, "ms") if unit == "s" and result.figure < 1 else (result.figure, unit)
     )
-    return f"{'over ' * result.capped}{_rounded(figure)} {unit}"
+    return f"{'over ' * result.capped}{rounded(figure)} {unit}"
 
 
 def _row(case: Case, results: dict[str, Result], scale: float) -> list[str]:
@@ -50,7 +50,7 @@ def _row(case: Case, results: dict[str, Result], scale: float) -> list[str]:
     ratio = verdict = ""
     if rival and ours.figure:
         times = rival.figure / ours.figure
-        ratio = f"{'at least ' * rival.capped}{_rounded(times)}×"
+        ratio = f"{'at least ' * rival.capped}{rounded(times)}×"
         verdict = "yes" if times >= case.target else "unknown" if rival.capped else "**no**"
     differ = disagreements(results)
     compared = sum(bool(result.answer) for result in results.values()) > 1

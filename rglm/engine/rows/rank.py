@@ -174,14 +174,13 @@ def _triangle(rows: Rows, null: Floats, sound: Ints, factor: Floats, doubtful: I
 
 def _by_qr(whole: Floats, lengths: Floats) -> tuple[Ints, Floats, Floats]:
     """From R of all the columns: those that are kept, the combinations that are zero, and R of the kept."""
-    r = whole
-    q: Floats = np.eye(len(r))
+    r, q = whole, np.eye(len(whole))
     kept, place = np.arange(len(lengths)), 0
     while place < min(len(kept), len(r)):
         if abs(r[place, place]) > _ALIASED * lengths[kept[place]]:
             place += 1
         else:
-            q, r = map(np.asarray, linalg.qr_delete(q, r, place, which="col"))
+            q, r = (np.asarray(part, float) for part in linalg.qr_delete(q, r, place, which="col"))
             kept = np.delete(kept, place)
     kept, r = kept[:place], r[:place, :place]
     others = np.setdiff1d(np.arange(len(lengths)), kept)

@@ -26,7 +26,7 @@ from rglm.models.glm.person_time import refuse_unlogged_offset
 from rglm.models.glm.scales import is_log_linear, method_for, natural_scale
 from rglm.models.glm.scores import GlmScores
 from rglm.models.glm.search import maximise_glm
-from rglm.models.glm.totals import ResidualTotals, residual_totals, total_log_likelihood
+from rglm.models.glm.totals import ResidualTotals, binary_deviance, residual_totals, total_log_likelihood
 from rglm.variance.choice import default_errors
 from rglm.variance.estimates import Estimates
 from rglm.variance.scores import Scores
@@ -144,11 +144,16 @@ class GlmSolution(Solution):
 
     @property
     def deviance(self) -> float:
+        if self._is_yes_or_no and not self.glm.firth and self.maximum.separation is None:
+            return self._binary_deviance
         return self.totals.deviance
 
     @cached_property
     def null_deviance(self) -> float:
         maximum, plain = self.maximum, self.plain
+        if self._is_yes_or_no and self.design.intercept and self.rows.source.empty.offset is None:
+            outcome = self.rows.outcome
+            return binary_deviance(np.array([outcome.mean]), np.array([outcome.weight]))
         if self.glm.firth:  # Deviances are measured on the likelihood without the penalty.
             deviance = plain.evaluate(maximum.theta, None).deviance
             maximum = replace(maximum, objective=plain, limit=plain, deviance=deviance)
@@ -156,6 +161,8 @@ class GlmSolution(Solution):
 
     @cached_property
     def log_likelihood(self) -> float:
+        if self._is_yes_or_no and self.family.density and self.rows.outcome.weights in ("none", "whole"):
+            return -self.deviance / 2
         return total_log_likelihood(self.rows, self.family, self.predictor, self.deviance)
 
     @property
@@ -241,6 +248,21 @@ class GlmSolution(Solution):
 
     def field(self, name: str, estimates: Estimates) -> object:
         return self.family if name == "family" else None
+
+    @property
+    def _is_yes_or_no(self) -> bool:
+        """Then a saturated model has a likelihood of 1, and the totals need no pass over the rows."""
+        return self.rows.outcome.binary and self.family.models_proportions
+
+    @property
+    def _binary_deviance(self) -> float:
+        """The search's own. But that of covariate patterns may be measured from their proportions."""
+        searched = self.plain.rows
+        if self.family.canonical or searched.source.size == self.rows.source.size:
+            return self.maximum.deviance
+        return self.maximum.deviance + float(
+            searched.total(lambda block: binary_deviance(block.y, block.weights))
+        )
 
     @property
     def _dispersion_df(self) -> float:

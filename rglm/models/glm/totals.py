@@ -1,12 +1,16 @@
 """Totals over the rows of a finished fit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from rglm.arrays import Floats
-from rglm.engine.rows.rows import Block, Rows
+from rglm.design.frame import Frame
+from rglm.engine.rows.outcome import multiply
+from rglm.engine.rows.rows import Block, Rows, total_over_frames
 from rglm.families.densities import Observed
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family
@@ -69,15 +73,27 @@ def _scatter(block: Block, residual: Floats, variance: Floats, slope: Floats | f
     if block.prior is not None:
         # A prior weight is the denominator of a proportion or a rate.
         counts, residual, variance = counts * block.prior, residual * block.prior, variance * block.prior
-    excess, divisor = residual * (residual - slope) - variance, np.maximum(variance, 1)
-    variances = (variance / divisor, variance)
+    excess = residual * (residual - slope) - variance
+
+    def sums(variance: Floats, excess: Floats) -> list[float]:
+        squares = weighted_sum(variance, multiply(variance, freq))
+        return [weighted_sum(variance, freq), squares, weighted_sum(excess, freq)]
+
+    plain = capped = sums(variance, excess)
+    if variance.max(initial=0) > 1:
+        divisor = np.maximum(variance, 1)
+        capped = sums(variance / divisor, excess / divisor)
+    varying = variance > _NO_VARIANCE
     return Scatter(
-        weighted_sum(np.asarray(variance > _NO_VARIANCE, dtype=float), freq),
+        float(np.count_nonzero(varying) if freq is None else freq[varying].sum()),
         int(np.count_nonzero(counts > 1.5)),
-        np.array([weighted_sum(each, freq) for each in variances]),
-        np.array([weighted_sum(each * each, freq) for each in variances]),
-        np.array([weighted_sum(each, freq) for each in (excess / divisor, excess)]),
+        *np.array([capped, plain]).T,
     )
+
+
+def binary_deviance(shares: Floats, weights: Floats | None) -> float:
+    """Of groups of 0/1 outcomes, each fitted by its own share of events."""
+    return 2 * weighted_sum(special.entr(shares) + special.entr(1 - shares), weights)
 
 
 def total_log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:
@@ -94,4 +110,13 @@ def total_log_likelihood(rows: Rows, family: Family, predictor: Predictor, devia
         observed = Observed(block.y, mean, rest, prior, trials, per_row, per_weight)
         return weighted_sum(density(observed), block.frame.freq)
 
+    def saturated(frame: Frame) -> float:
+        # Only counts above 0 add to it, and it needs no predictor.
+        frame = replace(frame, variables={}, columns={}, offset=None, groups={})
+        frame = frame[np.flatnonzero(outcome.values(frame)[0] > 0)]
+        y, prior = outcome.values(frame)[0], np.ones(frame.size) if frame.weights is None else frame.weights
+        return weighted_sum(density(Observed(y, y, y, prior, None, per_row, per_weight)), frame.freq)
+
+    if family.models_counts:
+        return float(total_over_frames(rows.source, saturated)) - deviance / 2
     return float(rows.total(term))
