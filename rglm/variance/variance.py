@@ -7,8 +7,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from rglm.arrays import Bools, Floats
+from rglm.engine.matrix.solve import cholesky, solve, thin_product
 
 # A customary method gives way to one for small samples where its 95% interval would miss this often.
 TOO_MANY_MISSES = 0.07
@@ -58,7 +60,7 @@ class Test:
 
 def variances(contrasts: Floats, covariance: Floats) -> Floats:
     """The variance of each row of weights."""
-    return np.asarray(np.einsum("ij,ij->i", contrasts @ covariance, contrasts))
+    return np.asarray(np.einsum("ij,ij->i", thin_product(contrasts, covariance), contrasts))
 
 
 def chi_squared(values: Floats, covariance: Floats) -> float:
@@ -66,8 +68,13 @@ def chi_squared(values: Floats, covariance: Floats) -> float:
     errors = np.sqrt(np.abs(covariance.diagonal()))
     if not (errors > 0).all():
         return np.nan
-    sizes, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
-    return float(((values / errors @ axes) ** 2 / sizes).sum()) if sizes.min(initial=1) > 1e-13 else np.nan
+    if not len(values):
+        return 0.0
+    factor = cholesky(covariance / np.outer(errors, errors))
+    # With a norm of 1, LAPACK's reciprocal condition number estimates the least eigenvalue.
+    if factor is None or lapack.dpocon(factor, 1.0)[0] <= 1e-13:
+        return np.nan
+    return float(values / errors @ solve(factor, values / errors))
 
 
 class LoneDirections(NamedTuple):
@@ -124,7 +131,9 @@ class Variance:
         """That independent contrasts, estimated as `values`, are all zero."""
         if not len(constraints) or not np.isfinite(values).all() or not self.assessed(constraints).all():
             return Test("Wald", np.nan, len(constraints), self.df)
-        return self.test_with(values, constraints, constraints @ self.covariance @ constraints.T)
+        return self.test_with(
+            values, constraints, thin_product(constraints, thin_product(constraints, self.covariance).T)
+        )
 
     def test_with(self, values: Floats, constraints: Floats, covariance: Floats) -> Test:
         """The test, given the covariance of `values`."""

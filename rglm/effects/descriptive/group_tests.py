@@ -12,6 +12,8 @@ from rglm.variance.variance import Test
 
 _MOST_TABLES = 1_000_000
 _SIMULATED_TABLES = 100_000
+# A hypergeometric draw takes as long as drawing this many people one by one.
+_PEOPLE_FOR_A_DRAW = 20
 _MOST_ARRANGEMENTS = 10_000
 _RESAMPLES = 4999
 _MOST_DRAWS = 500
@@ -127,36 +129,59 @@ def association(counts: Floats) -> tuple[str, float]:
 def _fisher(counts: Ints) -> tuple[str, float]:
     """The chance of a table with these margins that is no likelier than this one."""
     observed = float(special.gammaln(counts + 1).sum()) - 1e-7
-    factorials = _tables(counts, None)
+    counts = counts if counts.shape[0] >= counts.shape[1] else counts.T
+    factorials = _all_tables(counts)
     if factorials is not None:
         chances = np.exp(factorials.min() - factorials)
         return "Fisher's exact test", float(chances[factorials >= observed].sum() / chances.sum())
-    factorials = _tables(counts, np.random.default_rng(0))
-    assert factorials is not None
+    factorials = _random_tables(counts, np.random.default_rng(0))
     name = f"Fisher's exact test, from {_SIMULATED_TABLES:,} simulated tables"
     return name, (1 + np.count_nonzero(factorials >= observed)) / (1 + _SIMULATED_TABLES)
 
 
-def _tables(counts: Ints, generator: np.random.Generator | None) -> Floats | None:
-    """Σ log(cell!) for each table with these margins, unless they are too many; or for random ones."""
-    counts = counts if counts.shape[0] >= counts.shape[1] else counts.T
-    columns = np.tile(counts.sum(axis=0), (1 if generator is None else _SIMULATED_TABLES, 1))
-    factorials = np.zeros(len(columns))
+def _all_tables(counts: Ints) -> Floats | None:
+    """Σ log(cell!) for each table with these margins, unless they are too many."""
+    columns, factorials = counts.sum(axis=0)[None], np.zeros(1)
     for total in np.sort(counts.sum(axis=1)):
         left = np.full(len(columns), total)
         for place in range(columns.shape[1]):
             here, later = columns[:, place], columns[:, place + 1 :].sum(axis=1)
-            if generator is None:
-                least = np.maximum(left - later, 0)
-                choices = np.minimum(left, here) - least + 1
-                if choices.sum() > _MOST_TABLES:
-                    return None
-                parents = np.repeat(np.arange(len(choices)), choices)
-                cells = least[parents] + np.arange(len(parents)) - (np.cumsum(choices) - choices)[parents]
-                columns, left, factorials = columns[parents], left[parents], factorials[parents]
-            else:
-                cells = generator.hypergeometric(here, later, left)
+            least = np.maximum(left - later, 0)
+            choices = np.minimum(left, here) - least + 1
+            if choices.sum() > _MOST_TABLES:
+                return None
+            parents = np.repeat(np.arange(len(choices)), choices)
+            cells = least[parents] + np.arange(len(parents)) - (np.cumsum(choices) - choices)[parents]
+            columns, left, factorials = columns[parents], left[parents], factorials[parents]
             columns[:, place] -= cells
             left -= cells
             factorials += special.gammaln(cells + 1)
+    return factorials
+
+
+def _random_tables(counts: Ints, generator: np.random.Generator) -> Floats:
+    """Σ log(cell!) for random tables with these margins, which are all filled together, row by row."""
+    people, width = int(counts.sum()), counts.shape[1]
+    # For each table, the people not yet placed who belong to the first column, the first two, and so on.
+    waiting = counts.sum(axis=0).cumsum().astype(np.min_scalar_type(-people - 1))
+    waiting = np.repeat(waiting[:, None], _SIMULATED_TABLES, axis=1)
+    factorials = np.zeros(_SIMULATED_TABLES)
+    for total in counts.sum(axis=1).tolist():
+        before = waiting.copy()
+        if total <= _PEOPLE_FOR_A_DRAW * (width - 1):
+            for remaining in range(people, people - total, -1):
+                waiting -= (
+                    generator.integers(remaining, size=_SIMULATED_TABLES, dtype=waiting.dtype) < waiting
+                )
+            cells = np.diff(before - waiting, axis=0, prepend=waiting.dtype.type(0))
+            logs = special.gammaln(np.arange(total + 1) + 1).take(cells)
+        else:
+            left, placed = np.full(_SIMULATED_TABLES, total), []
+            for column, here in enumerate(np.diff(before, axis=0, prepend=0)[:-1]):
+                placed.append(generator.hypergeometric(here, people - before[column], left))
+                left = left - placed[-1]
+            waiting -= np.cumsum([*placed, left], axis=0)
+            logs = special.gammaln(np.array([*placed, left]) + 1)
+        factorials += logs.sum(axis=0)
+        people -= total
     return factorials

@@ -1,12 +1,14 @@
 """Linear algebra on information matrices. LAPACK is called directly, for the sake of small fits."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from rglm.arrays import Floats, Ints
 
 _DAMPINGS = (0, *(10.0**power for power in range(-18, 19, 2)))
+_LARGE = 200**2
+_THIN = 0.02
 
 
 def cholesky(matrix: Floats) -> Floats | None:
@@ -30,6 +32,13 @@ def solve(factor: Floats, right: Floats) -> Floats:
 def inverse(factor: Floats) -> Floats:
     root = lapack.dtrtri(factor)[0] if factor.size else factor
     return np.asarray(root @ root.T)
+
+
+def thin_product(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, quickly where `left` is large and nearly all zeros, as a factor's contrasts are."""
+    if left.size < _LARGE or np.count_nonzero(left) > _THIN * left.size:
+        return left @ right
+    return np.asarray(sparse.csr_array(left) @ right)
 
 
 def independent_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats]:

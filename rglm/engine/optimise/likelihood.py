@@ -18,6 +18,8 @@ from rglm.errors import RglmError
 
 # The deviance at a maximum errs only to second order, so sub-models stop sooner than fits.
 _SUBMODEL = Control(epsilon=1e-10)
+# A step that promises less than this share of a large rise is added to it without being checked.
+_SHARE_OF_RISE = 1e-6
 _NO_RISE = 1e-3
 
 
@@ -86,7 +88,10 @@ class Likelihood:
             starts.append(project(subspace, maximum.theta if near is None else near, metric))
         if starts and information is not None and (terrain.costly or terrain.remote):
             factor = cholesky(subspace.reduce_form(information))
-            quick = climb(restricted, starts[0], Control(_SUBMODEL.epsilon), factor, deviance_only=True)
+            away = subspace.embed(starts[0]) - maximum.theta
+            expected_rise = float(away @ information @ away) / terrain.scale
+            control = Control(max(_SUBMODEL.epsilon, _SHARE_OF_RISE * expected_rise))
+            quick = climb(restricted, starts[0], control, factor, deviance_only=True)
             if quick.converged:
                 return Submodel(subspace.embed(quick.theta), quick.deviance - maximum.deviance)
         if separation is None:

@@ -125,7 +125,10 @@ def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Te
 def independent(contrasts: Contrasts) -> Floats:
     """As many of the estimable contrasts as are linearly independent, as constraints on θ."""
     rows = contrasts.working[contrasts.estimable & contrasts.working.any(axis=1)]
-    if not len(rows):
+    # Rows that each have a column to themselves, as the levels of a factor do, need no decomposition.
+    sizes = np.abs(rows)
+    own = sizes[:, np.count_nonzero(rows, axis=0) == 1].max(axis=1, initial=0)
+    if (own > 1e-3 * sizes.max(axis=1, initial=0)).all():
         return rows
     scaled = rows / np.abs(rows).max(axis=0).clip(1e-300)
     triangle, order = linalg.qr((scaled / np.linalg.norm(scaled, axis=1)[:, None]).T, mode="r", pivoting=True)

@@ -12,8 +12,11 @@ from rglm.engine.optimise.likelihood import Likelihood, Submodel
 from rglm.engine.optimise.newton import climb
 from rglm.errors import RglmError
 
-# A limit errs by about the square of the last step, in standard errors.
-_SQUARED_STEP = 1e-9
+# In half-widths of the interval. A limit errs by about the square of the last step, times the relative error
+# of the information. The ratio of that step to the one before estimates this error.
+_LIMIT_ERROR = 1e-9
+# Where passes are dear, intervals are narrow, and this saves one pass in two.
+_COSTLY_LIMIT_ERROR = 3e-7
 _GOOD_CONTRACTION = 0.03
 _MOST_STEPS = 25
 _MOST_DOUBLINGS = 40
@@ -46,7 +49,8 @@ def _by_newton(likelihood: Likelihood, weights: Floats, side: int, rise: float) 
     separation = maximum.separation
     free = np.s_[:, :] if separation is None else np.ix_(separation.free, separation.free)
     score, room = np.zeros(len(theta)), rise
-    previous, fresh = inf, not objective.terrain.costly
+    previous, fresh = None, not objective.terrain.costly
+    tolerance = _COSTLY_LIMIT_ERROR if objective.terrain.costly else _LIMIT_ERROR
     for _ in range(_MOST_STEPS):
         uphill, outward = covariance @ score, covariance @ weights
         squared_reach = (room + uphill @ score) / (outward @ weights)
@@ -56,9 +60,10 @@ def _by_newton(likelihood: Likelihood, weights: Floats, side: int, rise: float) 
         step = uphill + reach * outward
         theta = theta + step
         squared_step = float(step @ (score + reach * weights)) / rise
-        if squared_step < _SQUARED_STEP:
+        contraction = 1 if previous is None else abs(squared_step) / previous
+        if squared_step * sqrt(min(contraction, 1)) < tolerance:
             return float(weights @ theta)
-        fresh |= squared_step > _GOOD_CONTRACTION * previous
+        fresh |= previous is not None and contraction > _GOOD_CONTRACTION
         previous = squared_step
         deviance, score, information = objective.evaluate(theta, "observed" if fresh else None)
         room = maximum.deviance + rise - deviance

@@ -26,7 +26,13 @@ from rglm.models.glm.person_time import refuse_unlogged_offset
 from rglm.models.glm.scales import is_log_linear, method_for, natural_scale
 from rglm.models.glm.scores import GlmScores
 from rglm.models.glm.search import maximise_glm
-from rglm.models.glm.totals import ResidualTotals, binary_deviance, residual_totals, total_log_likelihood
+from rglm.models.glm.totals import (
+    ResidualTotals,
+    binary_deviance,
+    log_linear_null_deviance,
+    residual_totals,
+    total_log_likelihood,
+)
 from rglm.variance.choice import default_errors
 from rglm.variance.estimates import Estimates
 from rglm.variance.scores import Scores
@@ -154,6 +160,8 @@ class GlmSolution(Solution):
         if self._is_yes_or_no and self.design.intercept and self.rows.source.empty.offset is None:
             outcome = self.rows.outcome
             return binary_deviance(np.array([outcome.mean]), np.array([outcome.weight]))
+        if self.family.models_counts and self.family.canonical and self.design.intercept:
+            return log_linear_null_deviance(self.rows)
         if self.glm.firth:  # Deviances are measured on the likelihood without the penalty.
             deviance = plain.evaluate(maximum.theta, None).deviance
             maximum = replace(maximum, objective=plain, limit=plain, deviance=deviance)

@@ -96,6 +96,23 @@ def binary_deviance(shares: Floats, weights: Floats | None) -> float:
     return 2 * weighted_sum(special.entr(shares) + special.entr(1 - shares), weights)
 
 
+def log_linear_null_deviance(rows: Rows) -> float:
+    """With one rate for everyone, which is the total count over the total exposure, exp(offset)."""
+    outcome = rows.outcome
+
+    def sums(frame: Frame) -> tuple[float, float]:
+        y, weights = outcome.values(frame)[0], multiply(frame.weights, frame.freq)
+        exposure = np.ones(frame.size) if frame.offset is None else np.exp(frame.offset)
+        counted = np.flatnonzero(y > 0)
+        logs = y[counted] * np.log(y[counted] / (outcome.mean * exposure[counted]))
+        return weighted_sum(exposure, weights), weighted_sum(
+            logs, None if weights is None else weights[counted]
+        )
+
+    exposure, logs = total_over_frames(rows.source, sums)
+    return max(2 * float(logs + outcome.total * np.log(exposure / outcome.weight)), 0.0)
+
+
 def total_log_likelihood(rows: Rows, family: Family, predictor: Predictor, deviance: float) -> float:
     """NaN for a quasi family."""
     outcome, density = rows.outcome, family.density

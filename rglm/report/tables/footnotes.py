@@ -387,7 +387,7 @@ def _trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
     exposure = panel.exposure
     points = [
         exposure.points[exposure.reference],
-        *(point for point in exposure.points if point.text == line.level),
+        *(point for point in exposure.points if point.outside and point.text == line.level),
     ]
     for modifier, text in zip(panel.by, panel.stratum, strict=True):
         points += [point for point in modifier.strata if point.text == text]

@@ -17,6 +17,7 @@ import numpy as np
 from rglm.arrays import Bools, Floats, Ints
 from rglm.caching import cached_property
 from rglm.engine.matrix.matrix import Matrix
+from rglm.engine.matrix.solve import thin_product
 from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
 from rglm.variance.robust.clusters import cluster_grams, cluster_rows, cluster_sums
@@ -93,6 +94,15 @@ def _principal_axes(whitened: Floats) -> Floats:
     if whitened.shape[1] == 1:
         return whitened
     return np.asarray(np.linalg.eigh(whitened @ whitened.mT)[1].mT @ whitened)
+
+
+def _axes_of_grams(grams: Floats, root: Floats) -> Floats:
+    """For each X'WX, the axes of its Q. They overwrite the grams, which can be large."""
+    axes = grams[:, : root.shape[1], : root.shape[1]]
+    for gram, own in zip(grams, axes, strict=True):
+        shares, directions = np.linalg.eigh(root.T @ thin_product(gram, root))
+        own[:] = directions.T * np.sqrt(shares.clip(0))[:, None]
+    return np.ascontiguousarray(axes)
 
 
 class RowLeverages(NamedTuple):
@@ -194,8 +204,7 @@ class Clusters(NamedTuple):
                 z = whitened[firsts[sizes == size, None] + np.arange(size)]
                 found.append(self._units(_principal_axes(z), codes[sizes == size]))
         if (large := chosen & ~small).any():
-            shares, directions = np.linalg.eigh(root.T @ cluster_grams(rows, weighted, large) @ root)
-            axes = directions.mT * np.sqrt(shares.clip(0))[:, :, None]
+            axes = _axes_of_grams(cluster_grams(rows, weighted, large), root)
             found.append(self._units(axes, np.flatnonzero(large)))
         return found
 

@@ -33,12 +33,13 @@ def noise(
     count, q, width = hypotheses.shape
     units, axes = (sum(int(np.prod(each.axes.shape[:depth])) for each in kept) for depth in (1, 2))
     found, shares = np.zeros(count), np.zeros(count)
-    step = max(1, _MOST_NUMBERS // (8 * q * max(axes, 1)))
+    # Each step reads all the axes, which pays only for many hypotheses. They take room in proportion.
+    step = max(1, _MOST_NUMBERS // (8 * q * max(axes, 1)), width // (8 * q))
     for start in range(0, count if kept else 0, step):
         some = slice(start, start + step)
         alone, weighted = np.zeros((2, len(found[some])))
-        for each in kept:
-            along = _along(each, hypotheses[some])
+        alongs = [_along(each, hypotheses[some]) for each in kept]
+        for each, along in zip(kept, alongs, strict=True):
             shares[some] += np.einsum("huqr,huqr,u->h", along, along, each.repeats) / q
             own = _own_noise(along)
             alone += own @ each.repeats
@@ -49,7 +50,7 @@ def noise(
             unsure = np.flatnonzero(found[some] - alone > _SLIGHT * q * (q + 1))
             for part in np.array_split(unsure, 1 + len(unsure) * units * q * width // _MOST_NUMBERS):
                 if len(part):
-                    found[start + part] = alone[part] + _between(kept, hypotheses[start + part])
+                    found[start + part] = alone[part] + _between(kept, [along[part] for along in alongs])
         if mean_weights is not None:
             growth = weighted / (alone * mean_weights[some] ** 2).clip(1e-300)
             found[some] *= np.maximum(growth / _HARMLESS_GROWTH, 1)
@@ -72,12 +73,12 @@ def _own_noise(factors: Floats) -> Floats:
     return np.asarray(trace**2 + np.einsum("...ij,...ij->...", product, product))
 
 
-def _between(kept: Sequence[Units], hypotheses: Floats) -> Floats:
+def _between(kept: Sequence[Units], alongs: Sequence[Floats]) -> Floats:
     """The sum over pairs of units of (tr C)² + tr C², where C = B₁B₂' and B = H Q (I − Q)^(−1/2)."""
-    count, q, width = hypotheses.shape
+    (count, _, q, _), width = alongs[0].shape, kept[0].axes.shape[2]
     pulls = []
-    for each in kept:
-        inflated = (_along(each, hypotheses) * each.inflation[:, None]).swapaxes(0, 1)
+    for each, along in zip(kept, alongs, strict=True):
+        inflated = (along * each.inflation[:, None]).swapaxes(0, 1)
         pull = inflated.reshape(len(inflated), count * q, -1) @ each.axes
         pulls.append(pull.reshape(-1, count, q, width).swapaxes(0, 1))
     b, repeats = np.concatenate(pulls, axis=1), np.concatenate([each.repeats for each in kept])

@@ -18,7 +18,9 @@ def test_tests_are_rs(recorded):
     assert_allclose(p_values("race ~ age + lwt + factor(ptl)"), r["three_groups"], rtol=1e-6)
 
 
-def test_simulated_tables_agree_with_the_exact_test(monkeypatch):
+@pytest.mark.parametrize("one_by_one", [0, 4, 20])
+def test_simulated_tables_agree_with_the_exact_test(one_by_one, monkeypatch):
+    monkeypatch.setattr(group_tests, "_PEOPLE_FOR_A_DRAW", one_by_one)
     counts = np.array([[8.0, 2, 1], [3, 6, 2], [1, 2, 4]])
     _, exact = group_tests.association(counts)
     monkeypatch.setattr(group_tests, "_MOST_TABLES", 10)
