@@ -32,7 +32,7 @@ def covariance_of_means(model: Fit, population: Population, quantities: Quantiti
         everyone = np.zeros((len(model.survey.weights), len(values) - 1))
         everyone[model.frame.in_memory().positions] = values[1:].T / values[0].sum()
         return model.survey.covariance_of_totals(everyone)
-    if (clustered := _clustered_rows(model)) is None:
+    if (clustered := _clustered_rows(model, rows)) is None:
         total, products = _products_by_row(rows, quantities, each_is_a_person=_weighs_people(model))
         return np.asarray(products[1:, 1:] / total**2)
     sums = cluster_sums(clustered, lambda block: list(block.weighted(quantities(block))))
@@ -46,7 +46,7 @@ def effective_sizes(model: Fit, quantities: Quantities) -> Floats:
 
     A cluster counts as one person, which is the least that it can be worth.
     """
-    if (rows := _clustered_rows(model)) is None:
+    if (rows := _clustered_rows(model, model.rows)) is None:
         products = _products_by_row(model.rows, quantities, each_is_a_person=_weighs_people(model))[1]
         return np.asarray(1 / products.diagonal())
     return np.asarray(
@@ -54,12 +54,13 @@ def effective_sizes(model: Fit, quantities: Quantities) -> Floats:
     )
 
 
-def _clustered_rows(model: Fit) -> Rows | None:
+def _clustered_rows(model: Fit, rows: Rows) -> Rows | None:
+    """`rows` are the fit's, perhaps with more columns."""
     if model.survey is not None:
-        return with_clusters(model.rows, model.survey.units[model.frame.in_memory().positions])
+        return with_clusters(rows, model.survey.units[model.frame.in_memory().positions])
     if not isinstance(effects := model.solution.cluster_effects, Lacks):
-        return with_clusters(model.rows, effects.widest_clusters())
-    return model.rows if is_clustered(model.rows) and model.errors is not Errors.MODEL else None
+        return with_clusters(rows, effects.widest_clusters())
+    return rows if is_clustered(rows) and model.errors is not Errors.MODEL else None
 
 
 def _weighs_people(model: Fit) -> bool:

@@ -142,6 +142,12 @@ def test_standardised_rates_average_over_intercepts_and_slopes(villages):
     assert found.se_fit[0] ** 2 == pytest.approx(slopes @ m.estimates.covariance @ slopes, rel=1e-6)
 
 
+def test_risks_are_standardised_to_some_of_the_fit_s_rows(m, villages):
+    some = villages[villages.f == "a"]
+    risks = predict(m, some.assign(urban=1), "response", cluster="average")
+    assert rglm.standardize(m, "urban", newdata=some).estimate.iloc[1] == pytest.approx(risks.mean())
+
+
 def test_tables_and_summaries_end_with_the_levels(villages):
     m = glmer("y ~ x + (1 | district/village)", binomial, villages)
     spreads = VarCorr(m)
