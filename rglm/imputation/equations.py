@@ -60,13 +60,16 @@ class Equation:
         if categories := self._regression.categories:
             chain.fill(variable, variable.examples[choose(draw.probabilities(gaps, categories), chain.rng)])
         else:
-            chain.fill(variable, variable.observed[matched(draw, fitted, gaps, chain.rng)])
+            # Predictions within the error of the mean are as good as equal. Were only five of them donors,
+            # like rows would share those, and the tables would differ more than they should.
+            reach = np.sqrt(draw.dispersion / fitted.size)
+            chain.fill(variable, variable.observed[matched(draw, fitted, gaps, chain.rng, reach)])
 
 
-def matched(draw: Draw, fitted: Frame, gaps: Frame, rng: np.random.Generator) -> Ints:
+def matched(draw: Draw, fitted: Frame, gaps: Frame, rng: np.random.Generator, reach: float = 0.0) -> Ints:
     """One of the `fitted` rows for each gap. Donors are predicted by the estimates, and gaps by the draw."""
     donors = Donors.of(draw.at_maximum.linear(fitted), rng)
-    return np.asarray(donors.near(draw.linear(gaps), DONORS, 1, rng)[0])
+    return np.asarray(donors.near(draw.linear(gaps), DONORS, 1, rng, reach)[0])
 
 
 class _Rows:

@@ -37,12 +37,16 @@ class Donors(NamedTuple):
         totals = np.r_[0, rng.standard_exponential(len(order)).cumsum()]
         return cls(order, ranked, np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes), totals)
 
-    def near(self, targets: Floats, nearest: int, draws: int, rng: np.random.Generator) -> Ints:
-        """`draws` of the `nearest` donors to each target, as draws by targets."""
+    def near(
+        self, targets: Floats, nearest: int, draws: int, rng: np.random.Generator, reach: float = 0.0
+    ) -> Ints:
+        """For each target, `draws` of its `nearest` donors and any within `reach`, as draws by targets."""
         nearest = min(nearest, len(self.order))
         # The window moves on by one where the target passes midway between the donors that leave and join.
         starts = np.searchsorted((self.predicted[:-nearest] + self.predicted[nearest:]) / 2, targets)
-        places = starts + rng.integers(nearest, size=(draws, len(targets)))
+        stops = np.maximum(starts + nearest, np.searchsorted(self.predicted, targets + reach))
+        starts = np.minimum(starts, np.searchsorted(self.predicted, targets - reach))
+        places = starts + (rng.random((draws, len(targets))) * (stops - starts)).astype(np.intp)
         first, last = self.first[places], self.last[places]
         tied = last - first > 1
         first, last = first[tied], last[tied]

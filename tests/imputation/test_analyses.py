@@ -32,6 +32,11 @@ def imp(people):
     return mice(people, "y ~ ns(x, 2) * sex + z + (1 | site)", auxiliary=["grade", "visits"], **QUICK)
 
 
+def replicated(data):
+    left_out = np.arange(300)[:, None] % 10 == np.arange(10)
+    return rglm.svrepdesign(data=data, weights="~1", repweights=~left_out / 0.9, type="JK1")
+
+
 def assert_same(found, expected):
     pd.testing.assert_series_equal(coef(found), coef(expected))
     pd.testing.assert_frame_equal(vcov(found), vcov(expected))
@@ -43,11 +48,14 @@ def assert_same(found, expected):
         lambda data: glm("y ~ x * sex", binomial, data, subset="visits > 0", cluster="site"),
         lambda data: rglm.geeglm("y ~ x", binomial, data, id="site"),
         lambda data: rglm.clogit("y ~ x + strata(site)", data),
+        lambda data: rglm.glmer("y ~ x + (1 | site)", binomial, data),
+        lambda data: rglm.svyglm("y ~ x", replicated(data), family=binomial),
         lambda data: rglm.polr("grade ~ x", data),
         lambda data: rglm.multinom("grade ~ x", data),
         lambda data: rglm.svyglm("y ~ x", svydesign("~site", weights="~exp(z)", data=data), family=binomial),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The variance of .* is estimated as zero")
 def test_a_model_pools_its_fits_to_the_tables(imp, fit):
     assert_same(fit(imp), pool([fit(table) for table in imp]))
 
