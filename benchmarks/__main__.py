@@ -3,7 +3,8 @@
 The peers are glum, rustystats, gpboost and statsmodels (with Polars and pyarrow), and R, found as Rscript on
 PATH, with jsonlite, fastglm, car, broom, logistf, sandwich, marginaleffects, pROC, survival, geepack, survey
 and mice. Each figure is the best of at least three runs, or the only run of a call that takes over four
-seconds. Figures are saved in benchmarks/results/ as they arrive; those that are not measured again come from
+seconds. A fit is timed to its estimates and standard errors, and rglm's also on to a printed summary.
+Figures are saved in benchmarks/results/ as they arrive; those that are not measured again come from
 there. The exit status is 1 if rglm fails or any answers differ.
 """
 
@@ -13,8 +14,8 @@ import sys
 from dataclasses import asdict
 
 from benchmarks import report
-from benchmarks.cases import GROUPS, Case
-from benchmarks.entrants import Measured
+from benchmarks.cases import GROUPS, PRINTED, Case
+from benchmarks.entrants import SETTINGS, Measured
 from benchmarks.race import HERE, Result, race
 
 
@@ -64,7 +65,7 @@ def main() -> int:
 
     def is_wanted(case: Case, name: str) -> bool:
         # Budgets such as "three fits" move with rglm, so they are measured with it.
-        ours = name == "rglm" or isinstance(case.entrants[name], Measured)
+        ours = name in ("rglm", PRINTED) or isinstance(case.entrants[name], Measured)
         missing = results[case.name].get(name, Result()).figure is None
         return {"all": True, "rglm": ours, "peers": not ours, "missing": missing, "none": False}[options.run]
 
@@ -80,7 +81,7 @@ def main() -> int:
     for group, cases in groups.items():
         if cases:
             print(f"### {group.capitalize()}\n\n{report.table(cases, results, options.scale)}\n")
-    print(report.hardware())
+    print(f"{SETTINGS}\n\n{report.hardware()}")
     if options.chart:
         report.chart(
             GROUPS["fits"][:6], results, options.scale, HERE.parent / "docs" / "images" / "speed.png"

@@ -26,6 +26,7 @@ from benchmarks.entrants import (
     fit,
     glum,
     gpboost,
+    printed_summary,
     r_fit,
     r_glm,
     r_glm_call,
@@ -37,32 +38,34 @@ from benchmarks.entrants import (
 )
 from benchmarks.workloads import Workload
 
+PRINTED = "rglm, printed"
+
 
 @dataclass(frozen=True)
 class Case:
-    """The ratio is the best peer's figure, or that of `against`, over rglm's."""
+    """The ratio is the best peer's figure over rglm's."""
 
     name: str
     workload: Workload
     ours: Entrant
     peers: dict[str, Entrant]
     target: float
-    against: str | None = None
     cap: float = 45  # seconds, after which a peer is stopped
     unit: str = "s"
+    printed: Entrant | None = None  # rglm again, on to a printed summary. It is shown, and not raced.
 
     @property
     def entrants(self) -> dict[str, Entrant]:
-        return {"rglm": self.ours, **self.peers}
+        return {"rglm": self.ours, **({PRINTED: self.printed} if self.printed else {}), **self.peers}
 
 
 def fits() -> Iterator[Case]:
-    targets = {w.REGISTRY: 40, w.COHORT: 10, w.RATES: 10, w.CENTRES: 8, w.DENSE: 3, w.STUDY: 3, w.SMALL: 1}
+    targets = {w.REGISTRY: 100, w.COHORT: 12, w.RATES: 20, w.CENTRES: 20, w.DENSE: 3, w.STUDY: 4, w.SMALL: 1}
     for workload, target in targets.items():
         peers = {tool.__name__: tool(workload) for tool in (glum, rustystats, fastglm, statsmodels)}
         peers["R"] = r_glm(workload)
-        against = "R" if workload is w.SMALL else None
-        yield Case(workload.name, workload, rglm_fit(workload), peers, target, against)
+        printed = Python(partial(printed_summary, workload), answer=lambda text: [])
+        yield Case(workload.name, workload, rglm_fit(workload), peers, target, printed=printed)
 
 
 def _on_a_fit(
@@ -117,7 +120,7 @@ def _start_up(imports: str, call: str) -> Measured:
 
 
 def other() -> Iterator[Case]:
-    for workload, target in ((w.STUDY, 50), (w.SMALL, 5)):
+    for workload, target in ((w.STUDY, 250), (w.SMALL, 5)):
         yield _on_a_fit("confint", workload, lambda m, d: rglm.confint(m), "confint(m)", target=target)
     drop1 = (lambda m, d: rglm.drop1(m), "drop1(m)", *_column("Deviance"))
     yield _on_a_fit("drop1", w.STUDY, *drop1, target=10)
@@ -196,7 +199,12 @@ def functions() -> Iterator[Case]:
     alike = "vcov model_matrix confint_default residuals hatvalues rstandard rstudent cooks_distance"
     alike += " dfbeta dfbetas"
     calls: dict[str, tuple[Any, ...]] = {name: plain(name) for name in alike.split()} | {
-        "summary": (*plain("summary"), lambda result: result.coefficients.iloc[:, :2], "coef(result)[, 1:2]"),
+        "printed summary": (
+            lambda m, d: (summary := rglm.summary(m), str(summary))[0],
+            "capture.output(print(s <- summary(m))); s",
+            lambda result: result.coefficients.iloc[:, :2],
+            "coef(result)[, 1:2]",
+        ),
         "Pearson residuals": (lambda m, d: rglm.residuals(m, "pearson"), "residuals(m, 'pearson')"),
         "predict": (lambda m, d: rglm.predict(m, d, "response"), "predict(m, d, 'response')"),
         "predict with errors": (

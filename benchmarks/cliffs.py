@@ -20,7 +20,7 @@ import pandas as pd
 
 import rglm
 from benchmarks import workloads as w
-from benchmarks.entrants import estimates, fit
+from benchmarks.entrants import estimates, fit, printed_summary
 from benchmarks.report import hardware, rounded
 from benchmarks.workloads import Workload
 
@@ -67,10 +67,6 @@ WIDE = Workload("wide", 100_000, numeric=3, levels=(1000,))
 BYTES = Workload("bytes", 100_000, numeric=0, levels=(2,) * 600, alter=_as_bytes)
 
 
-def _printed(workload: Workload, data: pd.DataFrame) -> str:
-    return str(rglm.summary(fit(workload, data, vcov=None)))
-
-
 def _with_intervals(workload: Workload, data: pd.DataFrame, **options: Any) -> object:
     return rglm.confint(fit(workload, data, vcov=None, **options))
 
@@ -85,7 +81,10 @@ def _on_a_fit(name: str, workload: Workload, call: Callable[[Any], object], targ
 
 def cliffs() -> Iterator[Cliff]:
     for workload in (w.REGISTRY, w.COHORT, w.RATES, w.CENTRES, w.DENSE):
-        printed, plain = partial(_printed, workload), lambda data, of=workload: estimates(fit(of, data))
+        printed, plain = (
+            partial(printed_summary, workload),
+            lambda data, of=workload: estimates(fit(of, data)),
+        )
         yield Cliff(f"fit and print the summary of {workload.name}", workload, printed, 1.3, unit=plain)
     yield Cliff("log-binomial fit on its boundary", BOUNDARY, partial(fit, BOUNDARY))
     yield _on_a_fit("risk_ratios of that fit", BOUNDARY, lambda m: str(rglm.risk_ratios(m)), 300)

@@ -2,6 +2,8 @@
 
     python -m benchmarks.dask_scale --millions 100
 
+The rows are drawn with replacement from one simulation of two million.
+
 It writes about 55 MB for each million rows to a temporary folder, and deletes it afterwards. Each
 measurement has a process of its own. Processor time adds up all threads. Linux only.
 """

@@ -11,6 +11,14 @@ import pandas as pd
 import rglm
 from benchmarks.workloads import Workload
 
+GLUM_TOLERANCE = 1e-8
+SETTINGS = (
+    f"glum has alpha=0, gradient_tol={GLUM_TOLERANCE:g} (its default is 1e-4) and robust=False, and gets "
+    "columns in place of a formula. rustystats gets a Polars table, made before the clock starts. fastglm "
+    'has method=2 (Cholesky), and its time includes model.matrix. rglm has vcov="model" when it is raced. '
+    "Convergence is otherwise at each tool's default."
+)
+
 
 def _unchanged(value: Any) -> Any:
     return value
@@ -73,6 +81,11 @@ def estimates(model: Any) -> list[Any]:
     return [rglm.coef(model), np.sqrt(np.diag(rglm.vcov(model)))]
 
 
+def printed_summary(workload: Workload, data: Any) -> str:
+    """With the deviances and AIC and, since the errors are left to their default, the check of dispersion."""
+    return str(rglm.summary(fit(workload, data, vcov=None)))
+
+
 def rglm_fit(
     workload: Workload, prepare: Callable[[pd.DataFrame], Any] = _unchanged, **options: Any
 ) -> Python:
@@ -89,7 +102,7 @@ def glum(workload: Workload, prepare: Callable[[pd.DataFrame], Any] = _unchanged
             formula=workload.formula.removeprefix("y ~ ") if workload.interaction else None,
             alpha=0,
             drop_first=True,
-            gradient_tol=1e-8,
+            gradient_tol=GLUM_TOLERANCE,
             robust=False,
             expected_information=workload.family == "Gamma",
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import Case
+from benchmarks.cases import PRINTED, Case
 from benchmarks.race import Result
 
 Results = dict[str, dict[str, Result]]
@@ -46,21 +46,22 @@ def _row(case: Case, results: dict[str, Result], scale: float) -> list[str]:
     ours = results.get("rglm", Result())
     peers = {name: results[name] for name in case.peers if name in results and results[name].figure}
     peers = dict(sorted(peers.items(), key=lambda item: item[1].figure))
-    rival = peers.get(case.against or next(iter(peers), ""))
+    rival = next(iter(peers.values()), None)
     ratio = verdict = ""
     if rival and ours.figure:
         times = rival.figure / ours.figure
         ratio = f"{'at least ' * rival.capped}{rounded(times)}×"
         verdict = "yes" if times >= case.target else "unknown" if rival.capped else "**no**"
+    printed = f"{shown(results[PRINTED], case.unit)} with a printed summary" if PRINTED in results else ""
     differ = disagreements(results)
     compared = sum(bool(result.answer) for result in results.values()) > 1
     return [
         case.name,
         f"{case.workload.scaled_rows(scale):,}",
-        shown(ours, case.unit) if "rglm" in results else "",
+        ", ".join(filter(None, [shown(ours, case.unit) if "rglm" in results else "", printed])),
         ", ".join(f"{name} {shown(result, case.unit)}" for name, result in peers.items()),
         ratio,
-        f"{case.target:g}× {case.against or ''}".strip(),
+        f"{case.target:g}×",
         verdict,
         f"**differ: {', '.join(differ)}**" if differ else "agree" if compared else "",
     ]
@@ -84,7 +85,7 @@ def table(cases: list[Case], results: Results, scale: float) -> str:
 def hardware() -> str:
     described = Path("/proc/cpuinfo")
     named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
-    packages = {"numpy", "pandas", "glum", "rustystats", "statsmodels"}
+    packages = {"numpy", "pandas", "glum", "rustystats", "statsmodels", "gpboost"}
     versions = sorted(
         {f"{found.name} {found.version}" for found in distributions() if found.name in packages}
     )
@@ -102,7 +103,9 @@ def chart(cases: list[Case], results: Results, scale: float, path: Path) -> None
         "Time from a table to estimates and standard errors (shorter is better)", fontweight="bold"
     )
     for position, case in enumerate(cases, 1):
-        timed = {name: result for name, result in results[case.name].items() if result.figure}
+        timed = {
+            name: result for name, result in results[case.name].items() if result.figure and name != PRINTED
+        }
         names = sorted(timed, key=lambda name: -timed[name].figure)
         axes = figure.add_subplot(-(-len(cases) // 2), 2, position)
         colours = ["#c2410c" if name == "rglm" else "#94a3b8" for name in names]
