@@ -186,6 +186,7 @@ ROWS = [
     Row("polr, weights", Study(grades(), 200, 0.2), categories(rglm.polr, weights="w"), GRADES),
     Row("polr, 14 clusters", Study(grades(), 400, 0.5, 14), categories(rglm.polr, cluster="site"), GRADES),
     Row("polr, 20 strata", Study(grades(), 600, 0.5, 40), surveyed_categories(rglm.polr), GRADES),
+    Row("polr, 60 people, 3 grades", Study(grades((1.0,)), 60), categories(rglm.polr), [calls.brant]),
     Row("multinom, 200 people", Study(subtypes(), 200), categories(rglm.multinom), SUBTYPES),
     Row("multinom, weights", Study(subtypes(), 300, 0.3), categories(rglm.multinom, weights="w"), SUBTYPES),
     Row(

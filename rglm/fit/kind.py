@@ -108,7 +108,7 @@ class ModelKind(ABC):
         return self == smaller
 
     def in_each_level(self, factor: str) -> "ModelKind":
-        """For a formula whose terms are all crossed with this factor: with its other parameters crossed too."""
+        """For terms that are all crossed with this factor: with any other parameters crossed too."""
         return self
 
     def why_unsolved(self, problem: Problem) -> str:

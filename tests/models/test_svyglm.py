@@ -18,8 +18,9 @@ def test_matches_survey(recorded, study, number):
     assert m.df_residual == case["df"]
     assert_allclose(coef(m), list(case["coef"].values()), rtol=1e-7)
     assert_allclose(vcov(m), case["vcov"], rtol=1e-6)
-    # This design's intercept rests on so few units that it gets fewer degrees of freedom than R gives it.
-    wider = int(number == 1)
+    # In this small domain two coefficients rest on so few units that they get fewer degrees of freedom.
+    wider = 2 if number == 1 else 0
+    assert (np.diff(confint(m)[:wider]) > np.diff(case["confint"])[:wider]).all()
     assert_allclose(confint(m)[wider:], case["confint"][wider:], rtol=1e-6)
     assert not wider or np.ptp(confint(m).iloc[0]) > np.ptp(case["confint"][0])
     assert_allclose(anova(m).loc[case["last"], "Pr(>F)"], case["p_last"], rtol=1e-6)
@@ -125,3 +126,16 @@ def test_other_slips(study):
         svyglm("level ~ x", study)
     with pytest.raises(RglmError, match="no degrees of freedom"):
         svyglm("level ~ x", svydesign(data=study, **FULL), subset="psu == 1")
+
+
+def test_two_units_alone_in_a_stratum_give_one_degree_of_freedom():
+    """Four units of 40 are exposed, in two strata or in four."""
+    rng, unit = np.random.default_rng(1), np.arange(400) // 10
+    data = {"unit": unit, "stratum": unit // 2, "y": rng.normal(size=400), "w": np.ones(400)}
+    data |= {"together": unit < 4, "apart": (unit < 8) & (unit % 2 == 0)}
+    design = svydesign("~unit", strata="~stratum", weights="~w", data=data)
+    together, apart = (
+        svyglm(f"y ~ {x}", design, family=rglm.gaussian).estimates.of_coefficients().df[1]
+        for x in ("together", "apart")
+    )
+    assert together < 0.7 * apart

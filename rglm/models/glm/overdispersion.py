@@ -13,10 +13,14 @@ from scipy import special
 from rglm.engine.rows.outcome import Outcome
 from rglm.models.glm.totals import Scatter
 
-# Up to this ratio of variances, a 95% interval misses in under 7.5% of studies.
-_HARMLESS_RATIO = 1.2
-# How often chance alone may raise the alarm, in each of the two sums.
-_FALSE_ALARMS = 0.01
+# Up to this ratio of variances, a test of up to five coefficients rejects in under 7.5% of studies.
+_HARMLESS_RATIO = 1.1
+# How often chance alone may raise the alarm, in each of the two sums. Together that is about 7%. A rarer
+# alarm lets through so much overdispersion in 40 to 60 rows that false findings pass 10%.
+_FALSE_ALARMS = 0.055
+# A fit with fewer rows to spare is as a rule to a cross-tabulation of people, whose scatter is lack of fit.
+_FEWEST_SPARE_ROWS = 10
+_FALSE_ALARMS_WITH_FEWER = 0.01
 
 
 def overdispersion_remark(outcome: Outcome, scatter: Scatter | None, fitted: int) -> str | None:
@@ -44,5 +48,6 @@ def clear_ratio(scatter: Scatter, fitted: int) -> float:
     unspent = 1 - fitted / scatter.rows
     ratios = (scatter.expected + scatter.excess) / (scatter.expected * unspent)
     dfs = unspent * scatter.expected**2 / scatter.expected_squares
-    clear = (ratios > _HARMLESS_RATIO) & (special.chdtrc(dfs, dfs * ratios) < _FALSE_ALARMS)
+    alarms = _FALSE_ALARMS if scatter.rows - fitted >= _FEWEST_SPARE_ROWS else _FALSE_ALARMS_WITH_FEWER
+    clear = (ratios > _HARMLESS_RATIO) & (special.chdtrc(dfs, dfs * ratios) < alarms)
     return float(np.max(ratios, where=clear, initial=1))

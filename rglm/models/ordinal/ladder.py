@@ -52,7 +52,7 @@ class Ladder:
 
     @cached_property
     def middle(self) -> tuple[Floats, Floats]:
-        """For the categories that lie between two cuts: their shares, and their widths as weights on the cuts."""
+        """Of the categories between two cuts: their shares, and their widths as weights on the cuts."""
         lower, upper = self.edges[:, :-1], self.edges[:, 1:]
         is_middle, units = (lower >= 0) & (upper > lower), np.eye(self.count)
         return self.shares[is_middle], units[upper[is_middle]] - units[lower[is_middle]]

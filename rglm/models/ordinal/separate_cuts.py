@@ -93,7 +93,7 @@ class _Logits(Equations):
         rises, is_open = np.diff(self.predictors(theta, block), axis=0), self._is_open(block)
         return int(np.count_nonzero((rises > -_ROUNDING) & is_open[1:] & is_open[:-1]))
 
-    def score_products(self, theta: Floats, block: Block) -> tuple[Floats, ...]:
+    def score_products(self, theta: Floats, block: Block) -> tuple[object, ...]:
         """The covariance of the scores at each pair of cuts."""
         above, is_open = self.above(theta, block), self._is_open(block)
         below = (1 - above) * is_open

@@ -21,11 +21,16 @@ from rglm.variance.variance import TOO_MANY_MISSES, Errors, Test, Variance
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurveyVariance(Variance):
-    """`df` is the design's. `kept` are the sampling units with much leverage, of `units` in all."""
+    """`df` is the design's. `kept` are the sampling units with much leverage, of `units` in all.
+
+    In a clustered design, `strata` has each unit's stratum, and `sizes` each stratum's number of units.
+    """
 
     root: Floats
     kept: list[Units]
     units: int
+    strata: Ints
+    sizes: Ints
 
     shared_df = False
 
@@ -38,7 +43,8 @@ class SurveyVariance(Variance):
         directions = contrasts @ self.root
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-300)
         found, share = noise(self.kept, directions[:, None])
-        own = np.minimum(2 / np.maximum(found + 2 * (1 - share) ** 2 / self.units, 1e-300), self.df)
+        found += self._noise_within_strata(directions) + 2 * (1 - share) ** 2 / self.units
+        own = np.minimum(2 / np.maximum(found, 1e-300), self.df)
         missing = np.zeros(len(contrasts))
         for each in self.kept:
             weights = (each.shares * each.repeats[:, None]).ravel()
@@ -47,6 +53,23 @@ class SurveyVariance(Variance):
         size = np.clip((1 - missing) * (self.df + 1) / self.df, 0.5, 1)
         misses = 2 * special.stdtr(own, special.stdtrit(self.df, 0.025) * np.sqrt(size))
         return np.where(misses > TOO_MANY_MISSES, np.maximum(own * size, 1), self.df)
+
+    def _noise_within_strata(self, directions: Floats) -> Floats:
+        """Units are measured from their stratum's mean, so two alone in one give a single degree of freedom.
+
+        With shares a of the variance, each pair in a stratum of n adds 2 a₁a₂ / (n − 1)² in either order.
+        """
+        named = [(each.axes, each.codes) for each in self.kept if each.codes is not None]
+        if not named:
+            return np.zeros(len(directions))
+        shares = np.concatenate([((axes @ directions.T) ** 2).sum(axis=1) for axes, _ in named])
+        strata = self.strata[np.concatenate([codes for _, codes in named])]
+        seen, places = np.unique(strata, return_inverse=True)
+        totals = np.zeros((len(seen), len(directions)))
+        np.add.at(totals, places, shares)
+        return np.asarray(
+            2 / np.maximum(self.sizes[strata] - 1, 1) ** 2 @ (shares * (totals[places] - shares))
+        )
 
     def test_with(self, values: Floats, constraints: Floats, covariance: Floats) -> Test:
         """Rao and Scott's (1984) second-order test, which needs no inverse of the design's covariance.
@@ -101,6 +124,8 @@ def survey_variance(rows: Rows, scores: Scores, survey: SurveyDesign, positions:
         root=root,
         kept=kept,
         units=count,
+        strata=survey.strata if survey.clustered else survey.strata[:0],
+        sizes=survey.sizes,
     )
 
 

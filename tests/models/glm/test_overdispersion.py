@@ -102,7 +102,7 @@ def test_sparse_counts_rarely_raise_the_alarm():
         years = rng.lognormal(-3, 2, 300)
         data = {"x": np.arange(300) % 2, "years": years, "y": rng.poisson(years)}
         alarms += bool(glm("y ~ x + offset(log(years))", poisson, data).overdispersion)
-    assert alarms <= 6
+    assert alarms <= 0.075 * 200
 
 
 @pytest.mark.filterwarnings("ignore:The outcome .* not whole numbers")
@@ -118,3 +118,17 @@ def test_separated_and_saturated_fits_raise_no_alarm():
     with pytest.warns(RglmWarning, match="Separation"):
         assert not glm("y ~ g", poisson, data).overdispersion
     assert not glm("y ~ x", poisson, {"x": [0, 1], "y": [5, 500]}).overdispersion
+
+
+def test_moderate_overdispersion_in_few_rows_rarely_gives_a_false_finding():
+    rng, group, false = np.random.default_rng(4), np.arange(40) % 4, 0
+    for _ in range(400):
+        model = glm("y ~ factor(group)", poisson, {"group": group, "y": rng.negative_binomial(12, 0.6, 40)})
+        false += not model.overdispersion and model.null_deviance - rglm.deviance(model) > 7.815
+    assert false <= 0.08 * 400
+
+
+def test_a_small_cross_tabulation_needs_stronger_evidence():
+    """Pearson's statistic has P = .03 in both."""
+    assert not glm("y ~ 1", poisson, {"y": [85, 115, 85, 115]}).overdispersion
+    assert glm("y ~ 1", poisson, {"y": [87, 113] * 8}).overdispersion
