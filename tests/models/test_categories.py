@@ -313,7 +313,7 @@ def test_brant_holds_its_level_where_the_separate_fits_cross():
         y = np.searchsorted(np.arange(6) / 2 - 1, 0.6 * x + 0.5 * z + rng.logistic(size=150))
         found.append(brant(polr("y ~ x + z", {"y": y, "x": x, "z": z})).probability)
     assert not np.isnan(found).any()
-    assert 0.02 < np.mean(np.less(found, 0.1)) < 0.18
+    assert np.mean(np.less(found, 0.05)) < 0.075 < np.mean(np.less(found, 0.3))
 
 
 @pytest.mark.parametrize(("label", "message"), [(".", "marks a missing value"), ("MILD", "letter case")])

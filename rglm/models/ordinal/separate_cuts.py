@@ -48,22 +48,30 @@ class _CutsSolution(CategorySolution):
     def variance(self, errors: Errors) -> Variance:
         """Brant's (1990): the cuts' scores are correlated, since whoever is above one is above the lower.
 
-        In sparse data the separate fits cross, and give some category a negative probability. His formula
-        is then no covariance, and rejects far too often, so it is taken at the proportional-odds fit.
+        In sparse data the separate fits cross, and give some category a negative probability. They then
+        understate the variance of some differences, and the proportional-odds fit that of extreme slopes.
+        The mean of the two covariances keeps the test's level.
         """
         if errors is not Errors.MODEL:
             return super().variance(errors)
-        equations, theta, separation = self.equations, self.maximum.theta, self.maximum.separation
-        assert isinstance(equations, _Logits)
-        if self.rows.total(partial(equations.crossings, theta)):
-            theta = self._proportional_odds()
-        count = len(self.parameters.equations)
-        meat = from_pairs(self.rows.total(partial(equations.score_products, theta)), count)
+        points = [self.maximum.theta]
+        if self.rows.total(partial(self._logits.crossings, self.maximum.theta)):
+            points.append(self._proportional_odds())
+        return Variance(covariance=np.mean([self._covariance_at(theta) for theta in points], axis=0))
+
+    @property
+    def _logits(self) -> "_Logits":
+        assert isinstance(self.equations, _Logits)
+        return self.equations
+
+    def _covariance_at(self, theta: Floats) -> Floats:
+        count, separation = len(self.parameters.equations), self.maximum.separation
+        meat = from_pairs(self.rows.total(partial(self._logits.score_products, theta)), count)
         information = meat * np.kron(np.eye(count), np.ones((len(meat) // count,) * 2))
         free = np.s_[:, :] if separation is None else np.ix_(separation.free, separation.free)
         bread = np.zeros_like(meat)
         bread[free] = np.linalg.inv(information[free])
-        return Variance(covariance=bread @ meat @ bread)
+        return bread @ meat @ bread
 
     def _proportional_odds(self) -> Floats:
         """The θ of `polr`'s fit, which has the same slopes at each cut."""
@@ -94,12 +102,13 @@ class _Logits(Equations):
         return int(np.count_nonzero((rises > -_ROUNDING) & is_open[1:] & is_open[:-1]))
 
     def score_products(self, theta: Floats, block: Block) -> tuple[object, ...]:
-        """The covariance of the scores at each pair of cuts."""
-        above, is_open = self.above(theta, block), self._is_open(block)
-        below = (1 - above) * is_open
+        """The covariance of the scores at each pair of cuts. This form is one even where the fits cross."""
+        cuts = zip(self.above(theta, block), self._is_open(block), strict=True)
         return tuple(
-            block.x.gram(block.weighted(above[upper] * is_open[upper] * below[lower]))
-            for lower, upper in combinations_with_replacement(range(len(above)), 2)
+            block.x.gram(
+                block.weighted(np.minimum(p, q) * (1 - np.maximum(p, q)) * (is_open & other_is_open))
+            )
+            for (p, is_open), (q, other_is_open) in combinations_with_replacement(cuts, 2)
         )
 
     def sums(self, theta: Floats, information: bool, block: Block) -> tuple[object, ...]:
