@@ -39,9 +39,10 @@ def test_the_reference_lists_exactly_the_public_names():
 
 def test_the_fields_in_the_reference_exist():
     fields = re.findall(r"`m\.(\w+)`", read("docs/reference.md"))
-    model = rglm.glm_nb("ftv ~ age", rglm.load_data("birthwt"))
+    births = rglm.load_data("birthwt")
+    models = [rglm.glm_nb("ftv ~ age", births), rglm.polr("ftv ~ age", births)]
     assert fields
-    assert [name for name in fields if not hasattr(model, name)] == []
+    assert [name for name in fields if not any(hasattr(model, name) for model in models)] == []
 
 
 @pytest.mark.parametrize("name", PUBLIC)
