@@ -5,8 +5,8 @@ one it is tens of times slower, as the threads wait for each other.
 """
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ContextDecorator, ExitStack
 from functools import cache
 from typing import Any
 
@@ -26,7 +26,7 @@ class _Callers:
     """
 
     def __init__(self) -> None:
-        self.limits: dict[int, ExitStack] = {}
+        self._limits: dict[int, ExitStack] = {}
         self._lock = threading.Lock()
         self._first: ExitStack | None = None
         self._restore: Callable[[], object] = lambda: None
@@ -35,17 +35,17 @@ class _Callers:
         with self._lock:
             limit = ExitStack()
             limiter = limit.enter_context(_blas().limit(limits=1))
-            if not self.limits:
+            if not self._limits:
                 self._first, self._restore = limit, limiter.restore_original_limits
-            self.limits[thread] = limit
+            self._limits[thread] = limit
 
     def leave(self, thread: int) -> None:
         with self._lock:
-            limit = self.limits.pop(thread)
+            limit = self._limits.pop(thread)
             limit.close()
-            if limit is self._first and self.limits:
+            if limit is self._first and self._limits:
                 _for_the_process(lambda: _blas().limit(limits=1))
-            elif limit is not self._first and not self.limits:
+            elif limit is not self._first and not self._limits:
                 _for_the_process(self._restore)
 
 
@@ -57,17 +57,22 @@ def _for_the_process(change: Callable[[], object]) -> None:
 
 
 _callers = _Callers()
+_depths: dict[int, int] = {}
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+class serial_blas(ContextDecorator):
     """Limit BLAS to one thread. Calls may nest, and may overlap in several threads."""
-    thread = threading.get_ident()
-    if thread in _callers.limits:
-        yield
-        return
-    _callers.enter(thread)
-    try:
-        yield
-    finally:
-        _callers.leave(thread)
+
+    def __enter__(self) -> None:
+        thread = threading.get_ident()
+        depth = _depths.get(thread, 0)
+        if not depth:
+            _callers.enter(thread)
+        _depths[thread] = depth + 1
+
+    def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
+        _depths[thread] -= 1
+        if not _depths[thread]:
+            del _depths[thread]
+            _callers.leave(thread)

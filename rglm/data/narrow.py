@@ -60,9 +60,12 @@ class Widening(Mapping[str, Value]):
 
 def readable(values: Mapping[str, Value]) -> Mapping[str, Value]:
     """Stored values, made safe to compute with."""
-    return Widening(values) if any(map(is_narrow, values.values())) else values
+    for value in values.values():
+        if type(value) is np.ndarray and value.itemsize < 8:
+            return Widening(values)
+    return values
 
 
 def stored(values: Mapping[str, Value]) -> Mapping[str, Value]:
     """The values as they are kept, for copying many of them without widening all at once."""
-    return values.stored if isinstance(values, Widening) else values
+    return values.stored if type(values) is Widening else values

@@ -30,7 +30,8 @@ class Family:
     extra_parameters: int = 0
 
     def __call__(self, link: str | None = None) -> "Family":
-        return self if link is None else replace(self, link=find_link(link))
+        found = self.link if link is None else find_link(link)
+        return self if found is self.link else replace(self, link=found)
 
     @property
     def models_proportions(self) -> bool:

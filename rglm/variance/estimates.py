@@ -82,15 +82,15 @@ class Estimates:
     def all_coefficients(self) -> Contrasts:
         """As in R, aliased columns count as left out of the model."""
         working = self._unit_contrasts
-        errors = np.sqrt(np.maximum(self.parameters.covariance(self.covariance).diagonal(), 0))
+        errors = np.sqrt(np.maximum(self._reported_covariance.diagonal(), 0))
         errors[~(np.isfinite(self.coefficients) & self.variance.assessed(working))] = np.nan
         return Contrasts(working, ~self.parameters.aliased, self.coefficients, errors, self.variance)
 
     def coefficient_covariance(self) -> Floats:
-        matrix = self.parameters.covariance(self.covariance)
-        undefined = np.isnan(self.all_coefficients.std_error)
-        matrix[undefined] = matrix[:, undefined] = np.nan
-        return (matrix + matrix.T) / 2
+        matrix = (self._reported_covariance + self._reported_covariance.T) / 2
+        if np.count_nonzero(undefined := np.isnan(self.all_coefficients.std_error)):
+            matrix[undefined] = matrix[:, undefined] = np.nan
+        return matrix
 
     def of_coefficients(self, places: Ints | None = None) -> Contrasts:
         """These reported parameters, or all."""
@@ -124,6 +124,10 @@ class Estimates:
 
     def without_rows(self) -> "Estimates":
         return replace(self, variance=self.variance.without_rows())
+
+    @cached_property
+    def _reported_covariance(self) -> Floats:
+        return self.parameters.covariance(self.covariance)
 
     @property
     def _unit_contrasts(self) -> Floats:

@@ -12,6 +12,7 @@ from rglm import RglmError, binomial, capacity, coef, glm, hatvalues, vcov
 from rglm.data.narrow import narrowed, stored
 from rglm.design.model_frame import assembly
 from rglm.engine.matrix import layout
+from rglm.formula.parser import parse_formula
 
 
 def flags(columns, rows):
@@ -95,3 +96,15 @@ def test_the_machine_is_asked_for_its_memory():
     capacity.require_room(2**25 + 1, "A quarter of a gigabyte", "")
     with pytest.raises(RglmError, match="Too much would take 8,000,000"):
         capacity.require_room(10**15, "Too much", "")
+
+
+def test_columns_kept_together_are_the_fits_own_and_its_refits_share_them(cohort, monkeypatch):
+    monkeypatch.setattr(assembly, "_TOGETHER_FROM_NUMBERS", 0)
+    data = cohort[:500].assign(z=lambda d: np.cos(d.x)).copy()
+    model = glm("y ~ x + z", binomial, data)
+    kept = model.rows.frame.variables
+    np.testing.assert_array_equal([kept["x"], kept["z"]], [data.x, data.z])
+    assert not np.shares_memory(kept["x"], data.x.to_numpy())
+    assert model.refit(parse_formula("y ~ z")).rows.frame.variables["z"] is kept["z"]
+    some = glm("y ~ x + z", binomial, data, subset="a == 1")
+    np.testing.assert_array_equal(some.rows.frame.variables["z"], data.z[data.a == 1])

@@ -13,7 +13,7 @@ from rglm.arrays import Floats, Ints
 from rglm.data.checks.missing_codes import check_codes
 from rglm.data.checks.text import check_no_marks, check_not_numbers, check_text, warn_of_two_cases
 from rglm.data.factors import without_unused
-from rglm.data.narrow import readable, stored, widened
+from rglm.data.narrow import is_narrow, readable, stored, widened
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.coding.columns import code_terms
 from rglm.design.coding.contrasts import Contrast
@@ -30,6 +30,7 @@ from rglm.formula.terms import Terms
 Kept = TypeVar("Kept", bound=Value)
 
 _NARROW_FROM_NUMBERS = 2**21
+_TOGETHER_FROM_NUMBERS = 2**19
 
 
 @dataclass(slots=True)
@@ -124,6 +125,23 @@ class Keeper:
             self._kept[id(value)] = value, self._keep(value)  # Holding the original reserves its id.
         return cast(Kept, self._kept[id(value)][1])
 
+    def together(self, values: Collection[Value]) -> None:
+        """Keep many numbers in one allocation, since new memory comes far faster in huge pages."""
+        if len(values) * self.size < _TOGETHER_FROM_NUMBERS:
+            return
+        plain = {
+            id(value): value
+            for value in values
+            if type(value) is np.ndarray
+            and not is_narrow(value)
+            and (self._rows is not None or not _is_ours(value))
+        }
+        slab = _Slab((len(plain), self.size))
+        for (key, value), row in zip(plain.items(), slab, strict=True):
+            kept: Floats = np.ndarray(self.size, buffer=row)
+            kept[:] = value if self._rows is None else value.take(self._rows)
+            self._kept[key] = value, kept
+
     def _keep(self, value: Value) -> Value:
         if isinstance(value, Columns):
             return Columns(self._array(value.values), value.suffixes)
@@ -136,8 +154,16 @@ class Keeper:
     def _array(self, array: Floats) -> Floats:
         if self._rows is not None:
             return array.take(self._rows, axis=-1)
-        # The readers hand over the user's memory only as views.
-        return array if array.flags.owndata else array.copy()
+        return array if _is_ours(array) else array.copy()
+
+
+class _Slab(np.ndarray[tuple[int, int], np.dtype[np.float64]]):
+    """Memory that holds several of a fit's columns."""
+
+
+def _is_ours(array: Floats) -> bool:
+    """The readers hand over the user's memory only as views."""
+    return array.flags.owndata or isinstance(array.base, _Slab)
 
 
 class TakenRows(NamedTuple):
@@ -170,6 +196,7 @@ def keep_rows(evaluated: Evaluated, keep: Keeper, inherited: Mapping[str, Value]
     `inherited` holds the columns behind operands that were not evaluated in this scope.
     """
     arguments = evaluated.arguments
+    keep.together([operand.value for operand in evaluated.variables.values()])
     weights, freq, offset = (
         keep(arguments[role].numbers(role)) if role in arguments else None
         for role in ("weights", "freq", "offset")

@@ -21,6 +21,7 @@ from rglm.engine.matrix.layout import CellTable, Layout, Part
 
 # From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
 _WIDE = 12
+_FEW_NUMBERS = 2**14
 _SCRATCH_NUMBERS = 2**20
 _MOST_JOINT_CELLS = 2**20
 
@@ -30,9 +31,10 @@ class _Scratch(threading.local):
 
     _numbers = np.empty(0)
 
-    def like(self, values: Floats) -> Floats:
-        if values.size > _SCRATCH_NUMBERS:
-            return np.empty(values.shape)
+    def like(self, values: Floats) -> Floats | None:
+        """None where the allocator does as well, or where the room would be too much to keep."""
+        if not _FEW_NUMBERS < values.size <= _SCRATCH_NUMBERS:
+            return None
         if values.size > self._numbers.size:
             self._numbers = np.empty(values.size)
         return self._numbers[: values.size].reshape(values.shape)
@@ -284,6 +286,8 @@ def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
 def _narrow_product(left: Floats, right: Floats) -> Floats:
     """left right', in pieces small enough for OpenBLAS's kernel for small matrices, its fastest."""
     step = max(4096, 1_000_000 // max(len(left), 1) ** 2)
+    if left.shape[1] <= step:
+        return left @ right.T
     product = left[:, :step] @ right[:, :step].T
     for start in range(step, left.shape[1], step):
         product += left[:, start : start + step] @ right[:, start : start + step].T
