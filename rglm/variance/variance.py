@@ -139,6 +139,13 @@ class Variance:
         """The test, given the covariance of `values`."""
         return Test.of_chi_squared("Wald", chi_squared(values, covariance), len(values), self.df)
 
+    def inflation(self, constraints: Floats, given: Floats | None = None) -> float:
+        """Bartlett's factor: how many times too large their likelihood ratio is for chi-squared.
+
+        Some of the constraints may be `given`, and then hold in the larger model too.
+        """
+        return 1.0
+
     def without_rows(self) -> Self:
         """For many contrasts at once, as in predictions: it never reads the rows, so it can go to them."""
         return self

@@ -13,7 +13,7 @@ from rglm.fit.cluster_effects import AddedEffects
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
 from rglm.inference.accessors import with_dispersion
-from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
+from rglm.inference.comparison.anova_table import AnovaTable, anova_table, bartlett_note, wald_columns
 from rglm.inference.comparison.nesting import Nested, added_effects, check_complete, nest
 from rglm.inference.overdispersion import warn_of_overdispersion
 from rglm.variance.variance import Test
@@ -118,12 +118,17 @@ def _of_terms(model: Fit, test: str | None) -> AnovaTable:
         likelihood.score_statistic(submodel, within)
         for submodel, within in zip(found, hypotheses[1:] if test == "Rao" else [], strict=False)
     ]
-    steps = _steps(dfs, list(rises), likelihood, test, scores)
+    inflations = [
+        model.estimates.variance.inflation(*pair) if test == "LRT" else 1 for pair in pairwise(hypotheses)
+    ]
+    steps = _steps(dfs, list(rises), likelihood, test, scores, inflations)
     residual = {"Resid. Df": dfs}
     if not likelihood.penalised:  # A penalised rise is no difference of two deviances.
         residual["Resid. Dev"] = list(model.solution.deviance + rises)
     return anova_table(
-        heading, ["NULL", *labels], {name: steps[name] for name in ("Df", "Deviance")} | residual | steps
+        heading + bartlett_note(inflations),
+        ["NULL", *labels],
+        {name: steps[name] for name in ("Df", "Deviance")} | residual | steps,
     )
 
 
@@ -175,7 +180,15 @@ def _of_models(models: Sequence[Fit], largest: Fit, test: str | None) -> AnovaTa
         ]
         if likelihood.penalised:
             deviances = [0, *-np.cumsum(signs * [submodel.rise for submodel in found])]
-    steps = _steps(dfs, deviances, likelihood, test, scores)
+    # Finding the constraints takes a pass over the rows, which only a model with levels can repay.
+    inflations = [
+        1
+        if test != "LRT" or each.parameters or (variance := larger.estimates.variance).shared_df
+        else variance.inflation(nested.constraints())
+        for (larger, nested), each in zip(pairs, added, strict=True)
+    ]
+    heading += bartlett_note(inflations)
+    steps = _steps(dfs, deviances, likelihood, test, scores, inflations)
     for row in (row for row, each in enumerate(added, 1) if test and each.variances == 1):
         # Half the time a variance that is truly zero is estimated as zero (Stram and Lee, 1994).
         fewer = abs(int(steps["Df"][row])) - 1
@@ -197,6 +210,7 @@ def _steps(
     likelihood: Likelihood,
     test: str | None,
     scores: list[float],
+    inflations: list[float],
 ) -> dict[str, list[float]]:
     """The columns that compare each row with the one before."""
     gained = [int(before - after) for before, after in pairwise(dfs)]
@@ -204,7 +218,7 @@ def _steps(
     columns: dict[str, Sequence[float]] = {"Df": gained, "Deviance": drops}
     if test == "Rao":
         columns["Rao"] = drops = scores
-    scaled = likelihood.scaled(np.maximum(np.sign(gained) * drops, 0))
+    scaled = likelihood.scaled(np.maximum(np.sign(gained) * drops, 0)) / inflations
     tests = [
         Test.of_chi_squared("", value, abs(df), likelihood.df if test == "F" else np.inf)
         for df, value in zip(gained, scaled, strict=True)

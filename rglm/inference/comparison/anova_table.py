@@ -1,6 +1,6 @@
 """A table of tests: a DataFrame that prints as R's anova does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -41,6 +41,13 @@ def anova_table(heading: str, labels: Sequence[object], columns: Mapping[str, Se
     )
     table.heading = heading
     return table
+
+
+def bartlett_note(inflations: Iterable[float]) -> str:
+    """The end of a heading, if any likelihood ratio was divided by its `Variance.inflation`."""
+    if max(inflations, default=1) == 1:
+        return ""
+    return "\nP values of terms compared between few clusters have Bartlett's correction."
 
 
 def wald_columns(tests: Sequence[Test | None]) -> dict[str, list[float]]:

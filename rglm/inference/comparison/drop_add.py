@@ -21,13 +21,15 @@ from rglm.variance.variance import Test
 class Neighbour:
     """`gained` counts its parameters less the fit's, and `rise` is its deviance less the fit's.
 
-    `score` is Rao's unscaled statistic and `wald` the Wald test, if they were asked for.
+    `score` is Rao's unscaled statistic and `wald` the Wald test, if they were asked for. `inflation` is
+    Bartlett's factor for a likelihood-ratio test.
     """
 
     gained: int
     rise: float = np.nan
     score: float = np.nan
     wald: Test | None = None
+    inflation: float = 1.0
 
 
 def omitting(model: Fit, terms: Collection[Term]) -> Floats:
@@ -43,6 +45,8 @@ def deletions(model: Fit, terms: Iterable[Term], test: str | None) -> list[Neigh
 
     def neighbour(held: Floats) -> Neighbour:
         found = likelihood.under(held)
+        if test == "LRT":
+            return Neighbour(-len(held), found.rise, inflation=model.estimates.variance.inflation(held))
         return Neighbour(
             -len(held), found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan
         )
@@ -66,7 +70,10 @@ def additions(
         if likelihood is None or test == "Wald":
             return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(model, larger)))
         if not likelihood.penalised and test != "Rao":
-            return Neighbour(gained, larger.solution.deviance - model.solution.deviance)
+            rise = larger.solution.deviance - model.solution.deviance
+            if test != "LRT" or (variance := larger.estimates.variance).shared_df:
+                return Neighbour(gained, rise)
+            return Neighbour(gained, rise, inflation=variance.inflation(_back_to(model, larger)))
         # A penalty depends on the columns, so the smaller model is fitted again under the larger's.
         found = likelihood.under(_back_to(model, larger))
         return Neighbour(gained, -found.rise, likelihood.score_statistic(found) if test == "Rao" else np.nan)
@@ -137,5 +144,6 @@ def comparison(model: Fit, neighbours: list[Neighbour], test: str | None, k: flo
         values = likelihood.scaled([n.score if n.gained else 0 for n in neighbours])
     else:
         name, values = "LRT" if known else "scaled dev.", np.maximum(-np.sign(gained) * scaled, 0)
-    p_values = [Test(name, *row).p_value for row in zip(values, dfs, denominators, strict=True)]
+    referred = values / [neighbour.inflation for neighbour in neighbours]
+    p_values = [Test(name, *row).p_value for row in zip(referred, dfs, denominators, strict=True)]
     return columns | {name: [np.nan, *values], "Pr(>F)" if test == "F" else "Pr(>Chi)": [np.nan, *p_values]}

@@ -13,7 +13,7 @@ from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
 from rglm.fit.supply import Lacks
 from rglm.inference.comparison.anova import method_line
-from rglm.inference.comparison.anova_table import AnovaTable, anova_table, wald_columns
+from rglm.inference.comparison.anova_table import AnovaTable, anova_table, bartlett_note, wald_columns
 from rglm.inference.comparison.drop_add import omitting
 from rglm.inference.comparison.scope import Term, labelled
 from rglm.inference.overdispersion import warn_of_overdispersion
@@ -84,8 +84,13 @@ def Anova(model: Fit, type: int | str = 2, test_statistic: str = "LR") -> AnovaT
         heading += "\nError estimate based on Pearson residuals\n"
         return anova_table(heading, [*labels, "Residuals"], _f_columns(model, falls, dfs, kind))
     scaled = likelihood.scaled(falls).tolist()
-    p_values = [Test("", *row).p_value for row in zip(scaled, dfs, strict=True)]
-    return anova_table(heading, labels, {"LR Chisq": scaled, "Df": dfs, "Pr(>Chisq)": p_values})
+    inflations = [
+        model.estimates.variance.inflation(constraints[both], constraints[given]) for given, both in pairs
+    ]
+    p_values = [Test("", *row).p_value for row in zip(np.divide(scaled, inflations), dfs, strict=True)]
+    return anova_table(
+        heading + bartlett_note(inflations), labels, {"LR Chisq": scaled, "Df": dfs, "Pr(>Chisq)": p_values}
+    )
 
 
 def _rises(
@@ -109,7 +114,7 @@ def _wald(estimates: Estimates, given: Floats, both: Floats) -> Test:
 
 
 def _wald_columns(model: Fit, tests: list[Test]) -> dict[str, list[float]]:
-    if model.likelihood is not None:
+    if model.is_profiled:
         # car refers these to chi-squared even where the dispersion is estimated.
         values = [test.statistic * (test.df if test.denominator_df < inf else 1) for test in tests]
         tests = [Test(test.name, value, test.df) for test, value in zip(tests, values, strict=True)]

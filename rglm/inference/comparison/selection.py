@@ -14,7 +14,7 @@ from rglm.fit.require import goodness_of, require_fit
 from rglm.formula.terms import Terms
 from rglm.inference.accessors import check_penalty
 from rglm.inference.comparison.anova import choose_test, method_line
-from rglm.inference.comparison.anova_table import AnovaTable, anova_table
+from rglm.inference.comparison.anova_table import AnovaTable, anova_table, bartlett_note
 from rglm.inference.comparison.complete_rows import complete_rows, refit_on_complete_rows
 from rglm.inference.comparison.drop_add import (
     additions,
@@ -74,9 +74,10 @@ def drop1(model: Fit, scope: TermScope | None = None, *, test: str | None = None
     if scope is not None:
         require_present(formula, wanted := read_scope(formula, scope), "scope")
         terms = {term: labelled(formula)[term] for term in labelled(wanted)}
-    columns = comparison(model, deletions(model, terms, chosen), chosen, k)
+    neighbours = deletions(model, terms, chosen)
+    heading = _heading("deletions", model, chosen) + bartlett_note(each.inflation for each in neighbours)
     _warn_unless_scaled(model, chosen)
-    return anova_table(_heading("deletions", model, chosen), ["<none>", *terms.values()], columns)
+    return anova_table(heading, ["<none>", *terms.values()], comparison(model, neighbours, chosen, k))
 
 
 def add1(
@@ -122,9 +123,10 @@ def add1(
         rows = f"{model.rows.source.size:,} rows"
         warn(f"{missing_values(missing)}, so every fit in this table uses the {rows} that are complete.")
         heading += f"\nOn the {rows} that are complete for every term"
-    columns = comparison(model, additions(model, terms, upper, chosen, data, model), chosen, k)
+    neighbours = additions(model, terms, upper, chosen, data, model)
+    heading += bartlett_note(each.inflation for each in neighbours)
     _warn_unless_scaled(model, chosen)
-    return anova_table(heading, ["<none>", *terms.values()], columns)
+    return anova_table(heading, ["<none>", *terms.values()], comparison(model, neighbours, chosen, k))
 
 
 def step(

@@ -65,7 +65,8 @@ def intervals(model: Fit, contrasts: Contrasts, level: float, method: Method) ->
 
     def limit(job: tuple[int, int]) -> float:
         row, side = job
-        return profile_limit(likelihood, contrasts.working[row], contrasts.estimate[row], side, rise)
+        own_rise = rise * model.estimates.variance.inflation(contrasts.working[row, None])
+        return profile_limit(likelihood, contrasts.working[row], contrasts.estimate[row], side, own_rise)
 
     jobs = [(int(row), side) for row in np.flatnonzero(contrasts.estimable) for side in (-1, 1)]
     limits = np.full((len(contrasts.estimate), 2), np.nan)
@@ -89,8 +90,8 @@ def likelihood_roots(model: Fit, contrasts: Contrasts) -> Floats:
 
     def rise(row: int) -> float:
         # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
-        found = likelihood.held(contrasts.working[row, None], np.zeros(1))
-        return max(found.rise, 0) if found.converged else np.nan
+        found = likelihood.held(held := contrasts.working[row, None], np.zeros(1))
+        return max(found.rise, 0) / model.estimates.variance.inflation(held) if found.converged else np.nan
 
     rows = np.flatnonzero(contrasts.estimable & contrasts.working.any(axis=1))
     rises = np.full(len(contrasts.estimate), np.nan)
@@ -116,7 +117,10 @@ def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Te
     found = model.rows.source.each(likelihood.under, hypotheses, "Testing")
     return [
         Test.of_chi_squared(
-            name, float(likelihood.scaled(submodel.rise)), len(constraints), likelihood.profile_df
+            name,
+            float(likelihood.scaled(submodel.rise)) / model.estimates.variance.inflation(constraints),
+            len(constraints),
+            likelihood.profile_df,
         )
         for submodel, constraints in zip(found, hypotheses, strict=True)
     ]

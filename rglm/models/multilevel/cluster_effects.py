@@ -9,6 +9,7 @@ import pandas as pd
 from rglm.arrays import Ints
 from rglm.fit.cluster_effects import AddedEffects, ClusterEffects, LevelEffects, Shifter, Spread
 from rglm.inference.intervals.contrasts import critical_values
+from rglm.models.multilevel.degrees_of_freedom import Stratum
 from rglm.models.multilevel.likelihood.marginal import MarginalLikelihood
 from rglm.models.multilevel.likelihood.spread_limits import spread_limits
 from rglm.models.multilevel.predictions import AverageMeans, OwnClusters
@@ -22,6 +23,7 @@ class FittedEffects(ClusterEffects):
     structure: Structure
     likelihood: MarginalLikelihood
     means: AverageMeans
+    strata: tuple[Stratum, ...]
 
     @property
     def in_order(self) -> list[int]:
@@ -46,8 +48,9 @@ class FittedEffects(ClusterEffects):
     def spread_limits(self, name: str, level: float) -> tuple[float, float]:
         terms = self.likelihood.effects.terms
         places = [(term, column) for term in self.in_order for column in range(terms[term].width)]
-        rise = float(critical_values(level, inf)) ** 2
-        return spread_limits(self.likelihood, *places[self.spread_names.index(name)], rise)
+        place, rise = places[self.spread_names.index(name)], float(critical_values(level, inf)) ** 2
+        upper = self.strata[sorted(places).index(place)].upper_rise(level)
+        return spread_limits(self.likelihood, *place, (rise, upper or rise))
 
     def predicted(self) -> dict[str, LevelEffects]:
         effects, own = self.likelihood.effects, OwnClusters(self.structure, self.likelihood)

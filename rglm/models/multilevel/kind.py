@@ -134,7 +134,7 @@ def _strata(structure: Structure, clusters: list[Ints], fixed: FixedPart) -> Ite
         for name, column in zip(each.names, columns, strict=True):
             directions = between_clusters(fixed.rows, fixed.units, clusters[each.level], column)
             refusals.check_spare_clusters(level, name, directions.shape[1])
-            yield Stratum(level.count - directions.shape[1], directions)
+            yield Stratum(level.count, directions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +163,8 @@ class MultilevelSolution(Solution):
     def method(self, scale: Scale, variance: Variance) -> str | None:
         if (sentence := self.flat.method(scale, variance)) is None:
             return None
-        return f"{sentence} Multilevel model: the {scale.value}s are within clusters.".lstrip()
+        within = f"Multilevel model: the {scale.value}s are within clusters."
+        return " ".join(filter(None, [sentence, within, wording.few_clusters(self.strata)]))
 
     @property
     def likelihood(self) -> MarginalLikelihood:
@@ -233,7 +234,7 @@ class MultilevelSolution(Solution):
 
     @cached_property
     def cluster_effects(self) -> FittedEffects:
-        return FittedEffects(self.structure, self.marginal, self.means)
+        return FittedEffects(self.structure, self.marginal, self.means, self.strata)
 
     def describe(self, estimates: Estimates, missing: list[str], *, brief: bool) -> list[str]:
         spreads, integral = self.cluster_effects.spreads, self.marginal.finest
@@ -254,7 +255,7 @@ class MultilevelSolution(Solution):
             if isinstance(integral, Quadrature)
             else "Laplace's approximation"
         )
-        return [*lines, f"Maximum likelihood by {method}", *wording.df_lines(estimates)]
+        return [*lines, f"Maximum likelihood by {method}", *wording.df_lines(estimates, self.strata)]
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What a multilevel fit says of itself: the end of its summary, and its warnings."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from rglm.console import format_numbers, printable, text_width
 from rglm.errors import listing
 from rglm.fit.cluster_effects import Spread, correlations
 from rglm.models.multilevel.cluster_effects import FittedEffects
+from rglm.models.multilevel.degrees_of_freedom import Stratum
 from rglm.models.multilevel.likelihood.bias import step_to_exact
 from rglm.variance.estimates import Estimates
 
@@ -43,18 +44,25 @@ def spread_lines(spreads: list[Spread]) -> list[str]:
     return ["Random effects:", *(f" {line}".rstrip() for line in lines)]
 
 
-def df_lines(estimates: Estimates) -> list[str]:
+def few_clusters(strata: Sequence[Stratum]) -> str:
+    if all(stratum.wald_df() == stratum.df for stratum in strata):
+        return ""
+    return "Few clusters understate a variance, so comparisons between them have reduced degrees of freedom."
+
+
+def df_lines(estimates: Estimates, strata: Sequence[Stratum]) -> list[str]:
     """The degrees of freedom of the coefficients, where they are few enough to matter."""
     contrasts = estimates.of_coefficients()
-    by_df: dict[int, list[str]] = {}
+    by_df: dict[float, list[str]] = {}
     for name, df, error in zip(estimates.names, contrasts.df, contrasts.std_error, strict=True):
         if np.isfinite(error) and df < 100:
-            by_df.setdefault(round(df), []).append(name)
-    parts = [f"{df} for {listing(names)}" for df, names in sorted(by_df.items())]
+            by_df.setdefault(round(df, int(df < 10)), []).append(name)
+    parts = [f"{df:g} for {listing(names)}" for df, names in sorted(by_df.items())]
     if not parts:
         return []
     rest = "; over 100 for the rest" if (contrasts.df[np.isfinite(contrasts.std_error)] >= 100).any() else ""
-    return textwrap.wrap(f"Degrees of freedom of t: {'; '.join(parts)}{rest}", _WIDTH, subsequent_indent="  ")
+    lines = f"Degrees of freedom of t: {'; '.join(parts)}{rest}", few_clusters(strata)
+    return [part for line in lines for part in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")]
 
 
 def boundary_remarks(effects: FittedEffects) -> Iterator[str]:

@@ -62,6 +62,41 @@ def test_degrees_of_freedom_do_not_depend_on_the_coding(villages):
     assert_allclose(rglm.lincom(one, means[0]), rglm.lincom(other, means[1]), rtol=1e-4)
 
 
+@pytest.fixture
+def wards():
+    """Six wards so large that the model is a linear one of their log rates."""
+    log_rates = np.array([0.1, 0.9, -0.4, 0.6, 0.3, 1.5])
+    data = pd.DataFrame({"ward": np.arange(6).repeat(2), "z": [0, 1] * 6}).eval("x = ward % 2")
+    data["count"] = np.round(1e5 * np.exp(log_rates[data.ward] + 0.002 * data.z))
+    return glmer("count ~ z + x + (1 | ward)", poisson, data), log_rates
+
+
+def test_few_clusters_get_the_limits_of_the_linear_model(wards):
+    m, log_rates = wards
+    exact = stats.ttest_ind(log_rates[1::2], log_rates[::2])
+    assert_allclose(confint(m, "x").iloc[0], exact.confidence_interval(), rtol=1e-3)
+    profiled = rglm.rate_ratios(m, include="x", ci="profile").to_frame().iloc[-1]
+    assert_allclose(np.log([profiled.conf_low, profiled.conf_high]), exact.confidence_interval(), atol=0.02)
+    squares = 3 * (log_rates[1::2].var() + log_rates[::2].var())
+    assert confint(m).iloc[-1, 1] == pytest.approx((squares / stats.chi2.ppf(0.025, 4)) ** 0.5, rel=1e-3)
+    for shown in rglm.summary(m), rglm.rate_ratios(m):
+        assert "Few clusters understate a variance" in repr(shown)
+
+
+def test_every_test_between_few_clusters_is_near_the_linear_model_s(wards):
+    m, log_rates = wards
+    smaller, exact = update(m, ". ~ . - x"), stats.ttest_ind(log_rates[1::2], log_rates[::2]).pvalue
+    tables = [anova(m), anova(smaller, m), rglm.Anova(m), rglm.drop1(m, test="LRT")]
+    for table in [*tables, rglm.add1(smaller, "~ . + x", test="LRT")]:
+        assert table.iloc[-1, -1] == pytest.approx(exact, abs=0.003)
+        assert "Bartlett" in repr(table)
+    assert rglm.Anova(m, test_statistic="Wald").iloc[-1, -1] == pytest.approx(rglm.tidy(m).p_value[2])
+    # A term that varies within the clusters has all the rows behind it.
+    within = rglm.drop1(m, "z", test="LRT")
+    assert within.iloc[-1, -1] == pytest.approx(stats.chi2.sf(within.LRT.iloc[-1], 1))
+    assert "Bartlett" not in repr(within)
+
+
 def test_profile_intervals_of_standard_deviations_are_tmb_s(recorded, villages):
     found = confint(glmer(f"{GROUPED} ~ x + (1 | village) + (1 | nurse)", binomial, villages))
     assert list(found.index[2:]) == ["sd_(Intercept)|village", "sd_(Intercept)|nurse"]

@@ -18,8 +18,10 @@ _ACCURACY = 1e-6
 
 
 @serial_blas()
-def spread_limits(likelihood: MarginalLikelihood, term: int, column: int, rise: float) -> tuple[float, float]:
-    """Where the deviance, minimised over all else, has risen by `rise`; zero or infinite if it never does."""
+def spread_limits(
+    likelihood: MarginalLikelihood, term: int, column: int, rises: tuple[float, float]
+) -> tuple[float, float]:
+    """Where the deviance, minimised over all else, has risen by these; zero or infinite if it never does."""
     from scipy.optimize import brentq
 
     maximum, integral, summit = likelihood.maximum, likelihood.integral, likelihood.summit
@@ -36,7 +38,7 @@ def spread_limits(likelihood: MarginalLikelihood, term: int, column: int, rise: 
     solved = {estimate: summit}
 
     @cache
-    def excess(value: float) -> float:
+    def excess(value: float, rise: float) -> float:
         if value == estimate:
             return -1.0
         nearest = solved[min(solved, key=lambda tried: abs(tried - value))]
@@ -59,18 +61,18 @@ def spread_limits(likelihood: MarginalLikelihood, term: int, column: int, rise: 
         # The root makes the function nearly straight.
         return sqrt(max(risen, 0) / rise) - 1
 
-    def limit(side: int) -> float:
+    def limit(side: int, rise: float) -> float:
         inner, step = (
             estimate,
             side * min(sqrt(rise / _curvature(summit.information, place)), 0.5 + estimate / 2),
         )
-        while excess(outer := min(max(inner + step, 0.0), LARGEST_SD)) < 0:
+        while excess(outer := min(max(inner + step, 0.0), LARGEST_SD), rise) < 0:
             if outer in (0, LARGEST_SD):
                 return inf if outer else 0.0
             inner, step = outer, 2 * step
-        return unit * float(brentq(excess, inner, outer, xtol=_ACCURACY * abs(step)))
+        return unit * float(brentq(excess, inner, outer, (rise,), xtol=_ACCURACY * abs(step)))
 
-    return limit(-1), limit(1)
+    return limit(-1, rises[0]), limit(1, rises[1])
 
 
 def _curvature(information: Floats | None, place: int) -> float:
