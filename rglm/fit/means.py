@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,8 +39,22 @@ class Predictors:
         for channel, weight in weights.items():
             values += weight * self.channels[channel]
         if (separation := self.estimates.separation) is not None:
-            values += separation.limits(self.gradients(weights))
+            rows = np.flatnonzero(separation.may_move(partial(self._times, weights)))
+            if len(rows):
+                some = Predictors(self.x[rows], Frame(len(rows), {}), self.estimates)
+                values[rows] += separation.limits(some.gradients(weights))
         return values
+
+    def _times(self, weights: Mapping[int, float], thetas: Floats) -> Floats:
+        """The weighted sum of channels, without the offset, at each column of `thetas`."""
+        equations, others = self.estimates.parameters.split(thetas)
+        total = np.zeros((thetas.shape[1], self.frame.size))
+        for channel, weight in weights.items():
+            if channel < len(equations):
+                total += weight * self.x.times(equations[channel])
+            else:
+                total += weight * others[channel - len(equations)][:, None]
+        return total
 
     def gradients(self, slopes: ByChannel) -> Floats:
         """For each row, the derivatives in θ of something that has these slopes in the channels."""

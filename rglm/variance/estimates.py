@@ -1,5 +1,6 @@
 """What every kind of model knows: estimates, their variance, and which of them are not finite."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Protocol
@@ -19,6 +20,12 @@ class Limits(Protocol):
 
     def limits(self, contrasts: Floats) -> Floats:
         """For each row of weights on θ: 0 if it stays finite, ±inf, or NaN if the limit has no sign."""
+
+    def may_move(self, times: Callable[[Floats], Floats]) -> Bools:
+        """False for contrasts that surely stay finite, found without writing them out.
+
+        `times` gives their products with each column of a matrix, as columns by contrasts.
+        """
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Rubin's rules: estimates combined over multiply imputed data sets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Self
@@ -109,6 +109,9 @@ class _PooledLimits:
 
     parameters: ParameterMap
     fits: Sequence[Estimates]
+
+    def may_move(self, times: Callable[[Floats], Floats]) -> Bools:
+        return np.ones(times(np.zeros((self.parameters.size, 1))).shape[1], dtype=bool)
 
     def limits(self, contrasts: Floats) -> Floats:
         pooled = self.parameters

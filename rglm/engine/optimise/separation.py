@@ -48,6 +48,13 @@ class Separation:
         limits[moving] = np.where(forced & (signs != 0), np.copysign(np.inf, signs), np.nan)[which]
         return limits
 
+    def may_move(self, times: Callable[[Floats], Floats]) -> Bools:
+        """False for contrasts whose `limits` are surely 0. `times(m)` is `(contrasts @ m).T`."""
+        # A contrast is at least as long as its part along any one direction.
+        direction = 1 / (self.lengths * np.sqrt(len(self.lengths)))
+        products = times(np.column_stack([self.null, direction]))
+        return np.asarray(np.linalg.norm(products[:-1], axis=0) > _ZERO / 2 * np.abs(products[-1]))
+
     def _forces(self, along: Floats) -> Bools:
         """Whether each row is positive all over the cone: by Farkas' lemma, a non-negative mix of the rays.
 
