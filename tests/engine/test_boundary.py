@@ -64,7 +64,7 @@ def test_every_fit_reaches_the_constrained_maximum(family, seeds):
 def test_profile_limits_respect_the_boundary(family, seeds):
     for seed in seeds(3, 60):
         data = cohort(seed, family)
-        model, _ = fit(family, data)
+        model, _ = fit(family, data, vcov="model")
         for limit in confint(model, "x").iloc[0]:
             held, _ = fit(family, data, "y ~ z", offset=limit * data.x)
             assert deviance(held) - deviance(model) == pytest.approx(CHI, abs=1e-5), seed

@@ -92,7 +92,7 @@ def test_separation_is_reported_exactly_where_a_linear_programme_finds_it(seeds)
 
 def test_profile_limits_under_separation_lie_on_the_right_side(seeds):
     for seed in seeds(21, 700):
-        model, said = fit_quietly(*simulate(seed))
+        model, said = fit_quietly(*simulate(seed), vcov="model")
         if "aliased" in said:
             continue
         estimates, (low, high) = coef(model), confint(model).to_numpy().T
