@@ -159,6 +159,7 @@ ROWS = [
     Row("quasibinomial, 40 groups", Study(proportions(20, 0.1), 40), grouped(quasibinomial, 20), MATCHED),
     Row("Poisson, 40 events in 300", Study(counts(-2.6), 300), glm(poisson), RATES),
     Row("Poisson, overdispersed", Study(counts(theta=5), 60), glm(poisson), RATE_TABLES),
+    Row("Poisson, mildly overdispersed, 40 rows", Study(counts(theta=8), 40), glm(poisson), RATE_TABLES),
     Row("Poisson, weights", Study(counts(theta=2), 200, 0.2), glm(poisson, weights="w"), RATES),
     Row("quasi-Poisson, 80 people", Study(counts(theta=2), 80), glm(quasipoisson), RATES),
     Row("glm_nb, 60 people", Study(counts(theta=2), 60), glm_nb, RATES),
