@@ -30,17 +30,22 @@ def births():
     return load_data("birthwt")
 
 
-@pytest.mark.parametrize("number", range(7))
+@pytest.mark.parametrize("number", range(9))
 def test_single_tables_agree_with_r(recorded, number):
     case = recorded("contingency")["single"][number]
     found = lines(of_counts(case["counts"]))
     assert_allclose(found.loc["OR", LIMITS].astype(float), case["OR"], rtol=1e-9)
+    assert found.p_value["OR"] == pytest.approx(case["fisher"], rel=1e-8)
+    if number in (2, 3, 4):  # A cell expects under 3.
+        assert_allclose(found.p_value[["RR", "RD"]], case["mid_p"], rtol=1e-8)
+        assert_allclose(found.loc[["RR", "RD"], LIMITS].astype(float), case["melded"], rtol=1e-4)
+        return
     # Where all of the exposed are ill, epiR finds the lower limit to four digits only.
     everyone_ill = case["counts"][0] == case["counts"][1]
     assert_allclose(found.loc["RR", LIMITS].astype(float), case["RR"], rtol=1e-4 if everyone_ill else 1e-6)
     # epiR stops its search at 1e-7.
     assert_allclose(found.loc["RD", LIMITS].astype(float), case["RD"], atol=3e-7)
-    assert_allclose(found.p_value[["OR", "RR"]], [case["fisher"], case["pearson"]], rtol=1e-8)
+    assert found.p_value["RR"] == pytest.approx(case["pearson"], rel=1e-8)
 
 
 def test_every_small_table_has_limits_that_mirror_and_agree_with_their_test():
@@ -56,6 +61,30 @@ def test_every_small_table_has_limits_that_mirror_and_agree_with_their_test():
             for measure, null in (("RR", 1), ("RD", 0)):
                 line = found.loc[measure]
                 assert (line.p_value < 0.05) != (line.conf_low < null < line.conf_high)
+
+
+@pytest.mark.parametrize("options", [{}, {"strata": "s"}])
+def test_one_event_among_a_few_exposed_is_weak_evidence(options):
+    table = of_counts((1, 10, 0, 1000), **options)
+    assert_allclose(table.to_frame().query("measure == 'RR'").p_value, 10 / 1010)
+    assert "mid-P" in str(table)
+    found = lines(of_counts((1, 10, 14, 1000), **options))
+    assert ((found.p_value > 0.1) & (found.conf_low < [1, 1, 0])).all()
+
+
+def test_a_few_matched_pairs_get_the_exact_sign_test():
+    pairs = [(1, 1, 0, 1)] * 4 + [(0, 1, 1, 1), (1, 1, 1, 1)]
+    assert_allclose(lines(of_counts(*pairs, strata="s"), "Mantel-Haenszel").p_value, (2 * 1 + 5) / 32)
+
+
+def test_bands_are_in_numeric_order_and_quartiles_are_named(births):
+    data = births.assign(band=births.race.map({1: "10-29", 2: "30-49", 3: "5-9"}))
+    assert two_by_two("low ~ band", data, measures="RR").to_frame().level.tolist() == ["5-9", "30-49"]
+    found = two_by_two("low ~ smoke", data, strata="band", measures="RR").to_frame()[1:4]
+    assert found.stratum.tolist() == ["5-9", "10-29", "30-49"]
+    assert (found.n + found.reference_n).tolist() == [67, 96, 26]
+    quartiles = "cut(lwt, quantile(lwt, 0:4 / 4), include.lowest = TRUE)"
+    assert "vs Quartile 1 (≤110)" in str(two_by_two(f"low ~ {quartiles}", data))
 
 
 def test_huge_counts_give_wald_s_limits():
@@ -171,6 +200,7 @@ def test_it_saves_in_every_format_and_is_drawn(births, tmp_path):
         ("low ~ smoke", {"strata": "coded"}, "99"),
         ("low ~ marked", {}, r"'\.'"),
         ("low ~ smoke", {"strata": "marked"}, r"'\.'"),
+        ("low ~ smoke", {"strata": "cased"}, "letter case"),
         ("low ~ smoke", {"strata": "rase"}, "Did you mean"),
         ("low ~ smoke", {"strata": "race + ht"}, "interaction"),
         ("low ~ state", {"subset": "low == 1 | ht == 2"}, "only events"),
@@ -186,6 +216,7 @@ def test_it_saves_in_every_format_and_is_drawn(births, tmp_path):
 def test_refusals(births, formula, options, words):
     data = births.assign(
         state=np.where(births.low, "small", "large"),
+        cased=np.where(births.ui, "yes", "Yes"),
         coded=births.ui.where(births.index % 20 > 0, 99),
         marked=np.where(births.index % 20, np.where(births.ui, "yes", "no"), "."),
     )

@@ -1,4 +1,7 @@
-"""One two-by-two table: exact limits for its odds ratio, and score limits for the other measures."""
+"""One two-by-two table: exact limits for its odds ratio, and score limits for the other measures.
+
+A sparse table has mid-P limits in place of score limits.
+"""
 
 from collections.abc import Callable
 from math import exp, inf, nan, sqrt
@@ -8,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from rglm.arrays import Floats
+from rglm.effects.contingency.sparse import is_sparse, log_chances, melded_chance, mid_p
 from rglm.text.numbers import Interval
 
 # No table of people has a log ratio, or a log multiplier, beyond this.
@@ -24,10 +28,11 @@ class Fourfold(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """`p_value` is that of no association."""
+    """`p_value` is that of no association. It `is_mid_p` where the counts are too few for the usual test."""
 
     interval: Interval
     p_value: float
+    is_mid_p: bool = False
 
 
 UNKNOWN = Estimate(Interval(nan, nan, nan), nan)
@@ -62,6 +67,8 @@ def risk_ratio(table: Fourfold, level: float) -> Estimate:
     estimate, bound = ratio(a * n0, c * n1), float(special.chdtri(1, 1 - level))
     if np.isnan(estimate):
         return UNKNOWN
+    if is_sparse(np.array(table)):
+        return _melded(table, estimate, level, of_ratio=True)
 
     def pearson(log_ratio: float) -> float:
         exposed, reference = map(float, risks_with_ratio(np.array(table), exp(log_ratio)))
@@ -83,6 +90,8 @@ def risk_difference(table: Fourfold, level: float) -> Estimate:
     if not (n1 and n0):
         return UNKNOWN
     estimate, bound = a / n1 - c / n0, float(special.chdtri(1, 1 - level))
+    if is_sparse(np.array(table)):
+        return _melded(table, estimate, level, of_ratio=False)
 
     def limit(side: int) -> float:
         def difference(log_pull: float) -> float:
@@ -95,6 +104,21 @@ def risk_difference(table: Fourfold, level: float) -> Estimate:
         return difference(_root(lambda x: exp(x) * side * (difference(x) - estimate) - bound, -_FAR, _FAR))
 
     return Estimate(Interval(estimate, limit(-1), limit(1)), _pearson_p(table))
+
+
+def _melded(table: Fourfold, estimate: float, level: float, *, of_ratio: bool) -> Estimate:
+    counts, tail = np.array(table), (1 - level) / 2
+    chance, reach = melded_chance(counts, of_ratio=of_ratio), _FAR if of_ratio else 1
+
+    def limit(share: float, end: float) -> float:
+        if estimate == end:
+            return end
+        found = _root(lambda value: chance(value) - share, -reach, reach)
+        return exp(found) if of_ratio else found
+
+    least, most = (0.0, inf) if of_ratio else (-1.0, 1.0)
+    interval = Interval(estimate, limit(tail, least), limit(1 - tail, most))
+    return Estimate(interval, mid_p(counts[:, None]), is_mid_p=True)
 
 
 def risks_with_ratio(tables: Floats, risk_ratio: float) -> tuple[Floats, Floats]:
@@ -133,9 +157,7 @@ def _hypergeometric(table: Fourfold, centre: float) -> tuple[Floats, Floats]:
     # The variance is below the smallest cell.
     reach = 200 + 40 * sqrt(min(centre - least, most - centre))
     counts = np.arange(max(least, np.floor(centre - reach)), min(most, np.ceil(centre + reach)) + 1)
-    k = counts[:-1]
-    steps = np.log((n1 - k) * (events - k) / ((k + 1) * (n0 - events + k + 1)))
-    return counts, np.concatenate([[0], np.cumsum(steps)])
+    return counts, log_chances(counts, n1, n0, events)
 
 
 def _fisher_p(table: Fourfold) -> float:

@@ -11,6 +11,7 @@ from scipy import special
 
 from rglm.arrays import Floats
 from rglm.effects.contingency.single import UNKNOWN, Estimate, pulled_risk, ratio, risks_with_ratio
+from rglm.effects.contingency.sparse import is_sparse, mid_p
 from rglm.inference.intervals.contrasts import critical_values
 from rglm.text.numbers import Interval
 
@@ -56,9 +57,7 @@ def common_risk_difference(tables: Floats, level: float) -> Estimate:
     scale = (float(critical_values(level, inf)) / weight) ** 2
     middle = estimate + scale * slope / 2
     reach = sqrt(max(middle**2 - estimate**2 + scale * at_zero, 0))
-    return Estimate(
-        Interval(estimate, max(middle - reach, -1), min(middle + reach, 1)), _association_p(tables)
-    )
+    return _tested(tables, Interval(estimate, max(middle - reach, -1), min(middle + reach, 1)))
 
 
 def odds_ratios_agree(tables: Floats, common: float) -> float:
@@ -121,17 +120,21 @@ def _score_test(scores: Floats, variances: Floats) -> float:
     return float(special.chdtrc(len(scores) - 1, max(statistic, 0)))
 
 
-def _association_p(tables: Floats) -> float:
-    """Mantel and Haenszel's test, without a correction for continuity."""
+def _tested(tables: Floats, interval: Interval) -> Estimate:
+    """With Mantel and Haenszel's test, without a correction for continuity."""
     a, n1, c, n0 = tables
     n, events = n1 + n0, a + c
     variance = np.sum(n1 * n0 * events * (n - events) / (n**2 * (n - 1)))
-    return float(special.chdtrc(1, np.sum(a - n1 * events / n) ** 2 / variance)) if variance else nan
+    if not variance:
+        return Estimate(interval, nan)
+    if is_sparse(tables):
+        return Estimate(interval, mid_p(tables), is_mid_p=True)
+    return Estimate(interval, float(special.chdtrc(1, np.sum(a - n1 * events / n) ** 2 / variance)))
 
 
 def _on_log_scale(tables: Floats, estimate: float, variance: float, level: float) -> Estimate:
     factor = exp(float(critical_values(level, inf)) * sqrt(variance)) if variance > 0 else nan
-    return Estimate(Interval(estimate, estimate / factor, estimate * factor), _association_p(tables))
+    return _tested(tables, Interval(estimate, estimate / factor, estimate * factor))
 
 
 def _one_sided(tables: Floats, top: float, bottom: float, spread: float, level: float) -> Estimate:
@@ -141,4 +144,4 @@ def _one_sided(tables: Floats, top: float, bottom: float, spread: float, level: 
         return UNKNOWN
     reach = float(critical_values(level, inf)) ** 2 * spread
     limits = (top**2 / reach, inf) if top else (0.0, reach / bottom**2)
-    return Estimate(Interval(ratio(top, bottom), *limits), _association_p(tables))
+    return _tested(tables, Interval(ratio(top, bottom), *limits))

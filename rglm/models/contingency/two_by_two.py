@@ -8,8 +8,8 @@ import numpy as np
 
 from rglm.arrays import Floats, Ints
 from rglm.data.checks.missing_codes import check_codes
-from rglm.data.checks.text import check_no_marks
-from rglm.data.factors import without_unused
+from rglm.data.checks.text import check_no_marks, check_one_case
+from rglm.data.factors import observed_levels, without_unused
 from rglm.data.tables import open_table
 from rglm.data.values import Factor
 from rglm.design.frame import Frame
@@ -17,6 +17,7 @@ from rglm.design.model_frame.assembly import Evaluated, Keeper, take_rows
 from rglm.design.model_frame.in_memory import expand_on
 from rglm.design.model_frame.prepare import evaluate_call, prepare
 from rglm.effects.contingency.analysis import MEASURES, MOST_LISTED, stratify, tabulate
+from rglm.effects.quantile_groups import quantile_groups
 from rglm.engine.rows.outcome import Outcome, multiply
 from rglm.errors import RglmError, listing, require_choice, suggestion
 from rglm.expressions.evaluation import Scope
@@ -31,6 +32,7 @@ from rglm.models.glm.outcome import read_glm_outcome
 from rglm.report.tables.footnotes import outcome_in_words
 from rglm.report.tables.table import JournalTable
 from rglm.report.tables.two_by_two_layout import Compared, TwoByTwoLayout
+from rglm.text.intervals import reading_order
 from rglm.text.style import Style, chosen_style
 from rglm.text.wording import (
     Wording,
@@ -64,8 +66,8 @@ def two_by_two(
 ) -> JournalTable:
     """Counts, risks, and their ratio, odds ratio and difference, for one exposure at a time.
 
-    Odds ratios have exact limits, and risk ratios and differences have score limits, so small counts and
-    zeros are safe. Each exposure uses all the rows that have it, and each of its levels is compared with
+    Odds ratios have exact limits, and risk ratios and differences have score limits, or mid-P limits where
+    counts are small. Each exposure uses all the rows that have it, and each of its levels is compared with
     the first.
 
     Parameters
@@ -180,12 +182,14 @@ class _Counter:
         frame, keep, incomplete = self._rows_with(label)
         factor, node = _exposure(operand._replace(value=frame.variables[label])), operand.node
         texts = self.wording.level_names(node, factor.levels)
-        words = self.wording.words(node, factor.levels, self.style)
+        words = self._words(node, factor)
         reference = self._reference(node, factor.levels, texts)
         heading = self.wording.heading(node, self.evaluated.scope.table.labels)
         strata, count = self._strata(frame, keep)
         events, people = self._counts(frame, factor, strata, count)
-        for place in np.delete(np.arange(len(texts)), reference):
+        for place in map(factor.levels.index, reading_order(factor.levels)):
+            if place == reference:
+                continue
             tables = np.array([events[place], people[place], events[reference], people[reference]])
             found = stratify(tables, self.measures, self.level) if self.by else None
             exposed, others = (words.get(texts[each], texts[each]) for each in (place, reference))
@@ -200,6 +204,10 @@ class _Counter:
                 self._stratum_names(keep, strata, list(found.listed)) if found else {},
                 incomplete,
             )
+
+    def _words(self, node: Node, factor: Factor) -> dict[str, str]:
+        groups = quantile_groups(node, self.evaluated.scope)
+        return self.wording.words(node, reading_order(factor.levels), self.style, groups)
 
     def _rows_with(self, label: str) -> tuple[Frame, Keeper, int]:
         """The checked rows that have this exposure, and the number of people who lack a value."""
@@ -235,6 +243,7 @@ class _Counter:
                 )
             if isinstance(value := keep(operand.value), Factor) and value.origin == "text":
                 check_no_marks(operand.text, value.levels, "make the column a Categorical")
+                check_one_case(operand.text, observed_levels(value))
         declared = len(first.levels) if isinstance(first, Factor) and len(self.by) == 1 else 0
         return codes, max(int(codes.max()) + 1, declared)
 
@@ -249,16 +258,18 @@ class _Counter:
         return events, people
 
     def _stratum_names(self, keep: Keeper, strata: Ints, listed: list[int]) -> dict[int, str]:
+        """In the order in which they are read."""
         if not listed:
             return {}
-        rows, parts = np.array([np.argmax(strata == code) for code in listed]), []
+        rows, parts, ranks = np.array([np.argmax(strata == code) for code in listed]), [], []
         for operand in self.by:
             factor = operand._replace(value=keep(operand.value)[rows]).factor()
             texts = [self.wording.level_name(operand.node, level) for level in factor.levels]
-            words = self.wording.words(operand.node, factor.levels, self.style)
+            words, order = self._words(operand.node, factor), reading_order(factor.levels)
             names = [words.get(text, text) for text in texts]
             parts.append([names[code] for code in factor.codes])
-        return dict(zip(listed, map(", ".join, zip(*parts, strict=True)), strict=True))
+            ranks.append([order.index(factor.levels[code]) for code in factor.codes])
+        return {listed[place]: ", ".join(part[place] for part in parts) for place in np.lexsort(ranks[::-1])}
 
 
 def _exposure(operand: Operand) -> Factor:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.caching import cached_property
 from rglm.effects.contingency.analysis import Stratification, Tabulated
+from rglm.effects.contingency.sparse import LEAST_EXPECTED
 from rglm.report.tables import footnotes
 from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.report.tables.table import ForestPlot, JournalTable
@@ -17,6 +18,12 @@ from rglm.text.numbers import Interval
 from rglm.text.style import Style
 
 _CRUDE, _SUMMARY = "Crude", "Mantel-Haenszel"
+_SPARSE_TABLE = (
+    f"A cell expects under {LEAST_EXPECTED}, so exact mid-P methods replace Pearson's test and score limits."
+)
+_SPARSE_STRATA = (
+    "Too sparse for Mantel and Haenszel's test, so it is exact (mid-P). The limits may be too narrow."
+)
 
 
 class _Words(NamedTuple):
@@ -37,7 +44,7 @@ _WORDS = {
 class Compared(NamedTuple):
     """One `level` of the exposure `term` against its `reference`, under its `heading`.
 
-    `stratum_names` are those of the listed strata. `incomplete` counts those left out for missing values.
+    `stratum_names` are those of the listed strata, in order. `incomplete` counts those left out for missing values.
     """
 
     term: str
@@ -53,7 +60,7 @@ class Compared(NamedTuple):
         """Each line's stratum, its numbers, and any P values for homogeneity."""
         yield _CRUDE, self.crude, {}
         if self.strata is not None:
-            yield from ((self.stratum_names[code], found, {}) for code, found in self.strata.listed.items())
+            yield from ((name, self.strata.listed[code], {}) for code, name in self.stratum_names.items())
             yield _SUMMARY, self.strata.summary, self.strata.p_homogeneity
 
 
@@ -135,8 +142,10 @@ class TwoByTwoLayout:
             p_value = p_values[self.measures[0]]
             agreement = Cell(numbers.p_value(p_value, self.style, self.level))
             if isnan(p_value):
-                agreement = Cell(numbers.NOT_ESTIMABLE, ("The strata are too sparse to compare.",))
-            yield Row((Cell(name, self._strata_notes(strata)), *self._cells(found), agreement), 1)
+                reason = "too sparse" if strata.total - strata.empty > 1 else "too few"
+                agreement = Cell(numbers.NOT_ESTIMABLE, (f"The strata are {reason} to compare.",))
+            cells = self._cells(found, _SPARSE_STRATA)
+            yield Row((Cell(name, self._strata_notes(strata)), *cells, agreement), 1)
 
     def _strata_notes(self, strata: Stratification) -> tuple[str, ...]:
         count, empty = (numbers.count(number, self.style) for number in (strata.total, strata.empty))
@@ -144,10 +153,10 @@ class TwoByTwoLayout:
             return (f"Leaves out {empty} of the {count} strata, with nobody in one group or both.",)
         return () if strata.listed else (f"Over {count} strata.",)
 
-    def _cells(self, found: Tabulated) -> list[Cell]:
+    def _cells(self, found: Tabulated, if_sparse: str = _SPARSE_TABLE) -> list[Cell]:
         (a, n1, c, n0), style = found.counts, self.style
         cells = [self._counts(a, n1), self._counts(c, n0)]
-        for name, (interval, _) in found.estimates.items():
+        for name, (interval, *_) in found.estimates.items():
             words = _WORDS[name]
             values = Interval(*(words.factor * value for value in interval))
             digits = style.digits if words.factor == 1 else max(style.digits - 1, 0)
@@ -155,7 +164,9 @@ class TwoByTwoLayout:
                 values, words.null, digits, style, signed=name == "RD" and self._is_signed
             )
             cells.append(Cell(text, interval=values))
-        return [*cells, Cell(numbers.p_value(found.estimates[self.measures[0]].p_value, style, self.level))]
+        p_value = numbers.p_value(found.estimates[self.measures[0]].p_value, style, self.level)
+        is_sparse = any(each.is_mid_p for each in found.estimates.values())
+        return [*cells, Cell(p_value, (if_sparse,) if is_sparse else ())]
 
     @cached_property
     def _is_signed(self) -> bool:
@@ -192,6 +203,6 @@ class TwoByTwoLayout:
                         "reference_n": round(n0),
                         "reference_risk": c / n0 if n0 and self._shows_risks else nan,
                     }
-                    for measure, (interval, p_value) in estimates.items()
+                    for measure, (interval, p_value, _) in estimates.items()
                 ]
         return pd.DataFrame(records)
