@@ -11,7 +11,7 @@ from rglm.arrays import Floats
 from rglm.design.frame import Frame
 from rglm.design.source import Source
 from rglm.engine.rows.outcome import multiply
-from rglm.expressions.summaries import at_ranks, neighbours_of, quantile_ranks
+from rglm.expressions.summaries import at_ranks, mass_quantiles, neighbours_of, quantile_ranks
 from rglm.fit.fit import Fit
 
 # Clearing these bits leaves three significant figures, and keeps the order of the values.
@@ -57,8 +57,16 @@ def people_in(frame: Frame, trials: Floats | None, *, weighted: bool) -> Floats 
 
 
 def quantiles(model: Fit, read: Callable[[Frame], Floats], shares: Sequence[float]) -> list[float]:
-    """R's default quantiles of the people. One pass finds the bins that hold them, and one the values."""
+    """R's default quantiles of the people. One pass finds the bins that hold them, and one the values.
+
+    A survey's are those of its population, as `quantile(weighted = TRUE)` finds them.
+    """
     source, outcome = model.rows.source, model.rows.outcome
+    if model.survey is not None:
+        frame = model.rows.frame
+        values, masses = read(frame), people_in(frame, outcome.values(frame)[1], weighted=True)
+        if masses is not None and (known := ~np.isnan(values)).any():
+            return list(mass_quantiles(values[known], masses[known], shares))
     counts_weights = model.weights_are_people
 
     def tally(bins: Floats | None) -> tuple[Floats, Floats]:

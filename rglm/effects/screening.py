@@ -19,7 +19,7 @@ from rglm.formula.terms import Terms, as_operand, expand, has_dot
 from rglm.inference.accessors import nobs
 from rglm.inference.coefficient_table import coefficient_table
 from rglm.progress import Progress
-from rglm.text.wording import keys_of, look_up
+from rglm.text.wording import keys_of, look_up, plain_name
 
 _MOST_WARNINGS = 5
 
@@ -40,6 +40,13 @@ class AddedTerm(NamedTuple):
     def keys(self) -> set[str]:
         """The names by which a table's arguments refer to it."""
         return {key for label, node in self.variables.items() for key in (label, *keys_of(node))}
+
+    @property
+    def look(self) -> tuple[object, ...]:
+        """It is the same for terms that a table would head alike, such as ns(x, 3) and poly(x, 2)."""
+        nodes = self.variables.values()
+        names = [plain_name(node) if self.is_categorical else frozenset(names_in(node)) for node in nodes]
+        return self.is_categorical, *names
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -168,9 +168,9 @@ def trend(model: Fit, name: str, method: Method, scores: LevelScores | None = No
     refit = model.refit(widened.with_terms([*kept, (label,)]))
     slope = np.array(next(term.columns for term in refit.design.terms if term.label == label))
     test = constraint_test(refit, refit.estimates.parameters.omitting(slope), method)
-    return Trend(
-        variable.name, chosen, test, tuple(each for each in refit.remarks if each not in model.remarks)
-    )
+    # An imputation that did not foresee the levels has been remarked on, in plainer terms than the scores'.
+    known = {*model.remarks, *(refit.unforeseen() if model.unforeseen() else ())}
+    return Trend(variable.name, chosen, test, tuple(each for each in refit.remarks if each not in known))
 
 
 def _given_scores(variable: Variable, labels: list[str], scores: object) -> dict[str, float]:

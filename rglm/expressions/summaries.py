@@ -4,7 +4,7 @@ Every such number passes through `State.summary`. The statistics take `counts`, 
 stands for, so that they equal those of the expanded rows. They skip missing and infinite values.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -47,7 +47,7 @@ class State:
         return self.learned[key]
 
     def weighted_quantiles(self, operand: Operand, probabilities: tuple[float, ...]) -> tuple[float, ...]:
-        """The least values below which the fit's weights reach these shares, as survey's `svyquantile`."""
+        """By the fit's weights."""
         key = ("weighted_quantiles", operand.node, probabilities)
         if key not in self.learned:
             if self.weights is None or not operand.per_row:
@@ -56,10 +56,7 @@ class State:
                     "memory. Otherwise, leave out weighted = TRUE."
                 )
             masses = self.weights if self.counts is None else self.weights * self.counts
-            numbers, kept = _usable(operand, masses)
-            self.learned[key] = tuple(
-                np.quantile(numbers, probabilities, weights=kept, method="inverted_cdf").tolist()
-            )
+            self.learned[key] = mass_quantiles(*_usable(operand, masses), probabilities)
         return self.learned[key]
 
     def learn(
@@ -67,6 +64,11 @@ class State:
     ) -> tuple[Item, ...]:
         """The one step that needs all the rows."""
         return statistic(operand, self.counts, *settings)
+
+
+def mass_quantiles(numbers: Floats, masses: Floats | None, shares: Sequence[float]) -> tuple[float, ...]:
+    """The least values below which the masses reach these shares, as survey's `svyquantile`."""
+    return tuple(np.quantile(numbers, shares, weights=masses, method="inverted_cdf").tolist())
 
 
 def _usable(operand: Operand, counts: Floats | None) -> tuple[Floats, Floats | None]:

@@ -66,7 +66,33 @@ def test_crude_columns_subgroups_and_a_choice_of_terms():
 
 
 def test_terms_that_look_alike_keep_their_own_rows():
-    assert len(odds_ratios(screen("~ ns(lwt, 3) + poly(lwt, 2)")).grid.rows) == 8
+    curves, cuts = (
+        ["ns(lwt, 3)", "poly(lwt, 2)"],
+        ["cut(lwt, c(0, 110, Inf))", "cut(lwt, c(0, 110, 130, Inf))"],
+    )
+    table = odds_ratios(screen([*curves, *cuts]), crude=True)
+    assert [row.cells[0].text for row in table.grid.rows[:8:4]] == [f"lwt, as {term}" for term in curves]
+    found = table.to_frame()
+    for term in (*curves, *cuts):
+        alone = odds_ratios(screen([term]), crude=True).to_frame()
+        assert_allclose(found[found.term == term].estimate, alone.estimate)
+
+
+def test_side_by_side_a_row_holds_one_term():
+    table = odds_ratios(screen("~ ns(lwt, 3)"), screen("~ poly(lwt, 2) + ns(lwt, 3)"))
+    first, second = (row.cells[-1].text for row in table.grid.rows[::4])
+    assert (first, second) == (
+        table.grid.rows[0].cells[-3].text,
+        odds_ratios(screen("~ poly(lwt, 2)")).grid.rows[0].cells[-1].text,
+    )
+
+
+def test_a_term_in_one_of_the_model_s_columns_says_that_it_shows_both():
+    assert "age, as age + I(age^2)" in str(odds_ratios(screen("~ I(age^2)")))
+
+
+def test_an_added_slope_keeps_its_count_beside_a_crude_column():
+    assert odds_ratios(screen("~ smoke + ptl"), crude=True).grid.rows[-1].cells[1].text == "59/189"
 
 
 def test_a_survey_domain_gives_added_terms_its_own_breaks(study):

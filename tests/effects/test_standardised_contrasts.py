@@ -11,6 +11,7 @@ from rglm import (
     binomial,
     gaussian,
     glm,
+    glmer,
     load_data,
     multinom,
     poisson,
@@ -138,3 +139,22 @@ def test_refusals(births, options, words):
         standardize(
             glm("I(bwt - 3000) ~ smoke + age", gaussian, births, weights="lwt / 7"), "smoke", **options
         )
+
+
+@pytest.mark.parametrize("kind", ["column", "array", "survey", "multilevel"])
+def test_rows_that_the_fit_left_out_keep_their_clusters(kind):
+    generator, ward = np.random.default_rng(3), np.repeat(np.arange(30), 20)
+    data = pd.DataFrame(
+        {"ward": ward, "z": generator.normal(size=30)[ward], "a": np.arange(600) % 2, "w": 2.0}
+    )
+    data["y"] = 1.0 * (3 * data.z + generator.normal(size=30)[ward] + generator.logistic(size=600) > 0)
+    data.loc[0, "y"] = np.nan
+    if kind == "survey":
+        model = svyglm("y ~ a + z", svydesign("~ward", weights="~w", data=data), family=binomial)
+    elif kind == "multilevel":
+        model = glmer("y ~ a + z + (1 | ward)", data=data, family=binomial)
+    else:
+        model = glm("y ~ a + z", binomial, data, cluster="ward" if kind == "column" else ward)
+    # One row more changes next to nothing.
+    found = standardize(model, "a", newdata=data[::-1])
+    assert_allclose(found.std_error, standardize(model, "a").std_error, rtol=0.02)

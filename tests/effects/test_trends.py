@@ -1,6 +1,10 @@
+import re
+import warnings
+
 import pytest
 from numpy.testing import assert_allclose
 
+import rglm
 from rglm import RglmError, binomial, glm, load_data, odds_ratios, pool, trend_test
 
 BIRTHS = load_data("birthwt")
@@ -65,3 +69,21 @@ def test_refusals(trend, said):
     data = BIRTHS.assign(town=(BIRTHS.bwt % 3).map({0: "Ayr", 1: "Bath", 2: "Cork"}))
     with pytest.raises(RglmError, match=said):
         odds_ratios(glm("low ~ smoke + age + factor(race) + town", binomial, data), trend=trend)
+
+
+def test_a_multinomial_trend_says_that_it_is_of_all_categories():
+    model = rglm.multinom("factor(race) ~ cut(lwt, c(0, 110, 130, Inf))", rglm.load_data("birthwt"))
+    assert "linear trend in any category" in str(rglm.odds_ratios(model, trend="lwt"))
+
+
+def test_imputed_levels_are_remarked_on_once_and_their_percentages_match_the_counts():
+    births = rglm.load_data("birthwt")[["low", "age", "lwt"]]
+    imputed = rglm.mice(births.assign(lwt=births.lwt.mask(births.index % 4 == 0)), m=3, seed=1)
+    with pytest.warns(rglm.RglmWarning, match="did not allow for cut"):
+        model = rglm.glm("low ~ cut(lwt, c(0, 110, 130, Inf))", rglm.binomial, imputed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        table = rglm.odds_ratios(model, trend="lwt", style=rglm.Style(percentages=True))
+    for row in table.grid.rows[1:]:
+        events, people, share = map(float, re.findall(r"[\d.]+", row.cells[1].text))
+        assert share == pytest.approx(100 * events / people, abs=0.051)

@@ -1,5 +1,6 @@
 """Chooses the fits and the exposures of each column of estimates."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -103,7 +104,8 @@ def _check_names(request: Request, exposures: list[Exposure]) -> None:
 class _Column:
     """One model of a table. All share the `quartiles` at which curves are shown, and the `cautions`.
 
-    If a term was `added` to the model, only the variables with those labels are shown.
+    If a term was `added` to the model, only the variables with those labels are shown. It `has_rival` if
+    another added term would look the same.
     """
 
     analysis: Analysis
@@ -112,10 +114,18 @@ class _Column:
     quartiles: dict[str, list[float]]
     cautions: list[str]
     added: frozenset[str] = frozenset()
+    has_rival: bool = False
 
     @cached_property
     def exposures(self) -> list[Exposure]:
-        return ExposureReader(self.analysis.model, self.request, self.quartiles).exposures()
+        found = ExposureReader(self.analysis.model, self.request, self.quartiles).exposures()
+        return [each.with_form() if self._needs_form(each) else each for each in found]
+
+    def _needs_form(self, exposure: Exposure) -> bool:
+        """Whether an added term could be taken for another, or shares its column with the model's own."""
+        labels = set(exposure.variable.labels)
+        is_added = exposure.kind != "slope" and not self.added.isdisjoint(labels)
+        return is_added and (self.has_rival or not labels <= self.added)
 
     @cached_property
     def plans(self) -> list[Plan]:
@@ -284,7 +294,17 @@ class _ScreenColumn(_Column):
         if remark := fit.overdispersion:
             raise RglmError(f"With {label}: {remark}")
         analysis, request = replace(self.analysis, model=fit), self._request_for(term)
-        return _Column(analysis, request, self.null, self.quartiles, self.cautions, frozenset(term.variables))
+        added, has_rival = frozenset(term.variables), len(self._labels_by_look[term.look]) > 1
+        return _Column(analysis, request, self.null, self.quartiles, self.cautions, added, has_rival)
+
+    @cached_property
+    def _labels_by_look(self) -> dict[object, set[str]]:
+        """Of the terms of all the table's screens."""
+        found = defaultdict[object, set[str]](set)
+        for screen in filter(None, self.request.screens):
+            for label, term in screen.added.items():
+                found[term.look].add(label)
+        return dict(found)
 
     def _request_for(self, term: AddedTerm) -> Request:
         """Where a column is added as a number and in categories, each takes the arguments that suit it."""

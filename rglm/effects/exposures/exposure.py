@@ -54,6 +54,12 @@ class Exposure:
         """Several models share rows only where they have the same reference or step."""
         return self.name, self.kind, self.points[-1 if self.kind == "slope" else self.reference].text
 
+    def with_form(self) -> "Exposure":
+        """Named by its terms in the formula. A curve's heading has them too, since its rows do not tell."""
+        form = " + ".join(self.variable.labels)
+        heading = f"{self.heading}, as {form}" if self.kind == "values" else self.heading
+        return replace(self, name=form, heading=heading)
+
     def worded(self, text: str) -> str:
         """A point's text as it stands on the page."""
         return self.words.get(text, text)

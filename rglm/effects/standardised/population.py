@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.data.tables import Table, ValueTable, open_table
 from rglm.data.values import Columns, Factor, Value, missing_rows
 from rglm.design.frame import Frame, incomplete
+from rglm.design.model_frame.assembly import group_codes
 from rglm.design.source import MemorySource
 from rglm.effects.variables import Variable, repeated_row
 from rglm.engine.rows.outcome import Outcome
@@ -18,7 +20,8 @@ from rglm.errors import RglmError, listing, plural, warn
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
 from rglm.fit.fit import Fit
-from rglm.formula.syntax import names_in
+from rglm.formula.groupings import groupings
+from rglm.formula.syntax import deparse, names_in
 
 Among: TypeAlias = Callable[[Frame], Bools]
 # "fit": the fit's own rows. "study": rows of its table, not all of which it used. "fixed": any others.
@@ -29,11 +32,15 @@ _MARK = "`chosen`"
 
 
 class Population(NamedTuple):
-    """The `rows` that are `among` a group. Their `origin` says how they were sampled."""
+    """The `rows` that are `among` a group. Their `origin` says how they were sampled.
+
+    Those of the "study" have their `positions` in its table, and the clusters of a fit that has any.
+    """
 
     rows: Rows
     among: Among | None = None
     origin: Origin = "fit"
+    positions: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class NewPopulation:
     frame: Frame
     origin: Origin
     chosen: Bools | None = None
+    positions: Ints | None = None
 
     @classmethod
     def read(cls, model: Fit, exposure: Variable, newdata: object, weights: object) -> "NewPopulation":
@@ -57,19 +65,27 @@ class NewPopulation:
             if chosen.any():
                 _warn_of_gaps(table, places < 0)
                 return cls(frame, "fit", chosen)
+        positions = None if places is None else model.frame.in_memory().table_index.get_indexer(table.index)
+        if positions is not None and model.survey is not None and weights is None:
+            weights = model.survey.weights[positions]
         frame = replace(frame, weights=_weights(model, table, weights))
         gaps = incomplete(frame)
         usable = ~gaps if frame.weights is None else ~gaps & (frame.weights > 0)
         if not usable.any():
             raise RglmError("No row of newdata has all of the model's predictors and any weight.")
         _warn_of_gaps(table, gaps)
-        return cls(frame[np.flatnonzero(usable)], "fixed" if places is None else "study")
+        if positions is None:
+            return cls(frame[np.flatnonzero(usable)], "fixed")
+        if (clusters := _clusters(model, table, positions)) is not None:
+            frame = replace(frame, groups={"cluster": clusters})
+        return cls(frame[np.flatnonzero(usable)], "study", positions=positions[usable])
 
     def of(self, fit: Fit) -> Population:
         """For the fit to one imputation, or the only one."""
         rows = fit.rows
         if self.chosen is None:
-            return Population(Rows(MemorySource(self.frame), Outcome(""), rows.encoder), None, self.origin)
+            own = Rows(MemorySource(self.frame), Outcome(""), rows.encoder)
+            return Population(own, None, self.origin, self.positions)
         marked = replace(rows.frame, columns={**rows.frame.columns, _MARK: self.chosen.astype(float)})
         return Population(replace(rows, source=MemorySource(marked)), _is_marked)
 
@@ -111,6 +127,29 @@ def _places_in_study(model: Fit, table: Table) -> Ints | None:
             ].all():
                 return None
     return places if len(shared) else None
+
+
+def _clusters(model: Fit, table: Table, positions: Ints) -> Ints | None:
+    """Of some of the study's rows, at the level with fewest. A row whose cluster is missing is its own."""
+    scope, given = Scope(table, Memory()), model.call.row_arguments.get("cluster")
+    levels = [
+        [scope.argument("cluster", deparse(node), identifiers=True).value for node in nodes]
+        for bar in model.design.formula.bars
+        for nodes in groupings(bar.right)
+    ]
+    if isinstance(given, str):
+        levels.append([scope.argument("cluster", given, identifiers=True).value])
+    elif given is not None:
+        study = Scope(open_table(pd.DataFrame(index=model.frame.in_memory().table_index)), Memory())
+        levels.append([study.argument("cluster", given, identifiers=True).value[positions]])
+
+    def codes(identifiers: list[Value]) -> Ints:
+        known = ~np.any([missing_rows(value) for value in identifiers], axis=0)
+        found = -1 - np.arange(table.size)
+        found[known] = group_codes([value[known] for value in identifiers])
+        return np.asarray(pd.factorize(found)[0])
+
+    return min(map(codes, levels), key=np.max, default=None)
 
 
 def _plain(value: Value) -> np.ndarray:

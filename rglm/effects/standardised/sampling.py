@@ -19,21 +19,21 @@ Quantities = Callable[[Block], Floats]
 
 def covariance_of_means(model: Fit, population: Population, quantities: Quantities) -> Floats:
     """The first quantity is 1 for the rows to average over. The others are deviations from their means."""
-    rows = population.rows
-    if population.origin != "fit":
-        total, products = _products_by_row(rows, quantities, each_is_a_person=False)
-        return (
-            np.asarray(products[1:, 1:] / total**2)
-            if population.origin == "study"
-            else np.zeros_like(products[1:, 1:])
-        )
+    rows, is_own = population.rows, population.origin == "fit"
+    if population.origin == "fixed":
+        return np.zeros_like(_products_by_row(rows, quantities, each_is_a_person=False)[1][1:, 1:])
     if model.survey is not None:
         values = rows.per_row(lambda block: block.weighted(quantities(block)))
         everyone = np.zeros((len(model.survey.weights), len(values) - 1))
-        everyone[model.frame.in_memory().positions] = values[1:].T / values[0].sum()
+        everyone[model.frame.in_memory().positions if is_own else population.positions] = (
+            values[1:].T / values[0].sum()
+        )
         return model.survey.covariance_of_totals(everyone)
-    if (clustered := _clustered_rows(model, rows)) is None:
-        total, products = _products_by_row(rows, quantities, each_is_a_person=_weighs_people(model))
+    clustered = _clustered_rows(model, rows) if is_own else rows
+    if clustered is None or not is_clustered(clustered):
+        total, products = _products_by_row(
+            rows, quantities, each_is_a_person=is_own and _weighs_people(model)
+        )
         return np.asarray(products[1:, 1:] / total**2)
     sums = cluster_sums(clustered, lambda block: list(block.weighted(quantities(block))))
     shares, pulls = sums[0] / sums[0].sum(), sums[1:].T / sums[0].sum()

@@ -22,7 +22,7 @@ from rglm.inference.intervals.effect_table import effect_table
 
 _POPULATIONS = {
     "fit": "The population is the fit's rows that are in newdata.",
-    "study": "The population is newdata, as a sample of independent rows.",
+    "study": "The population is newdata, sampled as the study was.",
     "fixed": "The population is newdata, taken as fixed.",
 }
 

@@ -84,7 +84,8 @@ class CountColumns:
                 counts = (panel.lines[panel.exposure.reference] if of_reference else line).counts
                 # A slope has no group of its own, and the footnote counts everyone.
                 is_everyone = panel.exposure.kind == "slope" and counts.n == self._first.total.n
-                is_needed = panel.by or panel.total or self.rows.request.by or self._categories
+                is_added = any(each.total for each in slot.blocks.values())
+                is_needed = panel.by or is_added or self.rows.request.by or self._categories
                 return Cell("" if is_everyone and not is_needed else self._text(counts, category))
         for number, panel in slot.blocks.items():
             if number in self.numbers_of_series and panel.total and not self.rows.is_compact:
@@ -105,4 +106,7 @@ class CountColumns:
             size = counts.n - counts.events if counting.matched else counts.n
             parts, has_share = [counts.events, size] if counting.events else [size], self._has_risks
         text = "/".join(numbers.count(part, style) for part in parts)
-        return f"{text} ({numbers.percent(parts[0] / counts.n, style)})" if has_share and counts.n else text
+        if not (has_share and (people := round(counts.n))):
+            return text
+        # Means over imputations are shown rounded, and a reader checks the percentage against those.
+        return f"{text} ({numbers.percent(round(parts[0]) / people, style)})"

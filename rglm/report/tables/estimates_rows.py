@@ -1,6 +1,5 @@
 """Which rows a table of estimates has, and what each series shows in them."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from rglm.caching import cached_property
@@ -70,13 +69,10 @@ class EstimatesRows:
         numbered.sort(
             key=lambda pair: next((k for k, key in enumerate(include) if key in pair[1].exposure.keys), 0)
         )
-        seen, tested = Counter[object](), []
+        tested = []
         for number, panel in numbered:
             exposure = panel.exposure
-            # Two added terms may look alike, as ns(x, 3) and poly(x, 2) do.
-            look = number, exposure.with_step, exposure.identity, *(by.name for by in panel.by), panel.stratum
-            seen[look] += 1
-            block, slot = self._place(root, panel, (exposure.identity, seen[look]))
+            block, slot = self._place(root, panel, exposure.identity)
             block.blocks[number] = slot.terms[number] = panel
             has_one_row = self.is_compact or exposure.kind == "slope" or exposure.name in self.on_one_line
             for line in panel.lines:

@@ -315,14 +315,13 @@ def _test_name(analysis: Analysis, are_single: set[bool]) -> str:
 def trend(found: Trend, analysis: Analysis, style: Style) -> str:
     values = list(found.scores.values())
     are_ranks = values == list(range(1, len(values) + 1))
-    scores = (
-        "1, 2 and so on."
-        if are_ranks
-        else listing([numbers.quantity(score, style) for score in values], 12) + "."
-    )
+    digits = numbers.decimals_for(max(values) - min(values), 4)
+    listed = listing([numbers.quantity(round(score, digits), style) for score in values], 12)
+    scores = "1, 2 and so on." if are_ranks else f"{listed}."
     scale = " in the log odds" if analysis.standardised else ""
+    jointly = " in any category" if found.test.df > 1 else ""
     name = _test_name(analysis, {found.test.df == 1})
-    return f"{name} for linear trend{scale}, with the levels scored {scores}"
+    return f"{name} for linear trend{scale}{jointly}, with the levels scored {scores}"
 
 
 def interaction_test(series: Series, request: Request) -> str:

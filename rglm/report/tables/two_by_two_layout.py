@@ -44,7 +44,7 @@ _WORDS = {
 class Compared(NamedTuple):
     """One `level` of the exposure `term` against its `reference`, under its `heading`.
 
-    `stratum_names` are those of the listed strata, in order. `incomplete` counts those left out for missing values.
+    `stratum_names` are those of the listed strata, in order. `incomplete` counts those who lack a value.
     """
 
     term: str
