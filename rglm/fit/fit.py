@@ -59,7 +59,7 @@ class Fit:
 
     A pooled fit has its single fits in `pooled`, and takes its other fields from the first of them. `given`
     are those fits as the user passed them, before any was refitted to share knots or levels. If `mice` made
-    their tables, it has the record of that `imputation`.
+    their tables, it has the record of that `imputation`. Likelihood ratios are divided by `widening`.
     """
 
     call: UserCall
@@ -69,6 +69,7 @@ class Fit:
     pooled: tuple[Self, ...] = ()
     given: tuple[Self, ...] = ()
     imputation: Imputation | None = None
+    widening: float = 1.0
 
     @classmethod
     def solve(
@@ -102,7 +103,7 @@ class Fit:
             raise RglmError(
                 f"The fit of {frame.design.formula.formula} did not converge: {kind.why_unsolved(problem)}"
             )
-        return cls(call, frame, solution, errors)
+        return cls(call, frame, solution, errors, widening=1.0 if parent is None else parent.widening)
 
     def refit(
         self,
@@ -182,7 +183,10 @@ class Fit:
     @property
     def likelihood(self) -> Likelihood | None:
         """What intervals and tests come from; None where they must be Wald's."""
-        return self.solution.likelihood if self.errors is Errors.MODEL and not self.pooled else None
+        if self.errors is not Errors.MODEL or self.pooled:
+            return None
+        own = self.solution.likelihood
+        return own if self.widening == 1 else replace(own, dispersion=own.dispersion * self.widening)
 
     @property
     def is_profiled(self) -> bool:

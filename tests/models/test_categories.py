@@ -202,6 +202,15 @@ def test_a_subgroup_that_lacks_a_category_loses_only_that_column(graded):
     assert (frame.n_2 == 0).all()
 
 
+def test_a_subgroup_with_few_people_for_its_parameters_gets_wider_intervals(fit, graded):
+    graded["rare"] = graded.index < 40
+    tables = [odds_ratios(fit(FORMULA, graded, vcov=vcov), by="rare", include="x") for vcov in (None, "model")]
+    corrected, as_in_r = (table.to_frame().set_index("stratum").conf_high for table in tables)
+    assert np.all(corrected["Yes"] > as_in_r["Yes"])
+    assert_allclose(corrected["No"], as_in_r["No"])
+    assert ["small-sample" in str(table) for table in tables] == [True, False]
+
+
 def test_a_level_with_only_the_top_category_is_separated(fit, graded):
     graded.loc[graded.g == "c", "grade"] = 3
     with pytest.warns(RglmWarning, match="Separation: g predicts"):

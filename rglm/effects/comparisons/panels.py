@@ -13,6 +13,7 @@ from rglm.arrays import Floats
 from rglm.effects.comparisons import conditional, standardised
 from rglm.effects.comparisons.counts import count
 from rglm.effects.comparisons.results import Analysis, Comparison, Counts, Interaction, Line, Panel, Refit
+from rglm.effects.comparisons.small_subgroups import corrected_if_small
 from rglm.effects.distribution import extents
 from rglm.effects.exposures.exposure import Exposure, Plan, Point
 from rglm.effects.exposures.subgroups import Grouping, needs_robust_test, with_robust_errors
@@ -94,7 +95,7 @@ class PanelFinder:
         place, where = f"the subgroup {grouping.text}: {point.text}", (grouping.text, str(point.value))
         try:
             fit = self.analysis.model.refit(grouping.within(terms), data=self.data, where=where)
-            found = self._panels(fit, plans, place)
+            found = self._panels(self._corrected(fit), plans, place)
         except RglmError as error:
             self.cautions.append(f"The model cannot be fitted in {place}. {error}")
             return [self._of_failure(plan) for plan in plans]
@@ -122,7 +123,10 @@ class PanelFinder:
             return None
         if not crossed.converged:
             return None
-        return with_robust_errors(crossed) if needs_robust_test(crossed) else crossed
+        return with_robust_errors(crossed) if needs_robust_test(crossed) else self._corrected(crossed)
+
+    def _corrected(self, fit: Fit) -> Fit:
+        return corrected_if_small(fit) if self.analysis.method == "profile" else fit
 
     def _method_for(self, model: Fit) -> Method:
         return "wald" if model.likelihood is None else self.analysis.method
@@ -158,7 +162,7 @@ class PanelFinder:
             crossed, Plan(plan.exposure, (_only(grouping, tested),)), plan.modifiers
         )
         left_out = tuple(point.text for point in grouping.points if point not in tested)
-        return Interaction() if np.isnan(p_value) else Interaction(p_value, left_out)
+        return Interaction() if np.isnan(p_value) else Interaction(p_value, left_out, crossed.widening > 1)
 
     def _modification_p(self, model: Fit, plan: Plan, held: Sequence[Exposure] = ()) -> float:
         exposure, modifiers = plan

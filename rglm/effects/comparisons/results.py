@@ -49,23 +49,26 @@ class Interaction(NamedTuple):
 
     p_value: float = nan
     left_out: tuple[str, ...] = ()
+    corrected: bool = False
 
 
 class Refit(NamedTuple):
     """How a crude or subgroup fit ended, where that is not as the column's footnote says.
 
-    It is `sparse` if it has too few events for a likelihood-ratio test to keep its size.
+    It is `sparse` if it has too few events for a likelihood-ratio test to keep its size, and `corrected`
+    if it had so few people that its intervals were widened.
     """
 
     failed: bool = False
     on_boundary: bool = False
     footnotes: tuple[str, ...] = ()
     sparse: bool = False
+    corrected: bool = False
 
     @classmethod
     def of(cls, fit: Fit) -> "Refit":
         on_boundary = fit.likelihood is not None and fit.likelihood.maximum.on_boundary
-        return cls(False, on_boundary, fit.solution.footnotes, _is_sparse(fit))
+        return cls(False, on_boundary, fit.solution.footnotes, _is_sparse(fit), fit.widening > 1)
 
 
 def _is_sparse(fit: Fit) -> bool:

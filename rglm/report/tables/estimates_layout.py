@@ -180,7 +180,7 @@ class EstimatesLayout:
             if number not in slot.blocks or not (panel := slot.blocks[number]).by:
                 return Cell()
             text = self._p_cell(panel.interaction.p_value).text
-            return Cell(text or numbers.NOT_ESTIMABLE, footnotes.left_out(panel))
+            return Cell(text or numbers.NOT_ESTIMABLE, footnotes.on_interaction(panel))
 
         sources: list[Source] = []
         if not style.p_on_levels:

@@ -22,6 +22,7 @@ from rglm.variance.variance import Errors
 from rglm.variance.wording import describe_errors
 
 _MOST_NAMED = 3
+_CORRECTED = "With a small-sample correction, since there are few people for the model's parameters."
 _BOUNDARY = "Some fitted values lie on the boundary of their range."
 
 
@@ -342,14 +343,15 @@ def interaction_test(series: Series, request: Request) -> str:
     return f"{name} of the product terms in one model of all strata."
 
 
-def left_out(panel: Panel) -> tuple[str, ...]:
-    """The subgroups that a test for interaction leaves out."""
-    if not (strata := panel.interaction.left_out):
-        return ()
-    names = _listed([panel.by[0].worded(stratum) for stratum in strata])
-    return (
-        f"Leaves out subgroups with too little information for the test ({panel.by[0].heading}: {names}).",
-    )
+def on_interaction(panel: Panel) -> tuple[str, ...]:
+    """How a test for interaction departs from the column's footnote."""
+    notes = [_CORRECTED] if panel.interaction.corrected else []
+    if strata := panel.interaction.left_out:
+        names = _listed([panel.by[0].worded(stratum) for stratum in strata])
+        notes.append(
+            f"Leaves out subgroups with too little information for the test ({panel.by[0].heading}: {names})."
+        )
+    return tuple(notes)
 
 
 def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
@@ -357,6 +359,8 @@ def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
     notes = list(_trouble(panel, line, null))
     if panel.refit.on_boundary:
         notes.append(_BOUNDARY)
+    if panel.refit.corrected:
+        notes.append(_CORRECTED)
     return (*notes, *panel.refit.footnotes)
 
 
