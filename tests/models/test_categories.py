@@ -204,7 +204,9 @@ def test_a_subgroup_that_lacks_a_category_loses_only_that_column(graded):
 
 def test_a_subgroup_with_few_people_for_its_parameters_gets_wider_intervals(fit, graded):
     graded["rare"] = graded.index < 40
-    tables = [odds_ratios(fit(FORMULA, graded, vcov=vcov), by="rare", include="x") for vcov in (None, "model")]
+    tables = [
+        odds_ratios(fit(FORMULA, graded, vcov=vcov), by="rare", include="x") for vcov in (None, "model")
+    ]
     corrected, as_in_r = (table.to_frame().set_index("stratum").conf_high for table in tables)
     assert np.all(corrected["Yes"] > as_in_r["Yes"])
     assert_allclose(corrected["No"], as_in_r["No"])
@@ -371,4 +373,4 @@ def test_a_subgroup_that_lacks_a_category_in_one_imputation_is_lost_alone(fit, g
     pooled = rglm.pool([fit("grade ~ x", table) for table in (graded, lacking)])
     with pytest.warns(RglmWarning, match="Only some imputations have anyone with grade = 1"):
         found = odds_ratios(pooled, by="smoke").to_frame()
-    assert 3 * found.estimate.isna().sum() == len(found)
+    assert found.estimate.isna().equals(found.stratum == "1")

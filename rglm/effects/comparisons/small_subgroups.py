@@ -5,7 +5,7 @@ study is often too rich for a third of it, and nobody chose it for that third.
 """
 
 from dataclasses import replace
-from math import inf, sqrt
+from math import sqrt
 
 from scipy import special
 
