@@ -67,6 +67,11 @@ class ClusterEffects(ABC):
         """Those of the standard deviations, as lme4 has them."""
         return [f"sd_{column}|{spread.level}" for spread in self.spreads for column in spread.columns]
 
+    @property
+    @abstractmethod
+    def allowance(self) -> str:
+        """A sentence on what the intervals and tests do about few clusters. Empty if there are enough."""
+
     @abstractmethod
     def spread_limits(self, name: str, level: float) -> tuple[float, float]:
         """The confidence limits of one standard deviation."""

@@ -125,10 +125,6 @@ class Solution(ABC):
     rows: Rows
     maximum: Maximum
 
-    # Whether its judgement of `overdispersion` is sure enough for a table to be refused, and not only warned
-    # of.
-    refuses_overdispersion: ClassVar[bool] = True
-
     # Its parameters, and what they mean.
 
     @cached_property
@@ -256,6 +252,11 @@ class Solution(ABC):
     def overdispersion(self) -> str | None:
         """What to tell the user, if the outcome clearly varies more than the model's own errors assume."""
         return None
+
+    @property
+    def refuses_overdispersion(self) -> bool:
+        """Whether a table is then refused, and not only warned of."""
+        return True
 
     # Its rows.
 

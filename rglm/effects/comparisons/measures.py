@@ -87,8 +87,8 @@ class Measure:
         if not self.standardisable or solution.scale is not Scale.ODDS_RATIO:
             return None
         means_of(model, self.function)
-        if not isinstance(solution.cluster_effects, Lacks):
-            return _Route(f"{_STANDARDISED} {_OVER_CLUSTERS}", standardised=True)
+        if not isinstance(effects := solution.cluster_effects, Lacks):
+            return _Route(f"{_STANDARDISED} {_OVER_CLUSTERS} {effects.allowance}".strip(), standardised=True)
         own = solution.method(Scale.ODDS_RATIO, model.estimates.variance)
         return _Route(f"{own} {_STANDARDISED}".strip(), standardised=True)
 

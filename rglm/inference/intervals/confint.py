@@ -25,6 +25,7 @@ def confint(model: Fit, parm: Parameters = None, level: float = 0.95) -> pd.Data
     """Profile-likelihood intervals; Wald intervals for a model with robust errors or without a likelihood.
 
     `glmer` has t intervals for its coefficients, followed by a profile interval for each standard deviation.
+    With few clusters both are widened, since the variance is then underestimated.
 
     Parameters
     ----------

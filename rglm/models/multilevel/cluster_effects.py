@@ -45,6 +45,13 @@ class FittedEffects(ClusterEffects):
             spreads.append(Spread(level.name, level.count, own.names, root @ root.T))
         return spreads
 
+    @property
+    def allowance(self) -> str:
+        # The test of all a level's terms at once is the first to need it.
+        if all(each.wald_df(max(each.clusters - each.df - 1, 1)) == each.df for each in self.strata):
+            return ""
+        return "Few clusters understate a variance; intervals and tests between them allow for that."
+
     def spread_limits(self, name: str, level: float) -> tuple[float, float]:
         terms = self.likelihood.effects.terms
         places = [(term, column) for term in self.in_order for column in range(terms[term].width)]

@@ -145,4 +145,4 @@ class LevelVariance(Variance):
 
 def _belonging(shares: Floats) -> Floats:
     """How far contrasts with these shares of their variance from a stratum count as its own."""
-    return np.square((2 * shares).clip(1e-9, 1))
+    return np.asarray((2 * shares).clip(1e-9, 1) ** 2)

@@ -45,6 +45,7 @@ def glmer(
     nAGQ
         The number of quadrature points for one random intercept; 1 is Laplace's approximation. By default it
         has as many as the exact answer needs. Any other model is fitted by Laplace's approximation.
+        1 asks for lme4's answer: its bias is not checked, and overdispersion does not stop a table.
     weights
         The denominators of a proportion or a rate.
     freq

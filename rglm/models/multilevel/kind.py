@@ -147,9 +147,6 @@ class MultilevelSolution(Solution):
     marginal: MarginalLikelihood
     strata: tuple[Stratum, ...]
 
-    # Residuals from shrunken effects show it only roughly.
-    refuses_overdispersion = False
-
     @cached_property
     def parameters(self) -> ParameterMap:
         """Those of the variances mean nothing to a reader, who has `VarCorr`."""
@@ -163,8 +160,10 @@ class MultilevelSolution(Solution):
     def method(self, scale: Scale, variance: Variance) -> str | None:
         if (sentence := self.flat.method(scale, variance)) is None:
             return None
-        within = f"Multilevel model: the {scale.value}s are within clusters."
-        return " ".join(filter(None, [sentence, within, wording.few_clusters(self.strata)]))
+        sentences = [sentence, f"Multilevel model: the {scale.value}s are within clusters."]
+        if self.maximum.separation is not None:
+            sentences.append("An infinite estimate's limits and tests are the likelihood's.")
+        return " ".join(filter(None, [*sentences, self.cluster_effects.allowance]))
 
     @property
     def likelihood(self) -> MarginalLikelihood:
@@ -220,6 +219,11 @@ class MultilevelSolution(Solution):
             'tallies independent people, vcov="model" says so.'
         )
 
+    @property
+    def refuses_overdispersion(self) -> bool:
+        """nAGQ=1 asks for lme4's answer, flaws and all."""
+        return self.kind.points != 1
+
     @cached_property
     def means(self) -> AverageMeans:
         return AverageMeans(self.kind.family.link, True, self.structure, self.marginal.effects.terms)
@@ -255,7 +259,11 @@ class MultilevelSolution(Solution):
             if isinstance(integral, Quadrature)
             else "Laplace's approximation"
         )
-        return [*lines, f"Maximum likelihood by {method}", *wording.df_lines(estimates, self.strata)]
+        return [
+            *lines,
+            f"Maximum likelihood by {method}",
+            *wording.df_lines(estimates, self.cluster_effects.allowance),
+        ]
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:

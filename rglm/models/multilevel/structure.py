@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Floats, Ints
+from rglm.data.dates import Dates, as_dates, date_labels
 from rglm.data.factors import observed_levels, with_levels
 from rglm.data.tables import ValueTable
 from rglm.data.values import Columns, Factor, Value, missing_rows
@@ -31,6 +32,7 @@ class Identifier:
     node: Node
     values: "pd.Index[Any]"
     levels: tuple[str, ...] | None
+    dates: Dates | None = None
 
     @classmethod
     def of(cls, node: Node, value: Value) -> tuple["Identifier", Ints]:
@@ -42,8 +44,13 @@ class Identifier:
             levels = observed_levels(value)
             return cls(node, pd.Index(levels), levels), with_levels(value, levels).codes.astype(np.intp)
         codes, numbers = pd.factorize(np.asarray(value), sort=True)
+        dates = as_dates(numbers, value.zone) if isinstance(value, Dates) else None
         whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
-        return cls(node, pd.Index(numbers.astype(np.int64) if whole else numbers), None), codes
+        return cls(node, pd.Index(numbers.astype(np.int64) if whole else numbers), None, dates), codes
+
+    @property
+    def labels(self) -> "pd.Index[Any]":
+        return self.values if self.dates is None else pd.Index(date_labels(self.dates))
 
     def codes(self, value: Value) -> Ints:
         kind = None if self.levels is None else Factor(np.empty(0, np.int8), self.levels)
@@ -77,11 +84,11 @@ class Level:
         return len(self.joins[-1] if self.joins else self.identifiers[0].values)
 
     def labels(self) -> "pd.Index[Any]":
-        labels = self.identifiers[0].values
+        labels = self.identifiers[0].labels
         for identifier, keys in zip(self.identifiers[1:], self.joins, strict=True):
             left, right = np.divmod(keys.to_numpy(), len(identifier.values))
             labels = pd.Index(
-                [f"{a}:{b}" for a, b in zip(labels[left], identifier.values[right], strict=True)]
+                [f"{a}:{b}" for a, b in zip(labels[left], identifier.labels[right], strict=True)]
             )
         return labels.rename(self.name)
 
@@ -101,6 +108,8 @@ class Level:
         parts = [
             [each.levels[code] for code in each.codes]
             if isinstance(each, Factor)
+            else date_labels(each)
+            if isinstance(each, Dates)
             else [f"{v:.15g}" for v in np.asarray(each)]
             for each in values
         ]

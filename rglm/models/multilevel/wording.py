@@ -1,7 +1,7 @@
 """What a multilevel fit says of itself: the end of its summary, and its warnings."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from rglm.console import format_numbers, printable, text_width
 from rglm.errors import listing
 from rglm.fit.cluster_effects import Spread, correlations
 from rglm.models.multilevel.cluster_effects import FittedEffects
-from rglm.models.multilevel.degrees_of_freedom import Stratum
 from rglm.models.multilevel.likelihood.bias import step_to_exact
 from rglm.variance.estimates import Estimates
 
@@ -44,13 +43,7 @@ def spread_lines(spreads: list[Spread]) -> list[str]:
     return ["Random effects:", *(f" {line}".rstrip() for line in lines)]
 
 
-def few_clusters(strata: Sequence[Stratum]) -> str:
-    if all(stratum.wald_df() == stratum.df for stratum in strata):
-        return ""
-    return "Few clusters understate a variance, so comparisons between them have reduced degrees of freedom."
-
-
-def df_lines(estimates: Estimates, strata: Sequence[Stratum]) -> list[str]:
+def df_lines(estimates: Estimates, allowance: str) -> list[str]:
     """The degrees of freedom of the coefficients, where they are few enough to matter."""
     contrasts = estimates.of_coefficients()
     by_df: dict[float, list[str]] = {}
@@ -61,7 +54,7 @@ def df_lines(estimates: Estimates, strata: Sequence[Stratum]) -> list[str]:
     if not parts:
         return []
     rest = "; over 100 for the rest" if (contrasts.df[np.isfinite(contrasts.std_error)] >= 100).any() else ""
-    lines = f"Degrees of freedom of t: {'; '.join(parts)}{rest}", few_clusters(strata)
+    lines = f"Degrees of freedom of t: {'; '.join(parts)}{rest}", allowance
     return [part for line in lines for part in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")]
 
 
@@ -86,21 +79,17 @@ def boundary_remarks(effects: FittedEffects) -> Iterator[str]:
 
 def bias_remarks(effects: FittedEffects, estimates: Estimates) -> Iterator[str]:
     """For a fit by Laplace's approximation."""
-    structure, likelihood = effects.structure, effects.likelihood
-    for term in [each for each in effects.in_order if structure.effects[each].intercept][:1]:
-        placed = likelihood.effects.terms[term]
-        step, contrasts = step_to_exact(likelihood, placed), estimates.of_coefficients()
-        place = likelihood.integral.fixed.width + placed.parameters[0]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            biases = np.nan_to_num(np.abs(contrasts.working @ step) / contrasts.std_error)
-            moved = [(estimates.names[k], biases[k]) for k in np.argsort(-biases)[:3]]
-            moved.append(
-                ("its standard deviation", abs(step[place]) / np.sqrt(estimates.covariance[place, place]))
-            )
-        if harmed := [f"{name} by {bias:.1f}" for name, bias in moved if bias > _HARMFUL_BIAS]:
-            level = structure.levels[placed.level].name
-            yield (
-                f"The clusters of {level} are too small for Laplace's approximation, which this model needs. "
-                f"In standard errors, the exact integral would move {listing(harmed)}, roughly. A model with "
-                f"only (1 | {level}) is integrated exactly; geeglm() gives ratios for the population."
-            )
+    likelihood, contrasts = effects.likelihood, estimates.of_coefficients()
+    step, places = step_to_exact(likelihood), np.arange(likelihood.integral.fixed.width, len(estimates.theta))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        biases = np.nan_to_num(np.abs(contrasts.working @ step) / contrasts.std_error)
+        of_spreads = np.abs(step[places]) / np.sqrt(estimates.covariance[places, places])
+    moved = [(estimates.names[k], biases[k]) for k in np.argsort(-biases)[:3]]
+    moved.append(("a standard deviation", of_spreads.max()))
+    if harmed := [f"{name} by {bias:.1f}" for name, bias in moved if bias > _HARMFUL_BIAS]:
+        level = effects.spreads[0].level
+        yield (
+            f"The clusters of {level} are too small for Laplace's approximation, which this model needs. "
+            f"In standard errors, the exact integral would move {listing(harmed)}, roughly. A model with "
+            f"only (1 | {level}) is integrated exactly; geeglm() gives ratios for the population."
+        )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 from scipy.special import expit
 
 import rglm
@@ -25,6 +25,7 @@ from rglm import (
 from rglm.engine.matrix import layout
 from rglm.engine.rows import rows
 from rglm.models.multilevel.likelihood import elimination, quadrature
+from rglm.models.multilevel.likelihood.bias import step_to_exact
 
 
 def errors(model):
@@ -200,6 +201,7 @@ def test_separated_rows_drop_out(villages, random):
     line = rglm.odds_ratios(m).to_frame().iloc[-1]
     assert (line.estimate, line.conf_high) == (0, pytest.approx(np.exp(high)))
     assert line.p_term < 1e-6
+    assert "are the likelihood's" in " ".join(repr(rglm.odds_ratios(m)).split())
     assert not rglm.fitted(m)[villages.f == "c"].any()
 
 
@@ -207,3 +209,42 @@ def test_it_warns_where_laplace_s_approximation_is_far_off():
     toenail = load_data("toenail")
     with pytest.warns(RglmWarning, match="patient are too small for Laplace's approximation"):
         glmer("severe ~ time + (1 | patient) + (1 | visit)", binomial, toenail)
+
+
+def test_the_bias_of_a_slope_is_measured():
+    rng = np.random.default_rng(0)
+    g, x = np.arange(300).repeat(4), rng.normal(size=1200).round(1)
+    y = rng.binomial(1, expit((0.5 + rng.normal(0, 1.5, 300)[g]) * x))
+    with pytest.warns(RglmWarning, match="g are too small for Laplace's approximation"):
+        m = glmer("y ~ 0 + x + (0 + x | g)", binomial, {"y": y, "x": x, "g": g})
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+
+    def exact_loss(slope_and_sd):
+        chances = expit(np.outer(slope_and_sd[0] + slope_and_sd[1] * nodes, x * (2 * y - 1)))
+        return -np.log(weights @ chances.reshape(60, 300, 4).prod(axis=2)).sum()
+
+    found = np.r_[coef(m), sds(m)]
+    bias = optimize.minimize(exact_loss, found).x - found
+    step = step_to_exact(m.solution.marginal) / m.estimates.theta * found
+    assert_allclose(step, bias, atol=0.01)
+    assert bias[1] > 0.1
+
+
+def test_the_rule_is_judged_again_at_the_end_of_a_long_flat_climb():
+    rng = np.random.default_rng(20)
+    g, x = np.arange(8).repeat(3), rng.normal(size=24)
+    with pytest.raises(rglm.RglmError, match="grows without limit"):
+        glmer("y ~ x + (1 | g)", binomial, {"g": g, "x": x, "y": x + rng.normal(0, 3, 8)[g] > 0})
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_peak_that_only_an_approximation_has_is_reached_only_on_request(seed):
+    """x sorts the outcomes of every cluster, and on a fine grid these likelihoods rise without end."""
+    rng = np.random.default_rng(seed)
+    g, x = np.arange(15).repeat(3), rng.normal(size=45)
+    data = {"g": g, "x": x, "y": x + rng.normal(0, 3, 15)[g] > 0}
+    with pytest.raises(rglm.RglmError, match="grows without limit"):
+        glmer("y ~ x + (1 | g)", binomial, data)
+    m = glmer("y ~ x + (1 | g)", binomial, data, nAGQ=1)
+    assert sds(m) > 50
+    assert_allclose(m.solution.marginal.integral.at(m.estimates.theta).score, 0, atol=1e-6)

@@ -79,8 +79,9 @@ def test_few_clusters_get_the_limits_of_the_linear_model(wards):
     assert_allclose(np.log([profiled.conf_low, profiled.conf_high]), exact.confidence_interval(), atol=0.02)
     squares = 3 * (log_rates[1::2].var() + log_rates[::2].var())
     assert confint(m).iloc[-1, 1] == pytest.approx((squares / stats.chi2.ppf(0.025, 4)) ** 0.5, rel=1e-3)
-    for shown in rglm.summary(m), rglm.rate_ratios(m):
-        assert "Few clusters understate a variance" in repr(shown)
+    risks = rglm.risk_ratios(update(m, "cbind(count, 1e6) ~ .", family=binomial, vcov="model"))
+    for shown in rglm.summary(m), rglm.rate_ratios(m), risks:
+        assert "Few clusters understate a variance" in " ".join(repr(shown).split())
 
 
 def test_every_test_between_few_clusters_is_near_the_linear_model_s(wards):
@@ -220,6 +221,14 @@ def test_identifiers_of_any_kind_survive_refits(m, villages, spell):
         assert_allclose(predict(refit, data.tail(9)), predict(m).tail(9), rtol=1e-5)
 
 
+def test_clusters_that_are_dates_are_named_as_dates(villages):
+    data = villages.assign(day=pd.Timestamp("2019-12-31") + pd.to_timedelta(villages.village, "D"))
+    m = glmer("y ~ x + (1 | day)", binomial, data)
+    assert list(ranef(m)["day"].index[:2]) == ["2020-01-01", "2020-01-02"]
+    with pytest.raises(RglmError, match="day is 2021-05-06 in some rows"):
+        predict(m, {"x": [0], "day": [pd.Timestamp("2021-05-06")]})
+
+
 def test_a_pooled_fit_has_the_mean_variance(villages):
     fits = [
         glmer(
@@ -234,10 +243,14 @@ def test_a_pooled_fit_has_the_mean_variance(villages):
         predict(pooled, villages)
 
 
-def test_overdispersion_within_clusters_is_warned_of(villages):
+def test_overdispersion_within_clusters_stops_a_table(villages):
     villages["count"] = np.random.default_rng(0).negative_binomial(1, 1 / (1 + np.exp(villages.village / 30)))
-    with pytest.warns(RglmWarning, match=r"overdispersed.*\(1 \| row\)"):
-        rglm.rate_ratios(glmer("count ~ x + (1 | village)", poisson, villages))
+    m = glmer("count ~ x + (1 | village)", poisson, villages)
+    with pytest.raises(RglmError, match=r"overdispersed.*\(1 \| row\)"):
+        rglm.rate_ratios(m)
+    assert len(rglm.rate_ratios(update(m, vcov="model")).to_frame())
+    with pytest.warns(RglmWarning, match="overdispersed"):
+        rglm.rate_ratios(update(m, nAGQ=1))
     assert (
         glmer(
             "count ~ x + (1 | village) + (1 | row)", poisson, villages.assign(row=range(900)), nAGQ=1

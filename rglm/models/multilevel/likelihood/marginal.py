@@ -18,7 +18,7 @@ from rglm.models.multilevel.likelihood.effects import RandomEffects
 from rglm.models.multilevel.likelihood.integral import FixedPart, Integral, Point
 from rglm.models.multilevel.likelihood.laplace import Expansion, Laplace
 from rglm.models.multilevel.likelihood.quadrature import Quadrature, Runs
-from rglm.models.multilevel.likelihood.search import Search, Summit, positive
+from rglm.models.multilevel.likelihood.search import LARGEST_SD, Search, Summit, positive
 from rglm.threads import serial_blas
 
 # No search starts with a standard deviation much below this.
@@ -27,6 +27,9 @@ _LEAST_START = 0.1
 _NO_LOSS = 1e-8
 _SMALL = 0.02
 _NO_RISE = 1e-3
+# Beyond this standard deviation even the finest rule's error can make a peak on a likelihood that has none.
+_LARGEST_TRUSTED = 25.0
+_LARGEST_BY_REQUEST = 1000.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class MarginalLikelihood(Likelihood):
     effects: RandomEffects
     summit: Point
     gain: float
+    largest_sd: float
 
     @property
     def parameters(self) -> Floats:
@@ -78,13 +82,10 @@ class MarginalLikelihood(Likelihood):
             return Submodel(maximum.theta, 0.0)
         separation = maximum.separation
         finite = separation is None or not separation.limits(constraints).any()
-        if separation is not None and finite:
-            pinned = np.delete(np.eye(len(maximum.theta)), separation.free, axis=0)
-            constraints, values = np.vstack([constraints, pinned]), np.r_[values, np.zeros(len(pinned))]
-        elif separation is not None:
+        if not finite:
             integral = replace(integral, fixed=replace(integral.fixed, direction=None))
         width, reference = integral.fixed.width, maximum.objective.terrain.reference
-        subspace = Subspace.where(constraints, values, reference)
+        subspace = self._restrict(constraints, values, at_limit=finite)[1]
         information = summit.information if separation is None else None
         origin = maximum.theta if near is None else near
         theta = subspace.embed(project(subspace, origin, reference if information is None else information))
@@ -92,7 +93,7 @@ class MarginalLikelihood(Likelihood):
             # So far away the information no longer says how the variances follow.
             theta, information = subspace.embed(project(subspace, origin, reference)), None
         start = off_zero(summit._replace(theta=theta, information=information), self.effects, subspace.free)
-        found = Search(integral, subspace, integral.fixed.units).run(start, confirm=False)
+        found = Search(integral, subspace, integral.fixed.units, self.largest_sd).run(start, confirm=False)
         rise = found.point.deviance - maximum.deviance
         arrived = found.converged or rise == inf or (not finite and rise < _NO_RISE)
         return Submodel(found.point.theta, rise, arrived, finite)
@@ -146,11 +147,15 @@ def maximise(
 
     separation = None if plain.separation is None else _extended(plain.separation, effects.parameter_count)
     free = np.arange(len(flat)) if separation is None else separation.free
-    search = Search(integral, Subspace.of_columns(free, len(flat)), fixed.units)
+    # Laplace's approximation can have a peak far out, where the integral has none. It is had only by asking.
+    largest_sd = _LARGEST_BY_REQUEST if points == 1 else LARGEST_SD
+    search = Search(integral, Subspace.of_columns(free, len(flat)), fixed.units, largest_sd)
     summit = search.run(Point(start, inf, 0 * start, None), confirm=True)
     if summit.converged and summit.point.deviance > flat_deviance - _NO_LOSS:
         # The likelihood can have a second, higher peak at or near no variance at all.
         summit = search.run(Point(flat, inf, 0 * start, None), confirm=True)
+    if points is None and np.abs(summit.point.theta[fixed.width :]).max() > _LARGEST_TRUSTED:
+        summit = replace(summit, converged=False)
     assert isinstance(summit.integral, Laplace | Quadrature)
     point = (
         _with_positive_roots(_with_exact_zeros(summit, fixed.width), effects)
@@ -180,7 +185,13 @@ def maximise(
     )
     gain = flat_deviance - point.deviance if point.theta[fixed.width :].any() else 0.0
     return MarginalLikelihood(
-        maximum, wald_first=True, integral=summit.integral, effects=effects, summit=point, gain=gain
+        maximum,
+        wald_first=True,
+        integral=summit.integral,
+        effects=effects,
+        summit=point,
+        gain=gain,
+        largest_sd=largest_sd,
     )
 
 

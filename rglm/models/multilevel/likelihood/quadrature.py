@@ -47,15 +47,21 @@ def hermite_rule(points: int) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Runs:
-    """The rows by cluster, and the clusters in `order` of size. `starts` ends with the number of rows."""
+    """The rows by cluster, and the clusters in `order` of size. `starts` ends with the number of rows.
+
+    With a `column` the effect is a slope on it. Only the deviance and score are then to be had.
+    """
 
     rows: Rows
     frame: Frame
     starts: Ints
     order: Ints
+    column: Floats | None
 
     @classmethod
-    def of(cls, rows: Rows, clusters: Ints, offset: Floats | None = None) -> "Runs":
+    def of(
+        cls, rows: Rows, clusters: Ints, offset: Floats | None = None, column: Floats | None = None
+    ) -> "Runs":
         """`offset` replaces the rows' own."""
         frame = replace(rows.frame, columns={}, groups={})
         if offset is not None:
@@ -65,8 +71,9 @@ class Runs:
         # NumPy sorts the narrowest integers by radix.
         ranks = np.argsort(order).astype(np.min_scalar_type(len(order)))[clusters]
         if (ranks[1:] < ranks[:-1]).any():
-            frame = frame[np.argsort(ranks, kind="stable")]
-        return cls(rows, frame, np.r_[0, sizes[order].cumsum()], order)
+            rows_in_order = np.argsort(ranks, kind="stable")
+            frame, column = frame[rows_in_order], _part(column, rows_in_order)
+        return cls(rows, frame, np.r_[0, sizes[order].cumsum()], order, column)
 
     def __iter__(self) -> Iterator[tuple[slice, Block]]:
         """Blocks of whole clusters, with the clusters that they hold."""
@@ -89,6 +96,10 @@ class Runs:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
+def _part(by_row: Floats | None, rows: slice | Ints) -> Floats | None:
+    return None if by_row is None else by_row[rows]
+
+
 def _spans(starts: Ints, rows: int) -> list[slice]:
     """Consecutive clusters with about this many rows between them."""
     if starts[-1] - starts[0] <= rows:
@@ -106,12 +117,15 @@ class _Clusters:
     eta: Floats
     y: Floats
     weights: Floats | None
+    column: Floats | None
     starts: Ints
 
     def __getitem__(self, clusters: slice) -> "_Clusters":
         rows, starts = self.rows_of(clusters), self.starts[clusters.start : clusters.stop + 1]
-        weights = None if self.weights is None else self.weights[rows]
-        return _Clusters(self.fixed, self.sd, self.eta[rows], self.y[rows], weights, starts - starts[0])
+        weights, column = _part(self.weights, rows), _part(self.column, rows)
+        return _Clusters(
+            self.fixed, self.sd, self.eta[rows], self.y[rows], weights, column, starts - starts[0]
+        )
 
     def rows_of(self, clusters: slice) -> slice:
         return slice(self.starts[clusters.start], self.starts[clusters.stop])
@@ -131,9 +145,15 @@ class _Clusters:
         return by_cluster.repeat(self._sizes, axis=-1)
 
     def terms(self, u: Floats, *, loss: bool = False, skew: bool = False) -> RowTerms:
-        eta = self.spread(self.sd * u)
+        """The derivatives are in the cluster's effect."""
+        eta, column = self.spread(self.sd * u), self.column
+        if column is not None:
+            eta *= column
         eta += self.eta
-        return row_terms(self.fixed.loss, eta, self.y, self.weights, loss=loss, skew=skew)
+        terms = row_terms(self.fixed.loss, eta, self.y, self.weights, loss=loss, skew=skew)
+        if column is None:
+            return terms
+        return RowTerms(*(each * column**power if each.size else each for power, each in enumerate(terms)))
 
     def modes(self, u: Floats) -> Floats:
         """Newton's method for each cluster, which bisects where a step would leave what brackets the mode."""
@@ -257,7 +277,10 @@ class Quadrature:
         for span, block in self.runs:
             starts = self.runs.starts[span.start : span.stop + 1]
             eta, weights = block.predictor(theta[:-1]), self.fixed.weights(block)
-            clusters = _Clusters(self.fixed, float(theta[-1]), eta, block.y, weights, starts - starts[0])
+            column = _part(self.runs.column, slice(starts[0], starts[-1]))
+            clusters = _Clusters(
+                self.fixed, float(theta[-1]), eta, block.y, weights, column, starts - starts[0]
+            )
             ranked[span] = clusters.modes(ranked[span])
             deviance += self._add(block, clusters, ranked[span], score, information if by_louis else None)
         if not np.isfinite(deviance + score.sum()):
@@ -296,6 +319,8 @@ class Quadrature:
         by_slope = (by_centre + by_curvature * sd**3 * skews) / own
         row_scores += clusters.spread(sd * sd * by_curvature) * at_mode.skew
         row_scores -= clusters.spread(sd * by_slope) * at_mode.curvature
+        if clusters.column is not None:
+            row_scores /= clusters.column
         score[:-1] += block.x.cross(row_scores).finish()
         score[-1] += by_curvature @ (2 * sd * curvatures + sd * sd * skews * modes)
         score[-1] += by_slope @ (scores - sd * curvatures * modes)

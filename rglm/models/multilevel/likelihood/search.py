@@ -25,6 +25,8 @@ _CONFIRMED = 1e-9
 # Two rules agree if their maxima, as a decrement, and their deviances are this close.
 _SAME_MAXIMUM = 1e-8
 _SAME_DEVIANCE = 1e-6
+# They are chosen short of the maximum, and may agree this many times less well at it.
+_DRIFT = 10
 # Below this decrement, rounding in the deviance could hide a real gain.
 _TRUSTED = 1e-6
 _SLOW_CONTRACTION = 0.2
@@ -71,7 +73,8 @@ def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
 class Search:
     """`units` are the coefficients' (see `FixedPart`). The rest of θ is already on the predictor's scale."""
 
-    def __init__(self, integral: Integral, subspace: Subspace, units: Floats) -> None:
+    def __init__(self, integral: Integral, subspace: Subspace, units: Floats, largest_sd: float) -> None:
+        self._largest_sd = largest_sd
         self._integral, self._subspace, self._width = integral, subspace, len(units)
         self._units = np.r_[units, np.ones(len(subspace.free) + len(subspace.tied) - len(units))]
         self._free_units = self._units[subspace.free]
@@ -100,6 +103,9 @@ class Search:
                 final = (finer or self._integral).at(here.theta, here.modes, "exact" if confirm else None)
             if not isfinite(final.deviance):
                 break
+            if finer and self._disagreement(here, final) > _DRIFT:
+                self._integral, here = finer, final
+                continue
             if confirm:
                 self._steer_by(final)
                 if (lower := self._off_saddle(here, final)) is not None:
@@ -117,11 +123,15 @@ class Search:
         while (finer := self._integral.finer()) is not None:
             here = self._climb(here, _NEAR * max(self._clusters / 100, 1))
             there = finer.at(here.theta, here.modes)
-            shift, gap = self._newton(there.score - here.score)[1], abs(there.deviance - here.deviance)
-            if max(shift / _SAME_MAXIMUM, (gap - self._noise(here)) / _SAME_DEVIANCE) < self._clusters:
+            if self._disagreement(here, there) < 1:
                 break
             self._integral, here = finer, there
         return here
+
+    def _disagreement(self, here: Point, there: Point) -> float:
+        """Between two rules at one θ, as a multiple of what is allowed."""
+        shift, gap = self._newton(there.score - here.score)[1], abs(there.deviance - here.deviance)
+        return max(shift / _SAME_MAXIMUM, (gap - self._noise(here)) / _SAME_DEVIANCE) / self._clusters
 
     def _climb(self, here: Point, tolerance: float) -> Point:
         previous, since_fresh = inf, 0
@@ -211,7 +221,7 @@ class Search:
         return self._subspace.embed(step * self._free_units) - self._subspace.embed(0 * step)
 
     def _ran_away(self, here: Point) -> bool:
-        return bool(np.abs(here.theta[self._width :]).max() > LARGEST_SD)
+        return bool(np.abs(here.theta[self._width :]).max() > self._largest_sd)
 
     @staticmethod
     def _noise(here: Point) -> float:

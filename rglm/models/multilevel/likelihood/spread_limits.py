@@ -11,7 +11,7 @@ from rglm.engine.optimise.objective import Subspace
 from rglm.errors import RglmError
 from rglm.models.multilevel.likelihood.laplace import Laplace
 from rglm.models.multilevel.likelihood.marginal import MarginalLikelihood, off_zero
-from rglm.models.multilevel.likelihood.search import LARGEST_SD, Search
+from rglm.models.multilevel.likelihood.search import Search
 from rglm.threads import serial_blas
 
 _ACCURACY = 1e-6
@@ -46,7 +46,7 @@ def spread_limits(
             theta=np.where(np.arange(size) == place, value, nearest.theta), information=None
         )
         held = replace(subspace, origin=np.where(subspace.tied == place, value, 0))
-        found = Search(integral, held, integral.fixed.units).run(
+        found = Search(integral, held, integral.fixed.units, likelihood.largest_sd).run(
             off_zero(start, effects, free), confirm=False
         )
         risen = found.point.deviance - maximum.deviance
@@ -66,8 +66,8 @@ def spread_limits(
             estimate,
             side * min(sqrt(rise / _curvature(summit.information, place)), 0.5 + estimate / 2),
         )
-        while excess(outer := min(max(inner + step, 0.0), LARGEST_SD), rise) < 0:
-            if outer in (0, LARGEST_SD):
+        while excess(outer := min(max(inner + step, 0.0), likelihood.largest_sd), rise) < 0:
+            if outer in (0, likelihood.largest_sd):
                 return inf if outer else 0.0
             inner, step = outer, 2 * step
         return unit * float(brentq(excess, inner, outer, (rise,), xtol=_ACCURACY * abs(step)))
