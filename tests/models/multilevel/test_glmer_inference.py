@@ -111,6 +111,15 @@ def test_the_interval_of_a_standard_deviation_follows_its_column(villages):
     assert_allclose(confint(m).iloc[2:], confint(swapped).iloc[[3, 2]].mul([1, 10], axis=0), rtol=1e-4)
 
 
+def test_a_profile_along_which_another_variance_runs_away_has_no_limit():
+    rng = np.random.default_rng(11)
+    g, h = np.arange(40).repeat(2), rng.integers(10, size=80)
+    y = rng.binomial(1, expit(rng.normal(0, 3, 40)[g] + rng.normal(0, 1.5, 10)[h]))
+    with pytest.warns(RglmWarning, match="too small for Laplace"):
+        m = glmer("y ~ (1 | g) + (1 | h)", binomial, {"y": y, "g": g, "h": h})
+    assert confint(m).iloc[-1, 1] == np.inf
+
+
 def test_one_more_variance_halves_the_p_value(m, villages):
     flat = glm("y ~ x + urban", binomial, villages)
     assert anova(flat, m).iloc[1, -1] == pytest.approx(stats.chi2.sf(2 * (logLik(m) - logLik(flat)), 1) / 2)

@@ -53,6 +53,9 @@ def spread_limits(
         # A search that failed can show that a value is inside the interval, but not that it is outside.
         if found.converged:
             solved[value] = found.point
+        elif np.abs(found.point.theta[width:]).max() > likelihood.largest_sd:
+            # Another variance is on its way to infinity, so nothing rules this value out.
+            return -1.0
         elif risen > rise:
             raise RglmError(
                 "The profile likelihood of a standard deviation could not be followed to its limit. For the "
