@@ -11,6 +11,7 @@ from rglm.data.factors import relabel
 from rglm.design.frame import Frame
 from rglm.effects.distribution import people_in
 from rglm.effects.exposures.exposure import Exposure
+from rglm.effects.whole_people import round_counts, round_cross_table
 from rglm.engine.rows.outcome import multiply
 from rglm.engine.rows.rows import total_over_frames
 from rglm.fit.fit import Fit
@@ -88,7 +89,22 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
         return tuple(total_over_frames(source, of_frame))
 
     by_fit = [of_model(fit) for fit in model.single_fits]
-    return [
-        np.mean(sums, axis=0).round(8).reshape(*shape, -1)
-        for shape, *sums in zip(shapes, *by_fit, strict=True)
-    ]
+    means = [np.mean(sums, axis=0).round(8) for sums in zip(*by_fit, strict=True)]
+    if model.imputation is not None:
+        means = [_whole_people(sums, counting, binary=model.rows.outcome.binary) for sums in means]
+    return [sums.reshape(*shape, -1) for shape, sums in zip(shapes, means, strict=True)]
+
+
+def _whole_people(means: Floats, counting: Counting, *, binary: bool) -> Floats:
+    """Rounded within each outcome, as in Table 1, so that the cells add up and the two tables agree."""
+    whole = means.copy()
+    if counting.categories:
+        whole[:, 3:] = round_cross_table(means[:, 3:].T).T
+        whole[:, 0] = whole[:, 3:].sum(axis=1)
+    elif binary and counting.events:
+        others, events = round_cross_table(np.array([means[:, 0] - means[:, 1], means[:, 1]]))
+        whole[:, 0], whole[:, 1] = others + events, events
+    else:
+        for place in range(2 if counting.events else 1):
+            whole[:, place] = round_counts(means[:, place])
+    return whole

@@ -12,6 +12,7 @@ from rglm.arrays import Floats
 from rglm.data.tables import Table
 from rglm.effects.descriptive.characteristics import Description, difference_between_groups
 from rglm.effects.descriptive.sample import Categories, Characteristic, Sample
+from rglm.effects.whole_people import round_counts, round_cross_table
 from rglm.errors import RglmError
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
@@ -35,7 +36,7 @@ def describe_imputed(describe: Callable[[Scope], Sample], tables: Sequence[Table
     effective = [sample.effective_sizes for sample in samples if sample.effective_sizes]
     return replace(
         samples[0],
-        sizes=np.mean([sample.sizes for sample in samples], axis=0).round().tolist(),
+        sizes=_whole_people(np.mean([sample.sizes for sample in samples], axis=0)[:, None])[:, 0].tolist(),
         effective_sizes=np.mean(effective, axis=0).tolist() if effective else None,
         characteristics=[
             _characteristic(each)
@@ -80,10 +81,8 @@ def _mean_description(versions: Sequence[Description], *, median: bool) -> Descr
 
 
 def _whole_people(counts: Floats) -> Floats:
-    """Each row keeps its sum, by rounding up where most is left over. The first is that of the others."""
-    whole = np.floor(counts)
-    ranks = (whole - counts).argsort(axis=1, kind="stable").argsort(axis=1)
-    whole += ranks < (counts.sum(axis=1).round() - whole.sum(axis=1))[:, None]
+    """The first row is the sum of the others."""
+    whole = np.vstack([round_counts(counts[0]), round_cross_table(counts[1:])])
     if whole[1:].sum() == whole[0].sum():
         whole[0] = whole[1:].sum(axis=0)
     return whole
