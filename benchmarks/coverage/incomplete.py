@@ -1,6 +1,6 @@
 """Studies with values missing at random, more often for some outcomes, so that complete cases are biased."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +23,7 @@ class Incomplete:
     formula: str
     truths: Mapping[str, float]
     family: Family = rglm.binomial
-    auxiliary: Sequence[str] = ()
+    imputed_with: str | None = None
     curve: float | None = None
     design: Mapping[str, str] = field(default_factory=dict)
 
@@ -31,9 +31,8 @@ class Incomplete:
         """With fewer tables and sweeps than the defaults, which can only make it harder."""
         imputed = rglm.mice(
             data,
-            self.formula,
+            self.imputed_with or self.formula,
             family=self.family,
-            auxiliary=self.auxiliary,
             m=5,
             maxit=5,
             seed=int(rng.integers(2**32)),
@@ -150,7 +149,7 @@ STUDIES = [
         _surveyed,
         "y ~ x + z",
         {"x": 0.5, "z": 0.4},
-        auxiliary=["w"],
+        imputed_with="y ~ (x + z) * w",
         design={"ids": "~unit", "strata": "~stratum", "weights": "~w"},
     ),
     Incomplete(

@@ -56,11 +56,12 @@ class Shape(NamedTuple):
 class Imputation:
     """How `count` tables were imputed. It holds none of their values, so that a saved fit can keep it.
 
-    `predictors` are the columns that informed the draws. Those were `compatible` with the `formula`, whose
-    `terms` are here as shapes, or else were made by plain chained equations.
+    Of the table's `columns`, the `predictors` informed the draws. Those were `compatible` with the `formula`,
+    whose `terms` are here as shapes, or else were made by plain chained equations.
     """
 
     count: int
+    columns: tuple[str, ...]
     gaps: Mapping[str, Gaps]
     predictors: tuple[str, ...]
     formula: Formula | None = None

@@ -21,7 +21,7 @@ from rglm.engine.rows.rows import Rows
 from rglm.errors import RglmError
 from rglm.fit.call import UserCall
 from rglm.fit.fitted_rows import FittedRows
-from rglm.fit.foresight import mending, unforeseen
+from rglm.fit.foresight import Foresight
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means
 from rglm.fit.perturbed import replicate_covariance
@@ -236,9 +236,8 @@ class Fit:
         """A remark, if the imputation did not allow for this model, or its terms `about` some variables."""
         if self.imputation is None:
             return ()
-        frame = self.frame.in_memory()
-        unknown = unforeseen(self.imputation, self.call, frame, about)
-        return (mending(unknown, self.imputation, self.call, frame),) if unknown else ()
+        foresight = Foresight(self.imputation, self.call, self.frame.in_memory(), self.rows.outcome)
+        return (remark,) if (remark := foresight.remark(about)) else ()
 
     @property
     def overdispersion(self) -> str | None:

@@ -1,23 +1,30 @@
 """Whether an imputation foresaw a model. Values drawn without a relation shrink it toward zero."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from rglm.arrays import Ints
+from rglm.arrays import Floats, Ints
+from rglm.caching import cached_property
 from rglm.data.imputed import Imputation, Shape
 from rglm.data.values import Columns, Factor, Value
+from rglm.design.coding.term import CodedTerm
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.design.model_frame.in_memory import MemoryModelFrame
+from rglm.engine.rows.outcome import Outcome
 from rglm.errors import listing
-from rglm.families.family import Family, binomial
+from rglm.families.family import Family, binomial, poisson
 from rglm.fit.call import UserCall
-from rglm.formula.syntax import Formula, deparse, names_in
-from rglm.formula.terms import expand
+from rglm.formula.parser import parse_expression
+from rglm.formula.syntax import Argument, Call, Formula, Name, Node, Number, deparse, names_in, quote_name
+from rglm.formula.terms import Terms, expand
 
 # An estimate shrinks by about the share of its rows that were imputed without it.
 _SHARE_THAT_MATTERS = 0.05
+# The coefficient of variation of weights.
+_SPREAD_THAT_MATTERS = 0.1
 
 
 def term_shapes(design: Design, frame: Frame) -> tuple[tuple[Shape, ...], ...]:
@@ -63,61 +70,167 @@ def matters(imputation: Imputation, columns: Iterable[str], positions: Ints) -> 
     return imputed_rows(imputation, columns, positions) >= _SHARE_THAT_MATTERS * len(positions)
 
 
-def unforeseen(
-    imputation: Imputation, call: UserCall, frame: MemoryModelFrame, about: Collection[str]
-) -> list[str]:
-    """The columns and terms of a model that the draws did not allow for, where enough was imputed.
+@dataclass(frozen=True)
+class Foresight:
+    """A model beside the imputation of its table."""
 
-    If it is `about` some variables, the terms that have none of them are passed over.
-    """
-    design, response = frame.design, frame.design.formula.response
-    outcome = [name for name in (names_in(response) if response else ()) if name in frame.rows.columns]
-    offsets = [name for node in design.offsets() for name in names_in(node) if name in frame.rows.columns]
-    columns = [*outcome, *(name for sources in design.sources.values() for name in sources), *offsets]
-    if not matters(imputation, columns, frame.positions):
-        return []
-    unknown = [name for name in dict.fromkeys(columns) if name not in imputation.predictors]
-    foreseen = None if imputation.formula is None else imputation.formula.response
-    same_outcome = foreseen is not None and set(outcome) <= set(names_in(foreseen))
-    for term, shapes in zip(design.terms, term_shapes(design, frame.rows), strict=True):
-        if about and set(term.variables).isdisjoint(about):
-            continue
-        is_known = is_plain(shapes) or (
-            same_outcome and any(_covers(each, shapes) for each in imputation.terms)
+    imputation: Imputation
+    call: UserCall
+    frame: MemoryModelFrame
+    outcome: Outcome
+
+    def remark(self, about: Collection[str] = ()) -> str | None:
+        """What the draws did not allow for, where enough was imputed, and the call that would have.
+
+        If it is `about` some variables, the terms that have none of them are passed over.
+        """
+        design = self.frame.design
+        columns = [
+            *self._outcome_columns,
+            *(name for sources in design.sources.values() for name in sources),
+            *self._columns_in(*design.offsets()),
+        ]
+        if not self._matters(columns):
+            return None
+        unknown = [name for name in dict.fromkeys(columns) if name not in self.imputation.predictors]
+        unknown += [
+            term.label
+            for term, shapes in self._imputed_terms
+            if not (about and set(term.variables).isdisjoint(about))
+            and not (is_plain(shapes) or self._knows(shapes))
+        ]
+        if not about:
+            unknown += [*self._unknown_offsets(), *self._unknown_clusters()]
+            if not self._knows_weights():
+                unknown.append("the weights")
+        if not unknown:
+            return None
+        advice = "Impute again"
+        if self._weight_columns == ():
+            advice = "Give the weights as the name of a column, here `weight`, and impute again"
+        return (
+            f"The imputation did not allow for {listing(unknown)}, which can bias the estimates. "
+            f"{advice} with this formula: {self._mending_call()}."
         )
-        involved = [*outcome, *(name for shape in shapes for name in shape.columns)]
-        if not is_known and matters(imputation, involved, frame.positions):
-            unknown.append(term.label)
-    if not about and not (imputation.formula and _has_clusters(imputation.formula)):
-        unknown += [f"({deparse(bar)})" for bar in design.formula.bars]
-        # Robust errors need only the outcomes of a cluster to be as alike as they truly are.
-        if (cluster := _cluster(call)) and matters(imputation, outcome, frame.positions):
-            unknown.append(f"the clusters of {cluster}")
-    return unknown
+
+    def _matters(self, columns: Iterable[str]) -> bool:
+        return matters(self.imputation, columns, self.frame.positions)
+
+    def _columns_in(self, *nodes: Node | None) -> tuple[str, ...]:
+        names = [name for node in nodes if node is not None for name in names_in(node)]
+        return tuple(name for name in names if name in self.frame.rows.columns)
+
+    @cached_property
+    def _outcome_columns(self) -> tuple[str, ...]:
+        return self._columns_in(self.frame.design.formula.response)
+
+    @cached_property
+    def _imputed_terms(self) -> list[tuple[CodedTerm, tuple[Shape, ...]]]:
+        """Those of which, or of whose outcome, enough was imputed."""
+        design = self.frame.design
+        return [
+            (term, shapes)
+            for term, shapes in zip(design.terms, term_shapes(design, self.frame.rows), strict=True)
+            if self._matters([*self._outcome_columns, *_columns_of(shapes)])
+        ]
+
+    def _knows(self, term: Sequence[Shape], crossed_with: Collection[str] = ()) -> bool:
+        if (response := self._foreseen.response) is None:
+            return False
+        return set(self._outcome_columns) <= set(names_in(response)) and any(
+            all(any(each.covers(shape) for each in known) for shape in term)
+            and _columns_of(known).issuperset(crossed_with)
+            for known in self.imputation.terms
+        )
+
+    @cached_property
+    def _weight_columns(self) -> tuple[str, ...] | None:
+        """None without sampling weights that differ, and empty if they were given as an array."""
+        if self.outcome.weights == "denominators" or not weights_differ(self.frame.rows.weights):
+            return None
+        survey = self.call.survey
+        return survey.weight_columns if survey else self._columns_in(self.frame.design.arguments["weights"])
+
+    def _knows_weights(self) -> bool:
+        """Weights change a slope if it differs with them, which their main effect does not allow for."""
+        columns = self._weight_columns
+        if not columns:
+            return columns is None
+        return set(columns) <= set(self.imputation.predictors) and all(
+            self._knows(shapes, columns) for _, shapes in self._imputed_terms
+        )
+
+    @cached_property
+    def _sampling_units(self) -> tuple[Node, ...]:
+        """Robust errors need only the outcomes of a cluster to be as alike as they truly are."""
+        if not self._matters(self._outcome_columns):
+            return ()
+        if survey := self.call.survey:
+            return tuple(map(Name, survey.unit_columns))
+        cluster = self.call.row_arguments.get("cluster")
+        if not isinstance(cluster, str):
+            return ()
+        # As in a fit, a column's name needs no backticks when it stands alone.
+        is_column = cluster in self.imputation.columns
+        return (Name(cluster) if is_column else parse_expression(cluster.strip().removeprefix("~")),)
+
+    @cached_property
+    def _foreseen(self) -> Terms:
+        return expand(self.imputation.formula or Formula(None, Number(1)))
+
+    def _unknown_offsets(self) -> list[str]:
+        """As a mere predictor, time at risk does not tell a high rate from a long follow-up."""
+        known = _names(self._foreseen.offsets)
+        offsets = self.frame.design.offsets()
+        return [f"offset({deparse(node)})" for node in offsets if not known >= set(self._columns_in(node))]
+
+    def _unknown_clusters(self) -> list[str]:
+        known = [_names(nodes) for nodes in _groupings(self._foreseen)]
+        return [
+            f"the clusters of {':'.join(map(deparse, nodes))}"
+            for nodes in dict.fromkeys([*_groupings(self.frame.design.formula), self._sampling_units])
+            if nodes and not any(_names(nodes) <= each for each in known)
+        ]
+
+    def _mending_call(self) -> str:
+        design, categories = self.frame.design, self.outcome.categories
+        response, right = design.formula.response, design.formula.formula.right
+        if categories and categories.numbers and isinstance(response, Name):
+            response = Call("ordered" if categories.ordered else "factor", (Argument(None, response),))
+        parts = [str(Formula(response, right))]
+        if self._weight_columns is not None:
+            labels = [term.label for term, _ in self._imputed_terms]
+            crossed = [f"({' + '.join(labels)})"] if len(labels) > 1 else labels
+            parts.append(" * ".join([*crossed, *map(quote_name, self._weight_columns or ("weight",))]))
+        if (offset := design.arguments.get("offset")) is not None:
+            parts.append(f"offset({deparse(offset)})")
+        if self._sampling_units:
+            parts.append(f"(1 | {':'.join(map(deparse, self._sampling_units))})")
+        arguments = ["data", repr(" + ".join(parts))]
+        family = self.call.arguments.get("family", poisson if self.outcome.nature == "count" else binomial)
+        if isinstance(family, Family) and family != binomial:
+            arguments.append(f"family={family.as_call()}")
+        if self.imputation.auxiliary:
+            arguments.append(f"auxiliary={list(self.imputation.auxiliary)!r}")
+        return f"mice({', '.join(arguments)})"
 
 
-def _has_clusters(formula: Formula) -> bool:
-    return bool(expand(formula).bars)
+def weights_differ(weights: Floats | None) -> bool:
+    """Whether they are unequal enough to change an estimate. A weight of 0 only leaves a row out."""
+    if weights is None:
+        return False
+    positive = weights[weights > 0]
+    return bool(positive.std() > _SPREAD_THAT_MATTERS * positive.mean())
 
 
-def _cluster(call: UserCall) -> str | None:
-    cluster = call.row_arguments.get("cluster")
-    return cluster if isinstance(cluster, str) else None
+def _columns_of(term: Sequence[Shape]) -> set[str]:
+    return {name for shape in term for name in shape.columns}
 
 
-def _covers(known: Sequence[Shape], term: Sequence[Shape]) -> bool:
-    return all(any(each.covers(shape) for each in known) for shape in term)
+def _groupings(terms: Terms) -> list[tuple[Node, ...]]:
+    """The identifiers of each kind of cluster, and those of the matched sets."""
+    return [*(term.identifiers for term in terms.random), terms.strata]
 
 
-def mending(unknown: Sequence[str], imputation: Imputation, call: UserCall, frame: MemoryModelFrame) -> str:
-    """The remark on what was `unknown`, with the call that would have allowed for it."""
-    formula, family = str(frame.design.formula.formula), call.arguments.get("family")
-    arguments = ["data", repr(f"{formula} + (1 | {cluster})" if (cluster := _cluster(call)) else formula)]
-    if isinstance(family, Family) and family != binomial:
-        arguments.append(f"family={family.as_call()}")
-    if imputation.auxiliary:
-        arguments.append(f"auxiliary={list(imputation.auxiliary)!r}")
-    return (
-        f"The imputation did not allow for {listing(unknown)}, which biases the estimates, mostly toward no "
-        f"effect. Impute again with this model's formula: mice({', '.join(arguments)})."
-    )
+def _names(nodes: Sequence[Node]) -> set[str]:
+    return {name for node in nodes for name in names_in(node)}

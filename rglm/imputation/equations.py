@@ -97,18 +97,28 @@ def first_sweep(variables: Sequence[Variable]) -> list[Step]:
     return [Equation(each, ordered[:place]) for place, each in enumerate(ordered) if len(each.gaps)]
 
 
-def plain_sweep(variables: Sequence[Variable]) -> list[Step]:
-    """Each variable from all the others, less those that come next and are missing wherever it is.
+def plain_sweep(variables: Sequence[Variable], *, shortest: int = 1) -> list[Step]:
+    """Each variable from all the others, less those that follow it in its run; see `_runs`.
 
     Those hold nothing but the last sweep's draws in its gaps. One that is derived from the variable, as a
-    category is from a measurement, would keep it where it started.
+    category is from a measurement, would keep it where it started. Runs under `shortest` are left out.
     """
     ordered = by_gaps(variables)
-    steps: list[Step] = []
-    for place, variable in enumerate(ordered):
-        if len(variable.gaps):
-            end = place + 1
-            while end < len(ordered) and np.isin(ordered[end - 1].gaps, ordered[end].gaps).all():
-                end += 1
-            steps.append(Equation(variable, [*ordered[:place], *ordered[end:]]))
-    return steps
+    return [
+        Equation(variable, [each for each in ordered if each not in run[place:]])
+        for run in _runs([each for each in ordered if len(each.gaps)])
+        if len(run) >= shortest
+        for place, variable in enumerate(run)
+    ]
+
+
+def _runs(incomplete: Sequence[Variable]) -> list[list[Variable]]:
+    """Variables that are each missing wherever the one before is. A ratio is in a run with each part."""
+    runs: list[list[Variable]] = []
+    for place, first in enumerate(incomplete):
+        if not any(first in run for run in runs):
+            runs.append(run := [first])
+            for later in incomplete[place + 1 :]:
+                if np.isin(run[-1].gaps, later.gaps).all():
+                    run.append(later)
+    return runs

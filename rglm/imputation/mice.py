@@ -110,14 +110,14 @@ def _plan(data: Any, formula: object, family: object, auxiliary: Sequence[object
 
 @serial_blas()
 def _run(data: Any, plan: Plan, count: int, sweeps: int, seed: int) -> Imputed:
-    size, incomplete = open_table(data).size, plan.incomplete
-    position = np.min_scalar_type(-size)
+    table, incomplete = open_table(data), plan.incomplete
+    position = np.min_scalar_type(-table.size)
     donors = {each.name: np.empty((count, len(each.gaps)), dtype=position) for each in incomplete}
     traces = {each.name: np.empty((count, sweeps)) for each in incomplete}
     start, sweep = plan.steps() if incomplete else ([], [])
     with Progress("Imputing", count * sweeps) as progress:
         for number, rng in enumerate(np.random.default_rng(seed).spawn(count)):
-            chain = Chain(incomplete, size, rng)
+            chain = Chain(incomplete, table.size, rng)
             for step in start:
                 step.run(chain)
             for iteration in range(sweeps):
@@ -128,4 +128,5 @@ def _run(data: Any, plan: Plan, count: int, sweeps: int, seed: int) -> Imputed:
                     traces[each.name][number, iteration] = as_numbers(each.value[held]).mean()
                 progress.advance()
     categories = {each.name: each.categories for each in incomplete}
-    return Imputed(data, plan.record(count), donors, plan.left_out, categories, traces, sweeps, seed)
+    record = plan.record(count, tuple(table.names))
+    return Imputed(data, record, donors, plan.left_out, categories, traces, sweeps, seed)

@@ -48,15 +48,17 @@ class Plan:
         """Those that start a chain, and those of each sweep."""
         if self.analysis is None or self.analysis.suits_plain_equations(self.variables):
             return first_sweep(self.variables), plain_sweep(self.variables)
-        return first_sweep(self.variables), [CompatibleSweep(self.analysis, self.variables)]
+        # A compatible sweep hardly moves columns that are derived from each other, so they must start right.
+        start = [*first_sweep(self.variables), *plain_sweep(self.variables, shortest=2)]
+        return start, [CompatibleSweep(self.analysis, self.variables)]
 
-    def record(self, count: int) -> Imputation:
+    def record(self, count: int, columns: tuple[str, ...]) -> Imputation:
         gaps = {variable.name: Gaps(variable.gaps, variable.method) for variable in self.incomplete}
         if (analysis := self.analysis) is None:
-            return Imputation(count, gaps, self.predictors)
+            return Imputation(count, columns, gaps, self.predictors)
         compatible = not analysis.suits_plain_equations(self.variables)
         return Imputation(
-            count, gaps, self.predictors, self.formula, self.auxiliary, analysis.terms, compatible
+            count, columns, gaps, self.predictors, self.formula, self.auxiliary, analysis.terms, compatible
         )
 
 

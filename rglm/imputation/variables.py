@@ -18,6 +18,8 @@ from rglm.errors import RglmError, plural
 
 MOST_CATEGORIES = 50
 _FEWEST_SERIAL_NUMBERS = 20
+# A measurement that should repeat this often has no repeat in under 1% of tables.
+_REPEATS_EXPECTED = 5
 
 
 class Unusable(Enum):
@@ -126,13 +128,14 @@ def why_unusable(variable: Variable, *, named: bool) -> Unusable | None:
 
 
 def _is_serial(variable: Variable) -> bool:
-    """Whole numbers that never repeat, and either rise with the rows or leave few out."""
+    """Whole numbers that never repeat, and either rise with the rows or would have repeated by chance."""
     numbers = variable.column
     if type(numbers) is not np.ndarray or len(variable.gaps) or len(numbers) < _FEWEST_SERIAL_NUMBERS:
         return False
     if len(variable.examples) < len(numbers) or (numbers != np.rint(numbers)).any():
         return False
-    return bool(np.ptp(numbers) < 2 * len(numbers) or (np.diff(numbers) > 0).all())
+    repeats_by_chance = len(numbers) ** 2 / (2 * np.ptp(numbers))
+    return bool(repeats_by_chance > _REPEATS_EXPECTED or (np.diff(numbers) > 0).all())
 
 
 def refuse_unusable(reasons: Mapping[str, Unusable]) -> None:

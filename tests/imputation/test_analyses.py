@@ -1,6 +1,7 @@
 """Models and tables of imputed data."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,7 @@ def assert_same(found, expected):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The variance of .* is estimated as zero")
+@pytest.mark.filterwarnings("ignore:The imputation did not allow for the weights")
 def test_a_model_pools_its_fits_to_the_tables(imp, fit):
     assert_same(fit(imp), pool([fit(table) for table in imp]))
 
@@ -160,3 +162,22 @@ def test_d2_is_that_of_mitml(recorded):
     expected = recorded("imputation")
     found = [d2_p_value(np.array(expected["squares"]), df) for df in (1, 2, 3)]
     np.testing.assert_allclose(found, expected["d2"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_models_counts_add_up_and_are_those_of_table_one(people, seed):
+    imp = mice(people, "y ~ region", m=7, maxit=1, seed=seed)
+    lines = odds_ratios(glm("y ~ region", binomial, imp)).to_frame()
+    assert (lines.n.sum(), lines.events.sum()) == (300, people.y.sum())
+    described = str(table_one("y ~ region", imp))
+    for level, n, events in zip(lines.level, lines.n, lines.events, strict=True):
+        assert re.search(rf"{level} +{n:.0f} \(.*\) +{events:.0f} \(", described)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_complete_variable_keeps_its_counts_beside_an_imputed_outcome(people, seed):
+    data = people.assign(band=people.site % 4)
+    imp, known = mice(data, "smoker ~ factor(band)", m=2, maxit=1, seed=seed), np.bincount(data.band)
+    assert odds_ratios(glm("smoker ~ factor(band)", binomial, imp)).to_frame().n.tolist() == known.tolist()
+    described = str(table_one("smoker ~ factor(band)", imp))
+    assert all(re.search(rf"\n +{band} +{n} \(", described) for band, n in enumerate(known))

@@ -86,3 +86,15 @@ def test_a_cluster_s_rows_stay_alike():
     imputed = mice(data, "y ~ (1 | site)", family=gaussian, m=2, maxit=1, seed=1)[0]
     assert np.corrcoef(imputed.y[lost], effects[lost])[0, 1] > 0.8
     assert list(imputed) == ["y", "site"]
+
+
+@pytest.mark.parametrize("formula", [(), ("y ~ total + I(total^2)",)])
+def test_a_sum_beside_its_parts_keeps_the_spread_that_they_give_it(formula):
+    rng, size = np.random.default_rng(7), 3000
+    a = rng.normal(size=size)
+    b = 0.5 * rng.normal(size=size) - a
+    data = pd.DataFrame({"y": rng.binomial(1, expit(a + b)), "a": a, "b": b})
+    data = data.assign(a=data.a.mask(rng.random(size) < 0.2), b=data.b.mask(rng.random(size) < 0.3))
+    data["total"] = data.a + data.b
+    imp = mice(data, *formula, auxiliary=["a", "b"] if formula else [], m=2, maxit=2, seed=1)
+    assert imp[0].total[data.a.isna()].std() == pytest.approx(0.5, rel=0.15)

@@ -151,3 +151,13 @@ def test_the_plot_has_chains_and_values_for_each_variable(people):
     np.testing.assert_allclose([bar.get_height() for bar in values.patches], shares)
     with pytest.raises(RglmError, match="'z' was not imputed"):
         imp.plot("z")
+
+
+def test_sparse_identifiers_are_left_out_and_large_amounts_are_not(people):
+    rng = np.random.default_rng(1)
+    numbers = {
+        "number": rng.choice(5000, 300, replace=False),
+        "income": rng.choice(10**6, 300, replace=False),
+    }
+    imp = mice(people[["y", "x"]].assign(**numbers), m=2, maxit=1, seed=1)
+    assert list(imp.left_out) == ["number"]

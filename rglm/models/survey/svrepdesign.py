@@ -93,6 +93,8 @@ def svrepdesign(
         sizes=np.array([count]),
         scales=np.array([count / (count - 1)]),
         finite_population=False,
+        weight_columns=weight.sources,
+        unit_columns=(),
         replicates=replicates,
         multipliers=multipliers,
         mse=type == "ACS" if mse is None else mse,

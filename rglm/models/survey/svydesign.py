@@ -90,8 +90,19 @@ def svydesign(
     else:
         warn('No weights were given, so every row counts equally. If that is meant, write weights="~1".')
         row_weights = np.ones(size)
+    weighted_by = weight or population
+    identifiers = [stratum, *stages[:1]] if nest and stratum else stages[:1]
+    is_clustered = len(unit_strata) < size
     return SurveyDesign(
-        copy.copy(data), row_weights, units, unit_strata, sizes, scales, population is not None
+        copy.copy(data),
+        row_weights,
+        units,
+        unit_strata,
+        sizes,
+        scales,
+        finite_population=population is not None,
+        weight_columns=weighted_by.sources if weighted_by else (),
+        unit_columns=tuple(name for each in identifiers for name in each.sources) if is_clustered else (),
     )
 
 

@@ -11,7 +11,7 @@ from rglm.effects.descriptive.sample import Sample, as_frame, describe_sample
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
-from rglm.fit.foresight import matters
+from rglm.fit.foresight import matters, weights_differ
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Node, names_in
 from rglm.report.tables.table import JournalTable
@@ -98,7 +98,7 @@ def table_one(
     if isinstance(source, ImputedTables):
         source.refuse_counted_rows(freq)
         sample, imputation = describe_imputed(describe, source.tables), source.imputation
-        _warn_of_unknown_groups(imputation, sample)
+        _warn_of_unknown_columns(imputation, sample, design)
     else:
         sample = describe(Scope(table, Memory()))
     heading = "" if title is None else str(title)
@@ -123,13 +123,16 @@ def _check_source(formula: object, data: object, design: object, freq: object, w
         raise RglmError("The design holds the table and its weights. Leave out freq= and weights=.")
 
 
-def _warn_of_unknown_groups(imputation: Imputation, sample: Sample) -> None:
+def _warn_of_unknown_columns(imputation: Imputation, sample: Sample, design: SurveyDesign | None) -> None:
     groups = names_in(sample.grouping.node) if sample.grouping else ()
-    unknown = [name for name in groups if name in sample.columns and name not in imputation.predictors]
+    needed = [name for name in groups if name in sample.columns]
+    if design is not None and weights_differ(design.weights):
+        needed += design.weight_columns
+    unknown = [name for name in needed if name not in imputation.predictors]
     if unknown and matters(imputation, sample.columns, sample.positions):
         warn(
-            f"The imputation did not allow for {listing(unknown)}, which makes the groups look more alike "
-            f"than they are. Impute again, with {listing(unknown)} in the formula or in auxiliary=."
+            f"The imputation did not allow for {listing(unknown)}, which can bias the table. Impute again, "
+            f"with {listing(unknown)} in the formula or in auxiliary=."
         )
 
 

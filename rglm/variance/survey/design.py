@@ -16,6 +16,7 @@ class SurveyDesign:
     """`units` is each row's primary sampling unit (PSU), and `strata` each unit's stratum, as codes.
 
     For each stratum, `sizes` is its number of units, and `scales` what multiplies their sum of squares.
+    `weight_columns` and `unit_columns` are those of the table from which the weights and clusters came.
     """
 
     data: Any
@@ -25,6 +26,8 @@ class SurveyDesign:
     sizes: Ints
     scales: Floats
     finite_population: bool
+    weight_columns: tuple[str, ...]
+    unit_columns: tuple[str, ...]
 
     @property
     def clustered(self) -> bool:
