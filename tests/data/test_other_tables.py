@@ -30,7 +30,8 @@ def assert_same_fit(data):
 
 def test_a_duckdb_relation():
     duckdb = pytest.importorskip("duckdb")
-    relation = duckdb.connect().from_df(BIRTHS.astype({"dose": object}))
+    connection = duckdb.connect()  # In DuckDB 1.1 a relation does not keep it open.
+    relation = connection.from_df(BIRTHS.astype({"dose": object}))
     assert_same_fit(relation)
     model = glm("low ~ age", binomial, relation)
     assert augment(model, newdata=relation).dose.tolist() == BIRTHS.dose.tolist()
