@@ -10,9 +10,10 @@ principal axes of their Q. Nothing is kept of the others, however many they are.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from scipy import linalg
 
 from rglm.arrays import Bools, Floats, Ints
 from rglm.caching import cached_property
@@ -28,6 +29,9 @@ from rglm.variance.variance import LoneDirections
 WHOLE = 1 - 1e-6
 # Units below this leverage, all together, move a limit by less than 0.1% of its interval.
 NEGLIGIBLE = 1e-3
+# From this many parameters, axes in single precision halve the time. They err by about 1e-7 of the largest
+# share, which does no harm while that is far from 1.
+_SINGLE_FROM, _MOST_SINGLE_SHARE = 400, 0.5
 
 
 def whitening(bread: Floats) -> Floats:
@@ -57,7 +61,7 @@ class Units:
     @cached_property
     def shares(self) -> Floats:
         """The eigenvalues, by unit and axis."""
-        return np.asarray(np.einsum("urp,urp->ur", self.axes, self.axes))
+        return np.asarray(np.einsum("urp,urp->ur", self.axes, self.axes), dtype=float)
 
     @cached_property
     def inflation(self) -> Floats:
@@ -97,12 +101,24 @@ def _principal_axes(whitened: Floats) -> Floats:
 
 
 def _axes_of_grams(grams: Floats, root: Floats) -> Floats:
-    """For each X'WX, the axes of its Q. They overwrite the grams, which can be large."""
-    axes = grams[:, : root.shape[1], : root.shape[1]]
-    for gram, own in zip(grams, axes, strict=True):
-        shares, directions = np.linalg.eigh(root.T @ thin_product(gram, root))
-        own[:] = directions.T * np.sqrt(shares.clip(0))[:, None]
-    return np.ascontiguousarray(axes)
+    """For each X'WX, the axes of its Q. The grams, which can be large, are overwritten."""
+    parts = grams[:, : root.shape[1], : root.shape[1]]
+    for gram, part in zip(grams, parts, strict=True):
+        part[:] = root.T @ thin_product(gram, root)
+    if root.shape[1] >= _SINGLE_FROM:
+        axes = np.empty(parts.shape, dtype=np.float32)
+        if all(_write_axes(part, own) < _MOST_SINGLE_SHARE for part, own in zip(parts, axes, strict=True)):
+            return cast(Floats, axes)
+    for part in parts:
+        _write_axes(part, part)
+    return np.ascontiguousarray(parts)
+
+
+def _write_axes(part: Floats, axes: Floats) -> float:
+    """Fill `axes` with those of a Q, to their own precision, and give its largest share."""
+    shares, directions = linalg.eigh(part.astype(axes.dtype), driver="evd", check_finite=False)
+    axes[:] = directions.T * np.sqrt(shares.clip(0))[:, None]
+    return float(shares.max(initial=0))
 
 
 class RowLeverages(NamedTuple):

@@ -60,7 +60,9 @@ def noise(
 def _along(units: Units, hypotheses: Floats) -> Floats:
     """Each direction's component along each axis, by hypothesis, unit, direction and axis."""
     (count, q, width), (size, rank, _) = hypotheses.shape, units.axes.shape
-    products = hypotheses.reshape(-1, width) @ units.axes.reshape(-1, width).T
+    products = (
+        hypotheses.reshape(-1, width).astype(units.axes.dtype, copy=False) @ units.axes.reshape(-1, width).T
+    )
     return products.reshape(count, q, size, rank).swapaxes(1, 2)
 
 
@@ -78,7 +80,7 @@ def _between(kept: Sequence[Units], alongs: Sequence[Floats]) -> Floats:
     (count, _, q, _), width = alongs[0].shape, kept[0].axes.shape[2]
     pulls = []
     for each, along in zip(kept, alongs, strict=True):
-        inflated = (along * each.inflation[:, None]).swapaxes(0, 1)
+        inflated = (along * each.inflation[:, None].astype(along.dtype)).swapaxes(0, 1)
         pull = inflated.reshape(len(inflated), count * q, -1) @ each.axes
         pulls.append(pull.reshape(-1, count, q, width).swapaxes(0, 1))
     b, repeats = np.concatenate(pulls, axis=1), np.concatenate([each.repeats for each in kept])
