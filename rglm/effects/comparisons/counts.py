@@ -66,8 +66,9 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
             amounts = [people, multiply(y, exposed)] if counting.events else [people]
             if counting.person_time:
                 amounts.append(multiply(None if frame.offset is None else np.exp(frame.offset), exposed))
-            totals: list[Floats] = []
-            for grouping, shape in zip(groupings, shapes, strict=True):
+            totals: dict[tuple[Exposure, ...], Floats] = {}
+            # Every numeric exposure has the same grouping, which is none.
+            for grouping, shape in dict(zip(map(tuple, groupings), shapes, strict=True)).items():
                 cells = np.zeros(frame.size, dtype=np.intp)
                 for exposure in grouping:
                     cells = cells * len(exposure.points) + exposure.codes(frame)
@@ -81,8 +82,8 @@ def count(model: Fit, counting: Counting, groupings: Sequence[Sequence[Exposure]
                     sums[:, 3:] = np.bincount(cells * width + places, people, len(sums) * width).reshape(
                         -1, width
                     )
-                totals.append(sums)
-            return totals
+                totals[grouping] = sums
+            return [totals[tuple(grouping)] for grouping in groupings]
 
         # A matched set that lacks a case or a control adds nothing to a fit.
         source = (fit.solution.seen(fit.rows) if counting.matched else fit.rows).source
