@@ -21,6 +21,8 @@ _SUBMODEL = Control(epsilon=1e-10)
 # A step that promises less than this share of a large rise is added to it without being checked.
 _SHARE_OF_RISE = 1e-6
 _NO_RISE = 1e-3
+# In units of `rough_from`: what the last step of a rough search may promise, and the least rise it may find.
+_ROUGH_STEP, _ROUGH_RISE = 0.2, 1.5
 
 
 class Submodel(NamedTuple):
@@ -69,8 +71,13 @@ class Likelihood:
             )
         return found
 
-    def held(self, constraints: Floats, values: Floats, near: Floats | None = None) -> Submodel:
-        """The maximum where `constraints @ θ = values`, sought from `near`."""
+    def held(
+        self, constraints: Floats, values: Floats, near: Floats | None = None, *, rough_from: float = inf
+    ) -> Submodel:
+        """The maximum where `constraints @ θ = values`, sought from `near`.
+
+        Of a rise above `rough_from`, the caller needs to know only that it is.
+        """
         maximum = self.maximum
         if not len(constraints):
             return Submodel(maximum.theta, 0.0)
@@ -89,11 +96,14 @@ class Likelihood:
         if starts and information is not None and (terrain.costly or terrain.remote):
             factor = cholesky(subspace.reduce_form(information))
             away = subspace.embed(starts[0]) - maximum.theta
-            expected_rise = float(away @ information @ away) / terrain.scale
-            control = Control(max(_SUBMODEL.epsilon, _SHARE_OF_RISE * expected_rise))
+            expected_rise = float(away @ information @ away)
+            is_rough = expected_rise > 2 * rough_from
+            last_step = _ROUGH_STEP * rough_from if is_rough else _SHARE_OF_RISE * expected_rise
+            control = Control(max(_SUBMODEL.epsilon, last_step / terrain.scale))
             quick = climb(restricted, starts[0], control, factor, deviance_only=True)
-            if quick.converged:
-                return Submodel(subspace.embed(quick.theta), quick.deviance - maximum.deviance)
+            rise = quick.deviance - maximum.deviance
+            if quick.converged and (not is_rough or rise > _ROUGH_RISE * rough_from):
+                return Submodel(subspace.embed(quick.theta), rise)
         if separation is None:
             start = maximum.theta if near is None else near
             if found := along_walls(maximum.objective, start, _SUBMODEL.epsilon, subspace):

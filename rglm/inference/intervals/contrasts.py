@@ -18,6 +18,9 @@ from rglm.variance.wording import describe_errors
 
 Method: TypeAlias = Literal["profile", "wald"]
 
+# From this χ² on one degree of freedom, the p-value is 0 in double precision.
+_ZERO_P_FROM = 1500
+
 
 @dataclass(frozen=True)
 class Intervals:
@@ -81,17 +84,21 @@ def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
         if (infinite := _beyond_wald(model, contrasts)).any():
             p[infinite] = p_values(model, replace(contrasts, estimable=infinite), "profile")[infinite]
         return p
-    return two_sided_p(likelihood_roots(model, contrasts), _likelihood_of(model).profile_df)
+    df = _likelihood_of(model).profile_df
+    return two_sided_p(likelihood_roots(model, contrasts, _ZERO_P_FROM if np.isinf(df) else np.inf), df)
 
 
-def likelihood_roots(model: Fit, contrasts: Contrasts) -> Floats:
-    """The signed root of each contrast's likelihood-ratio statistic."""
+def likelihood_roots(model: Fit, contrasts: Contrasts, rough_from: float = np.inf) -> Floats:
+    """The signed root of each contrast's likelihood-ratio statistic. See `Likelihood.held`."""
     likelihood = _likelihood_of(model)
 
     def rise(row: int) -> float:
+        held = contrasts.working[row, None]
+        inflation = model.estimates.variance.inflation(held)
+        rough_rise = rough_from * inflation * likelihood.dispersion if likelihood.dispersion else np.inf
         # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
-        found = likelihood.held(held := contrasts.working[row, None], np.zeros(1))
-        return max(found.rise, 0) / model.estimates.variance.inflation(held) if found.converged else np.nan
+        found = likelihood.held(held, np.zeros(1), rough_from=rough_rise)
+        return max(found.rise, 0) / inflation if found.converged else np.nan
 
     rows = np.flatnonzero(contrasts.estimable & contrasts.working.any(axis=1))
     rises = np.full(len(contrasts.estimate), np.nan)

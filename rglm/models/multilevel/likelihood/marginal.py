@@ -76,7 +76,9 @@ class MarginalLikelihood(Likelihood):
         return all(self.parameters[term.diagonal].all() for term in self.effects.terms)
 
     @serial_blas()
-    def held(self, constraints: Floats, values: Floats, near: Floats | None = None) -> Submodel:
+    def held(
+        self, constraints: Floats, values: Floats, near: Floats | None = None, *, rough_from: float = np.inf
+    ) -> Submodel:
         maximum, integral, summit = self.maximum, self.integral, self.summit
         if not len(constraints):
             return Submodel(maximum.theta, 0.0)
