@@ -11,7 +11,7 @@ import rglm
 matplotlib.use("Agg")
 
 collect_ignore = [] if find_spec("dask") else ["rglm/backends", "vignettes/larger_than_memory.md"]
-collect_ignore += [] if find_spec("pyreadstat") else ["rglm/data/files/labelled.py"]
+collect_ignore += [] if find_spec("pyreadstat") else ["rglm/data/files/labelled.py", "docs/data.md"]
 
 
 @pytest.fixture(autouse=True)

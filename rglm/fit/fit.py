@@ -287,7 +287,7 @@ class Fit:
             # A Dask table is not saved, so what a summary needs of it is found now.
             with suppress(RglmError):
                 self.solution.describe(self.estimates, [], brief=False)
-                _ = self.estimates.of_coefficients().df, self.remarks
+                _ = self.estimates.of_coefficients().df, self.remarks, self.overdispersion
         return _unfilled, (VersionStamp(), type(self)), vars(self)
 
 

@@ -27,8 +27,7 @@ from rglm.fit.cluster_effects import ClusterEffects
 from rglm.fit.fitted_rows import FittedRows
 from rglm.fit.means import Means
 from rglm.fit.supply import Lacks
-from rglm.formula.syntax import deparse
-from rglm.formula.terms import Terms
+from rglm.formula.terms import Terms, refuse_random_effects
 from rglm.variance.choice import default_errors, empirical_variance
 from rglm.variance.estimates import Estimates
 from rglm.variance.scores import Scores
@@ -93,12 +92,7 @@ class ModelKind(ABC):
 
     def check_random_effects(self, formula: Terms) -> None:
         """The same for terms such as (1 | id). It is asked before any column is read."""
-        for bar in formula.bars:
-            raise RglmError(
-                f"({deparse(bar)}) is a random effect, which only glmer() fits. For errors that allow for "
-                f"clusters use cluster={formula.random[0].level!r} or geeglm(), and for a logical 'or' write "
-                f"I({deparse(bar)})."
-            )
+        refuse_random_effects(formula)
 
     def choose_errors(self, vcov: str | None, frame: Frame, outcome: Outcome) -> Errors:
         return Errors(vcov) if vcov else default_errors(frame, outcome, counts_people=True)

@@ -198,3 +198,12 @@ def _strata_of(call: Call) -> list[Node]:
 
 def as_operand(variable: Node) -> Node:
     return Parenthesised(variable) if isinstance(variable, Binary | Unary) else variable
+
+
+def refuse_random_effects(formula: Terms) -> None:
+    for bar in formula.bars:
+        raise RglmError(
+            f"({deparse(bar)}) is a random effect, which only glmer() fits. For errors that allow for "
+            f"clusters use cluster={formula.random[0].level!r} or geeglm(), and for a logical 'or' write "
+            f"I({deparse(bar)})."
+        )

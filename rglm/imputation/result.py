@@ -11,7 +11,7 @@ from rglm.arrays import Floats
 from rglm.console import html_text, one_line, pad, printable, text_width
 from rglm.data.dates import Dates
 from rglm.data.imputed import ImputedTables
-from rglm.errors import RglmError, listing, suggestion
+from rglm.errors import RglmError, listing, plural, suggestion
 from rglm.imputation.variables import Categories, Unusable, as_numbers
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Imputed(ImputedTables):
         ]
         heading = (
             f"{len(self)} imputations of {size:,} rows, {lacking:,} of them incomplete "
-            f"({100 * lacking / size:.1f}%); {self.maxit} sweeps, seed {self.seed}"
+            f"({100 * lacking / size:.1f}%); {plural(self.maxit, 'sweep')}, seed {self.seed}"
         )
         notes = [textwrap.fill(note, _WIDTH) for note in self._notes()]
         return printable("\n".join([heading, "", *table, "", *notes] if gaps else [heading, *notes]))

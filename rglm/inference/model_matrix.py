@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from rglm.data.tables import open_table
 from rglm.design.coding.contrasts import Contrast
+from rglm.design.model_frame.in_memory import MemoryModelFrame
 from rglm.design.model_frame.prepare import prepare
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
 from rglm.fit.require import own_frame_of, require_fit
 from rglm.formula.syntax import Formula
+from rglm.formula.terms import refuse_random_effects
 
 
 def model_matrix(
@@ -40,7 +43,7 @@ def model_matrix(
            [ 1., 33.,  0.,  1.]])
     """
     if isinstance(model, str | Formula):
-        prepared = prepare(model, data, contrasts=contrasts, env=env)
+        prepared = _prepared(model, data, contrasts, env)
     elif contrasts is not None or env is not None:
         raise RglmError("A fitted model keeps its own contrasts and env. Change them with update().")
     elif data is not None:
@@ -66,9 +69,17 @@ def model_frame(
     ['low', 'log(lwt)', 'smoke']
     """
     if isinstance(model, str | Formula):
-        return prepare(model, data, env=env).to_pandas()
+        return _prepared(model, data, None, env).to_pandas()
     if data is not None or env is not None:
         raise RglmError(
             "model_frame(m) gives the fit's own rows. For others, use model_frame(m.formula, data)."
         )
     return own_frame_of(model, "model_frame").in_memory().to_pandas()
+
+
+def _prepared(
+    formula: str | Formula, data: object, contrasts: Mapping[str, Any] | None, env: Mapping[str, Any] | None
+) -> MemoryModelFrame:
+    prepared = prepare(formula, data, contrasts=contrasts, env=env)
+    refuse_random_effects(prepared.design.formula)
+    return prepared

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+import rglm
 from rglm import RglmError, coef, glm, load_data, model_frame, model_matrix, poisson
 
 
@@ -34,3 +35,9 @@ def test_the_frame_has_the_rows_used_and_is_a_copy(births):
     assert_allclose(model_frame(m).age, births.age.dropna())
     with pytest.raises(RglmError, match="own rows"):
         model_frame(m, births)
+
+
+@pytest.mark.parametrize("function", [rglm.model_matrix, rglm.model_frame])
+def test_a_bar_is_never_dropped_in_silence(function):
+    with pytest.raises(rglm.RglmError, match=r"I\(smoke \| ht\)"):
+        function("low ~ ui + (smoke | ht)", rglm.load_data("birthwt"))

@@ -18,7 +18,7 @@ def test_limits_use_t_on_units_less_strata(wards):
 def test_several_coefficients_get_rao_and_scotts_second_order_test(wards):
     m = svyglm("level ~ x + g", svydesign("~ward", strata="~stratum", weights="~w", data=wards))
     independent = vcov(glm("level ~ x + g", gaussian, wards, weights="w", vcov="model")).iloc[2:, 2:]
-    effects, values = np.linalg.eigvals(np.linalg.solve(independent, vcov(m).iloc[2:, 2:])), coef(m)[2:]
+    effects, values = np.linalg.eigvals(np.linalg.solve(independent, vcov(m).iloc[2:, 2:])).real, coef(m)[2:]
     statistic = values @ np.linalg.solve(independent, values) / effects.sum()
     df = effects.sum() ** 2 / (effects**2).sum()
     assert_allclose(drop1(m).loc["g", "Pr(>F)"], stats.f.sf(statistic, df, df * 9))

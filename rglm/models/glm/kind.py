@@ -33,6 +33,7 @@ from rglm.models.glm.totals import (
     residual_totals,
     total_log_likelihood,
 )
+from rglm.models.glm.unequal_spread import unequal_spread_remark
 from rglm.variance.choice import default_errors
 from rglm.variance.estimates import Estimates
 from rglm.variance.scores import Scores
@@ -203,9 +204,16 @@ class GlmSolution(Solution):
     def row_scores(self) -> GlmScores:
         return GlmScores(self.family, self.predictor, self.maximum.covariance, self.rows.encoder)
 
-    @property
+    @cached_property
     def overdispersion(self) -> str | None:
         outcome, separation = self.rows.outcome, self.maximum.separation
+        if outcome.nature == "amount" and self._dispersion_df < inf:
+            estimates = Estimates(
+                self.parameters, self.maximum.theta, self.variance(Errors.MODEL), separation
+            )
+            slopes = np.arange(self.design.intercept, len(self.design.names))
+            names = self.design.names[self.design.intercept :]
+            return unequal_spread_remark(self.rows, self.row_scores, estimates.of_coefficients(slopes), names)
         if not self.family.fixed_dispersion or outcome.binary or self.glm.known_dispersion or self.nuisance:
             return None
         # Separated rows and their coefficients have left the fit.

@@ -108,7 +108,8 @@ def _rows_used(series: Series, request: Request) -> str:
         size = f"{numbers.count(events, style)} of {numbers.count(n, style)}"
     else:
         size = f"n = {numbers.count(n, style)}"
-        size = f"{numbers.count(events, style)} events; {size}" if counting.events else size
+        if counting.events and not model.rows.outcome.fractions:
+            size = f"{numbers.count(events, style)} events; {size}"
     return f"{size}; {_excluded(series, request)}"
 
 
