@@ -1,7 +1,7 @@
 """The rows that end a table of multilevel models: each level's clusters, and how much they differ."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from rglm.design.coding.columns import INTERCEPT
@@ -20,21 +20,28 @@ from rglm.text.style import Style
 _OF_EVERYONE = "From the model of all subgroups together."
 
 
-def cluster_rows(by_column: Mapping[int, Series], width: int, request: Request) -> tuple[Row, ...]:
-    """`by_column` has the series whose estimates stand in each of the table's `width` columns."""
+def has_cluster_rows(series: Series) -> bool:
+    is_multilevel = not isinstance(series.analysis.model.solution.cluster_effects, Lacks)
+    return is_multilevel and not (series.crude or series.screened)
+
+
+def cluster_rows(owners: Sequence[Series | None], request: Request) -> tuple[Row, ...]:
+    """`owners` has the multilevel series, if any, that stands in each column after the labels."""
     levels: dict[str, dict[str, dict[int, str]]] = {}
-    for column, series in by_column.items():
-        model = series.analysis.model
-        if not (series.crude or series.screened) and not isinstance(model.solution.cluster_effects, Lacks):
+    for column, series in enumerate(owners):
+        if series is not None:
+            model = series.analysis.model
             for level, label, text in _lines(model, request.style):
                 heading = request.wording.heading(Name(level), model.frame.labels)
                 levels.setdefault(heading, {}).setdefault(label, {})[column] = text
     rows = []
     for heading, lines in levels.items():
         title = Cell(f"Random effects: {heading}", (_OF_EVERYONE,) if request.by else ())
-        rows.append(Row((title, *[Cell()] * (width - 1))))
+        rows.append(Row((title, *[Cell()] * len(owners))))
         for label, texts in lines.items():
-            rows.append(Row((Cell(label), *(Cell(texts.get(column, "")) for column in range(1, width))), 1))
+            rows.append(
+                Row((Cell(label), *(Cell(texts.get(column, "")) for column in range(len(owners)))), 1)
+            )
     return tuple(rows)
 
 

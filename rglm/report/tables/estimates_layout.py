@@ -10,7 +10,7 @@ from rglm.effects.comparisons.measures import Measure
 from rglm.effects.comparisons.results import Panel, Series
 from rglm.effects.exposures.request import Request
 from rglm.report.tables import footnotes
-from rglm.report.tables.cluster_rows import cluster_rows
+from rglm.report.tables.cluster_rows import cluster_rows, has_cluster_rows
 from rglm.report.tables.count_columns import CountColumns, Source
 from rglm.report.tables.estimates_rows import EstimatesRows, Slot
 from rglm.report.tables.grid import Cell, Column, Grid, Row
@@ -39,15 +39,13 @@ class EstimatesLayout:
     request: Request
 
     def grid(self) -> Grid:
-        sources = self._columns()
+        sources, owners = zip(*self._columns(), strict=True)
         first = Column(Cell("Subgroup" if self._rows.is_compact else "Characteristic"), role="label")
         rows = tuple(
             Row((Cell(slot.label), *(cell(slot) for _, cell in sources)), slot.indent)
             for slot in self._rows.slots
         )
-        estimates = [place for place, (column, _) in enumerate(sources, 1) if column.role == "estimate"]
-        by_column = dict(zip(estimates, self.series, strict=False))
-        rows += cluster_rows(by_column, 1 + len(sources), self.request)
+        rows += cluster_rows(owners, self.request)
         short = self.measure.abbreviations
         if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
             short.append((numbers.NOT_ESTIMABLE, "not estimable"))
@@ -86,10 +84,12 @@ class EstimatesLayout:
 
         return self._notes.same_people and all(map(agree, self._rows.slots))
 
-    def _columns(self) -> list[Source]:
+    def _columns(self) -> list[tuple[Source, Series | None]]:
+        """Those with something to show, each with the series whose random effects end it, if any."""
         style, everyone = self.request.style, range(len(self.series))
         estimate = self.measure.heading(self.request.level)
         sources = CountColumns(self._rows, everyone).sources(Cell(), "") if self._shares_counts else []
+        owners: dict[int, Series] = {}
         for number, series in enumerate(self.series):
             marks, title = self._notes.columns[number], self._title(series)
             if self.request.models[1:]:
@@ -105,11 +105,15 @@ class EstimatesLayout:
                 spanner, heading = Cell(), Cell(f"{title} {short}" if title else estimate, marks)
             if not self._shares_counts:
                 sources += CountColumns(self._rows, range(number, number + 1)).sources(spanner, title)
+            if has_cluster_rows(series):
+                owners[len(sources)] = series
             sources += self._estimate_columns(number, heading, spanner, title)
             if not series.crude:
                 sources += self._p_columns(number, spanner)
         return [
-            (column, cell) for column, cell in sources if any(cell(slot).text for slot in self._rows.slots)
+            ((column, cell), owners.get(place))
+            for place, (column, cell) in enumerate(sources)
+            if place in owners or any(cell(slot).text for slot in self._rows.slots)
         ]
 
     def _estimate_columns(self, number: int, heading: Cell, spanner: Cell, title: str) -> list[Source]:

@@ -207,6 +207,19 @@ def test_tables_and_summaries_end_with_the_levels(villages):
     assert "groups:  village:district, 60; district, 12" in repr(rglm.summary(m))
 
 
+def test_an_empty_model_keeps_its_column_and_each_variance_stands_under_its_own_model(villages):
+    models = [
+        glmer(f"y ~ {terms} + (1 | village)", binomial, villages)
+        for terms in ("1", "urban", "x + urban + district")
+    ]
+    grid = rglm.odds_ratios(*models, names=["Empty", "Urban", "District"]).grid
+    (row,) = [row for row in grid.rows if row.cells[0].text.startswith("Intraclass")]
+    shown = {column.model: cell.text for column, cell in zip(grid.columns, row.cells, strict=True)}
+    expected = [f"{VarCorr(model).icc[0]:.3f}" for model in models]
+    assert len(set(expected)) == 3
+    assert [shown["Empty"], shown["Urban"], shown["District"]] == expected
+
+
 def test_the_clusters_are_drawn_in_order(m):
     (axes,) = rglm.forest(ranef(m)).axes
     effects = ranef(m)["village"].iloc[:, 0].sort_values()
