@@ -79,8 +79,9 @@ def _ratio_axis(axes: Axes, estimates: Floats) -> None:
     low, high = axes.get_ylim()
     low, high = max(low, finite.min(initial=1) / 10), min(high, finite.max(initial=1) * 10)
     axes.set_ylim(low, high)
-    steps = (1, 2, 5) if high / low < 2000 else (1,)
+    # Even steps suit only a short axis: on a longer one they leave the part below 1 bare.
+    steps = (1, 1.5, 2, 3, 5, 7) if high / low < 12 else (1, 2, 5) if high / low < 2000 else (1,)
     axes.yaxis.set_major_locator(
-        MaxNLocator(6, steps=[1, 2, 5]) if high / low < 8 else LogLocator(subs=steps)
+        MaxNLocator(6, steps=[1, 2, 5]) if high / low < 3.5 else LogLocator(subs=steps)
     )
     axes.minorticks_off()
