@@ -147,9 +147,6 @@ def test_rounded_values_that_are_spread_evenly_have_a_flat_histogram(step, store
 
 
 def test_a_ratio_axis_has_ticks_on_both_sides_of_one(births):
-    above, _ = dose_response(glm("low ~ age", binomial, births), "age", at=[17, 23, 28]).plot().axes
+    above, _ = dose_response(glm("ftv ~ lwt", "poisson", births, vcov="model"), "lwt").plot().axes
     low, high = above.get_ylim()
-    ticks = [tick for tick in above.get_yticks() if low <= tick <= high]
-    assert 3.5 < high / low < 8
-    assert len([tick for tick in ticks if tick < 1]) > 1
-    assert max(ticks) > 1
+    assert [tick for tick in above.get_yticks() if low <= tick <= high] == pytest.approx([0.7, 1, 1.5, 2, 3])
