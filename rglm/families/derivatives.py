@@ -64,7 +64,7 @@ def continued(
 
 
 def weighted_sum(values: Floats, weights: Floats | None) -> float:
-    return float(values.sum() if weights is None else np.einsum("i,i", values, weights))
+    return float(values.sum() if weights is None else values @ weights)
 
 
 # Beyond this log(1 + exp(η)) is η to double precision.

@@ -21,6 +21,8 @@ from rglm.engine.matrix.layout import CellTable, Layout, Part
 
 # From this many dense columns, a square root of the weights pays for BLAS's symmetric product.
 _WIDE = 12
+# Up to this many, a matrix product spends longer arranging its numbers than multiplying them.
+_NARROW = 7
 _FEW_NUMBERS = 2**14
 _SCRATCH_NUMBERS = 2**20
 _MOST_JOINT_CELLS = 2**20
@@ -223,7 +225,7 @@ class Matrix:
             rooted = np.multiply(values, np.sqrt(w), _scratch.like(values))
             return CellSums([rooted @ rooted.T], self.encoder.assemble_gram)
         weighted = np.multiply(values, w, _scratch.like(values))
-        sums = [_narrow_product(weighted, values)]
+        sums = [_symmetric_product(weighted, values)]
         for part, (codes, multiplier) in zip(parts, self.folded(), strict=True):
             by_cell = np.empty((len(values), part.table.shape[0]))
             for row, column in zip(by_cell, weighted, strict=True):
@@ -283,8 +285,14 @@ def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
     return values if multiplier is None else values * multiplier
 
 
-def _narrow_product(left: Floats, right: Floats) -> Floats:
-    """left right', in pieces small enough for OpenBLAS's kernel for small matrices, its fastest."""
+def _symmetric_product(left: Floats, right: Floats) -> Floats:
+    """left right', which is known to be symmetric."""
+    if len(left) <= _NARROW and left.size > _FEW_NUMBERS:
+        product = np.empty((len(left), len(left)))
+        for k, row in enumerate(left):
+            product[k, : k + 1] = product[: k + 1, k] = right[: k + 1] @ row
+        return product
+    # Pieces of this size get OpenBLAS's kernel for small matrices, its fastest, where the processor has one.
     step = max(4096, 1_000_000 // max(len(left), 1) ** 2)
     if left.shape[1] <= step:
         return left @ right.T

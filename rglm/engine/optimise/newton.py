@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import inf, isfinite
+from math import ceil, inf, isfinite, log
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +20,9 @@ _CRAWLING_FROM = 60
 _MOST_BLOCKED_STEPS = 6
 
 # When to pay for new information, by the contraction of a step from old and from fresh information.
+_USUAL_CONTRACTION = 0.003
 _GOOD_CONTRACTION = 0.03
 _SLOW_CONTRACTION = 0.1
-_STEPS_FOR_INFORMATION = 5
 
 # Below this decrement, rounding in the deviance could hide a real gain, so a step is trusted.
 _TRUSTED = 1e-5
@@ -230,15 +230,18 @@ def _needs_information(step: _Step, goal: _Goal, terrain: Terrain) -> bool:
     """Whether to ask for the information at the end of this step, so that no second pass is made for it."""
     if step.fresh and step.contraction > _SLOW_CONTRACTION:
         return True  # The maximum is far away, and the information still changes with each step.
-    if goal.deviance_only or step.previous == inf:
+    if goal.deviance_only:
         return False
-    next_decrement = step.decrement * step.contraction
-    if next_decrement <= goal.tolerance:
+    if step.previous == inf:
+        contraction = _USUAL_CONTRACTION
+    else:  # Newton's method squares the contraction.
+        contraction = step.contraction**2 if step.fresh else step.contraction
+    next_decrement = step.decrement * contraction
+    if not goal.tolerance < next_decrement < inf:
         return True  # This step should arrive, and the covariance needs the information there.
-    # Near the maximum, fresh information arrives in two steps, where old may need many.
-    is_near = next_decrement < terrain.scale
-    after_several = next_decrement * min(step.contraction, 1) ** _STEPS_FOR_INFORMATION
-    return not step.fresh and is_near and after_several > goal.tolerance
+    # With fresh information, half as many steps would be left.
+    steps_left = log(goal.tolerance / next_decrement) / log(contraction)
+    return ceil(steps_left) - ceil(steps_left / 2) > terrain.information_cost
 
 
 def _quasi_newton(factor: Floats, secants: list[tuple[Floats, Floats]], score: Floats) -> Floats:

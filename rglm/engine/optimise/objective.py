@@ -31,8 +31,9 @@ class Terrain:
     """What is known of an objective before the search.
 
     `reference` is a positive definite matrix of the information's usual size, and `scale` the size of a
-    unit of deviance. `costly`: the information takes much longer than the score. `canonical`: observed and
-    expected information agree. `bounded`: the maximum may lie on a boundary. `separable`: or at infinity.
+    unit of deviance. `costly`: old information is worth reusing, since new adds `information_cost` times
+    the time of the score. `canonical`: observed and expected information agree.
+    `bounded`: the maximum may lie on a boundary. `separable`: or at infinity.
     `remote`: each evaluation reads the rows anew, so that the number of evaluations is what counts.
     `crossed`, if a bounded objective has it, gives the walls that a θ lies furthest beyond.
     """
@@ -40,6 +41,7 @@ class Terrain:
     reference: Floats
     scale: float = 1.0
     costly: bool = False
+    information_cost: float = 2.5
     canonical: bool = True
     bounded: bool = False
     separable: bool = False

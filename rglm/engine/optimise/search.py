@@ -1,5 +1,6 @@
 """The whole search for the maximum of a likelihood over rows: from a start to a `Maximum`."""
 
+from rglm.engine.rows.rows import Rows
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,6 +27,13 @@ _SHOWS_SEPARATION = 1e-10
 def is_costly(source: Source, parameters: int) -> bool:
     """See `Terrain.costly`."""
     return source.resident is not None and source.size * parameters >= _COSTLY_FROM_NUMBERS
+
+
+def information_cost(rows: Rows) -> float:
+    """For one equation: the time of X'WX and its factorisation, in passes for the score. Fitted to timings."""
+    layout = rows.encoder.layout
+    dense, parts = len(layout.dense_columns), len(layout.parts)
+    return 0.5 + (dense * (1 + parts) + parts**2) / 25 + layout.width**3 / (1000 * rows.source.size)
 
 
 @dataclass(frozen=True)
@@ -79,9 +87,7 @@ class Search:
     @cached_property
     def settings(self) -> Control:
         """Standard errors shrink with the rows, so in a large fit the same accuracy is a larger decrement."""
-        if self.pilot is None:
-            return self.control
-        factor = min(self.plain.rows.source.size / 1000, 1000)
+        factor = min(max(self.plain.rows.source.size / 20, 1), 50_000)
         return replace(self.control, epsilon=self.control.epsilon * factor)
 
     def _ascent(self, theta: Floats, factor: Floats | None = None) -> Ascent:

@@ -16,7 +16,7 @@ from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.optimise.newton import ascend
 from rglm.engine.optimise.objective import Objective, Terrain
 from rglm.engine.optimise.pilot import pilot_rows
-from rglm.engine.optimise.search import Search, is_costly
+from rglm.engine.optimise.search import Search, information_cost, is_costly
 from rglm.engine.optimise.separation import Rays, Separation, find_separation
 from rglm.engine.rows.flags import as_given, flags_as_factors
 from rglm.engine.rows.outcome import Outcome
@@ -115,6 +115,7 @@ def _terrain(rows: Rows, family: Family, gram: Floats, centre: float, row_count:
         reference=gram * (float(slope[0]) ** 2 / variance),
         scale=min(scale, 1) if family.variance.closed else scale,
         costly=is_costly(rows.source, len(gram)),
+        information_cost=information_cost(rows),
         remote=rows.source.resident is None,
         canonical=family.canonical,
         bounded=bounded,
