@@ -12,6 +12,7 @@ from rglm.families.family import Family
 
 ROOT = Path(__file__).parents[1]
 TOPICS = sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("vignettes/*.md")])
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *TOPICS]
 PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
 
 
@@ -33,7 +34,8 @@ def anchors(page):
 
 
 def test_the_reference_lists_exactly_the_public_names():
-    listed = re.findall(r"^\| `(\w+)[(`]", read("docs/reference.md"), flags=re.MULTILINE)
+    section = read("docs/reference.md").split("## ")[1]
+    listed = re.findall(r"`(\w+)`", section)
     assert sorted(listed) == sorted(PUBLIC)
 
 
@@ -58,7 +60,7 @@ def test_a_family_s_example_runs(name):
     assert doctest.DocTestRunner(verbose=False).run(example).failed == 0
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *TOPICS], ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
     broken = []
     for link in links(page):
