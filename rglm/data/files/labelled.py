@@ -55,6 +55,19 @@ def read_labelled(
     encoding : str
         The encoding of the file's text, by its name in iconv, where the file does not state the right one.
 
+    Notes
+    -----
+    `as.numeric` of a labelled column gives the file's codes, until you rename or add categories or leave
+    pandas.
+
+    Dates become datetime64. Stata's weeks, months and quarters become their first day; %ty and business
+    calendars stay numbers, and %tC keeps its leap seconds. Times become durations, so 50 hours stay 50 hours.
+
+    Files of Stata 13 and earlier are read as Windows-1252, and transport files as UTF-8 or English
+    Windows-1252. A transport file with several data sets is refused. So is a file that is cut short, unless
+    the cut leaves no trace: at the end of both a row and a record in a version 5 transport file, or just
+    before the labels in a file of Stata 12 or earlier.
+
     Examples
     --------
     >>> labels = {"smoke": {0: "no", 1: "yes"}}

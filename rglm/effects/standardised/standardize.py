@@ -69,6 +69,12 @@ def standardize(
         `estimate`, `std_error`, `conf_low`, `conf_high` and `p_value` (of no effect, or a zero mean).
         An outcome with categories has the risk of each, under an outer index `outcome`.
 
+    Notes
+    -----
+    `newdata` need not have the variable, and its incomplete rows are left out with a warning. If the fit has
+    weights or counts, `newdata` other than its own rows needs `weights`. A mean that the data do not
+    determine is NaN, with a warning.
+
     Examples
     --------
     >>> m = glm("low ~ smoke + age + lwt + factor(race) + ht + ui", binomial, load_data("birthwt"))

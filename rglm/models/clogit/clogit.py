@@ -33,6 +33,11 @@ def clogit(
     data, freq, offset, subset, na_action, contrasts, env, control
         As in `glm`.
 
+    Notes
+    -----
+    `strata(a, b)` matches on combinations. Counts go in `freq` or `cbind(cases, controls)`. `nobs` counts
+    cases, as in R's survival, and `BIC` follows it.
+
     Examples
     --------
     >>> m = clogit("case ~ spontaneous + induced + strata(stratum)", data=load_data("infert"))

@@ -58,7 +58,12 @@ class JournalTable:
         return self.numbers.copy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the table as .docx, .xlsx, .html, .tex, .md or .csv. A failure leaves an old file whole."""
+        """Write the table as .docx, .xlsx, .html, .tex, .md or .csv. A failure leaves an old file whole.
+
+        Labels are always text, never markup. In a CSV file, a cell that a spreadsheet would take for a
+        formula starts with an apostrophe, and one that it would take for a date (11/26) with a space. In
+        LaTeX, characters that pdflatex lacks need lualatex or xelatex, and a font that the file lists.
+        """
         if not isinstance(path, str | os.PathLike):
             raise RglmError(f"save() needs a file's name, such as 'table2.docx', not {path!r}.")
         named = os.fspath(path)
