@@ -4,7 +4,7 @@ import html
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from math import inf, isfinite
 
 from wcwidth import wcswidth
@@ -124,27 +124,33 @@ def text_width(text: str) -> int:
     return len(text) if width < 0 else width
 
 
+def aligned(columns: Sequence[Sequence[str]], left: Container[int], gap: str = " ") -> list[str]:
+    """The lines of columns side by side. Those at the places `left` are flush left, and the rest right."""
+    padded = []
+    for place, column in enumerate(columns):
+        texts = list(map(printable, column))
+        width = max(map(text_width, texts))
+        padded.append([pad(text, width, left=place in left) for text in texts])
+    return [gap.join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
 def grid(labels: Sequence[str], columns: Mapping[str, Sequence[str]], p_values: Sequence[float] = ()) -> str:
     """Rows under their headings, with stars and their legend where some p-value earns one."""
     cells = [["", *labels], *([heading, *texts] for heading, texts in columns.items())]
-    cells = [list(map(printable, column)) for column in cells]
-    starred = any(marks := _stars(p_values))
-    if starred:
-        cells.append(["", *marks])
-    widths = [max(map(text_width, column)) for column in cells]
-    lines = [
-        " ".join(
-            pad(text, width, left=k == 0) for k, (text, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in zip(*cells, strict=True)
-    ]
-    if starred:
-        lines.append(printable(SIGNIFICANCE_LEGEND))
-    return "\n".join(line.rstrip() for line in lines)
+    if not any(marks := _stars(p_values)):
+        return "\n".join(aligned(cells, left=[0]))
+    return "\n".join([*aligned([*cells, ["", *marks]], left=[0]), printable(SIGNIFICANCE_LEGEND)])
 
 
 def html_text(text: str) -> str:
     return f"<pre>{html.escape(text)}</pre>" if text.strip() else ""
+
+
+class PrintsAsText:
+    """A notebook shows it as a console does."""
+
+    def _repr_html_(self) -> str:
+        return html_text(repr(self))
 
 
 def html_grid(

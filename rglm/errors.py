@@ -5,6 +5,8 @@ import inspect
 import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
+from math import inf
+from numbers import Integral
 
 
 class RglmError(ValueError):
@@ -76,3 +78,9 @@ def require_choice(argument: str, value: object, choices: Collection[object]) ->
     """Refuse a value of `argument` that is not among `choices`."""
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise RglmError(f"{argument}={value!r} is not known. Use one of {', '.join(map(repr, choices))}.")
+
+
+def require_whole(argument: str, value: object, least: int, most: float = inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        allowed = f"from {least} up" if most == inf else f"from {least} to {most:,}"
+        raise RglmError(f"{argument} must be a whole number {allowed}, not {value!r}.")

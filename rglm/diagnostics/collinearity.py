@@ -54,10 +54,8 @@ def vif(model: Fit) -> Any:
             'Use fewer terms, or vcov="model".'
         )
     columns = column_map.theta(np.eye(len(design.names)))[first:]
-    covariance, precision = (
-        column_map.covariance(of_columns),
-        columns.T @ np.linalg.solve(working, columns),
-    )
+    covariance = column_map.covariance(of_columns)
+    precision = columns.T @ np.linalg.solve(working, columns)
     blocks = [np.ix_(term.columns, term.columns) for term in design.terms]
     logs = [
         sum(np.linalg.slogdet(matrix[block])[1] for matrix in (covariance, precision)) for block in blocks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Floats, Ints, is_constant_within
 from rglm.data.labelled_values import Settled
 from rglm.data.values import Factor, missing_rows
 from rglm.design.model_frame.assembly import group_codes
@@ -59,8 +59,7 @@ class Clusters(NamedTuple):
 
     def _is_constant_within(self, variable: Variable) -> bool:
         codes, values = self.codes[variable.observed], as_numbers(variable.value)[variable.observed]
-        _, first, places = np.unique(codes, return_index=True, return_inverse=True)
-        return len(codes) - len(first) >= _FEWEST_REPEATS and bool((values == values[first][places]).all())
+        return len(codes) - len(np.unique(codes)) >= _FEWEST_REPEATS and is_constant_within(codes, values)
 
 
 def _columns(variable: Variable) -> Iterator[Floats]:

@@ -117,8 +117,9 @@ def _runs(incomplete: Sequence[Variable]) -> list[list[Variable]]:
     runs: list[list[Variable]] = []
     for place, first in enumerate(incomplete):
         if not any(first in run for run in runs):
-            runs.append(run := [first])
+            run = [first]
             for later in incomplete[place + 1 :]:
                 if np.isin(run[-1].gaps, later.gaps).all():
                     run.append(later)
+            runs.append(run)
     return runs

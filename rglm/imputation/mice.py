@@ -2,14 +2,12 @@
 
 import secrets
 from collections.abc import Sequence
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 from rglm.data.imputed import own_copy
 from rglm.data.tables import in_memory_table, open_table
-from rglm.errors import RglmError, listing, warn
+from rglm.errors import RglmError, listing, require_whole, warn
 from rglm.families.family import binomial, find_family
 from rglm.formula.parser import parse_formula
 from rglm.formula.syntax import Formula
@@ -24,10 +22,10 @@ MOST_TABLES = MOST_SWEEPS = 1000
 
 
 def mice(
-    data: Any,
+    data: object,
     formula: str | Formula | None = None,
     *,
-    family: Any = binomial,
+    family: object = binomial,
     auxiliary: str | Sequence[str] = (),
     m: int = 20,
     maxit: int = 10,
@@ -70,10 +68,10 @@ def mice(
     >>> nobs(glm("low ~ smoke + lwt", binomial, imp))
     189
     """
-    _require_whole("m", m, 2, MOST_TABLES)
-    _require_whole("maxit", maxit, 1, MOST_SWEEPS)
+    require_whole("m", m, 2, MOST_TABLES)
+    require_whole("maxit", maxit, 1, MOST_SWEEPS)
     seed = secrets.randbelow(10**6) if seed is None else seed
-    _require_whole("seed", seed, 0, 2**64)
+    require_whole("seed", seed, 0, 2**64)
     if isinstance(data, str | Formula):
         raise RglmError('mice() takes the table first, and then any formula: mice(df, "y ~ x + z").')
     data = in_memory_table(data)
@@ -88,12 +86,7 @@ def mice(
     return _run(data, plan, m, maxit, seed)
 
 
-def _require_whole(name: str, value: object, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise RglmError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-
-
-def _plan(data: Any, formula: object, family: object, auxiliary: Sequence[object]) -> Plan:
+def _plan(data: object, formula: object, family: object, auxiliary: Sequence[object]) -> Plan:
     table = open_table(data)
     if formula is None:
         if auxiliary:
@@ -109,7 +102,7 @@ def _plan(data: Any, formula: object, family: object, auxiliary: Sequence[object
 
 
 @serial_blas()
-def _run(data: Any, plan: Plan, count: int, sweeps: int, seed: int) -> Imputed:
+def _run(data: object, plan: Plan, count: int, sweeps: int, seed: int) -> Imputed:
     table, incomplete = open_table(data), plan.incomplete
     position = np.min_scalar_type(-table.size)
     donors = {each.name: np.empty((count, len(each.gaps)), dtype=position) for each in incomplete}

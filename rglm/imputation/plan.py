@@ -103,7 +103,8 @@ def plan_for_model(table: Table, formula: Formula, family: Family, auxiliary: Se
     check_codes([*(Name(name) for name in scope.columns if name not in factors), *meant], scope.columns)
     columns = {name: _settled(column) for name, column in scope.columns.items()}
     variables = [Variable.of(name, column, factors.get(name, column)) for name, column in columns.items()]
-    refuse_unusable({each.name: why for each in variables if (why := why_unusable(each, named=True))})
+    for variable in variables:
+        refuse_unusable(variable)
     means = _cluster_means(table, given, variables)
     variables += [Variable(name, values, np.asarray(values)) for name, values in means.items()]
     analysis = Analysis.of(_plus(terms.formula, [*map(Name, means)]), family, table, columns | means)

@@ -20,7 +20,7 @@ from rglm.expressions.memory import Memory, kind_of
 from rglm.families.family import binomial, gaussian
 from rglm.fit.kind import ModelKind, Problem, Solution
 from rglm.fit.means import Means, Predictors
-from rglm.formula.syntax import Formula, Name, Number, join
+from rglm.formula.syntax import Formula, Name, Number
 from rglm.formula.terms import expand
 from rglm.models.glm.kind import Glm
 from rglm.models.multinomial.kind import Multinomial
@@ -44,7 +44,7 @@ _PSEUDO_ROWS = 20
 def main_effects(outcome: str, response: Value, predictors: Mapping[str, Value]) -> Design:
     """The design of a regression on these columns as they stand. Its variables are keyed by their names."""
     levels = {name: value.levels for name, value in predictors.items() if isinstance(value, Factor)}
-    parsed = expand(Formula(Name(outcome), join("+", [Number(1)])))
+    parsed = expand(Formula(Name(outcome), Number(1)))
     terms = replace(
         parsed,
         variables={name: Name(name) for name in predictors},

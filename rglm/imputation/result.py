@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.console import html_text, one_line, pad, printable, text_width
+from rglm.console import PrintsAsText, aligned, one_line, printable
 from rglm.data.dates import Dates
 from rglm.data.imputed import ImputedTables
 from rglm.errors import RglmError, listing, plural, suggestion
@@ -24,7 +24,7 @@ _MOST_DRAWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Imputed(ImputedTables):
+class Imputed(ImputedTables, PrintsAsText):
     """Completed tables. `imp[0]` is the first, `len(imp)` their number, and a model takes them all as `data`.
 
     `traces` holds the mean of each variable's imputed values, as chains by sweeps.
@@ -43,11 +43,7 @@ class Imputed(ImputedTables):
         rows = [("", "Missing", "%", "Imputed by")]
         for name, (places, method) in gaps.items():
             rows.append((one_line(name), f"{len(places):,}", f"{100 * len(places) / size:.1f}", method.value))
-        widths = [max(text_width(row[column]) for row in rows) for column in range(3)]
-        table = [
-            f"{pad(name, widths[0], left=True)}  {pad(count, widths[1])}  {pad(share, widths[2])}  {method}"
-            for name, count, share, method in rows
-        ]
+        table = aligned(list(zip(*rows, strict=True)), left=[0, 3], gap="  ")
         heading = (
             f"{len(self)} imputations of {size:,} rows, {lacking:,} of them incomplete "
             f"({100 * lacking / size:.1f}%); {plural(self.maxit, 'sweep')}, seed {self.seed}"
@@ -67,9 +63,6 @@ class Imputed(ImputedTables):
             if names := [name for name, why in self.left_out.items() if why is reason]:
                 notes.append(f"Left as they were ({reason.value}): {listing(names, 30)}.")
         return notes
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
     def plot(self, include: str | list[str] | None = None) -> "Figure":
         """For each variable, the chains, and the imputed values beside the observed ones.

@@ -1,6 +1,5 @@
 """The columns that an imputation uses, and those that it must leave out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -138,13 +137,14 @@ def _is_serial(variable: Variable) -> bool:
     return bool(repeats_by_chance > _REPEATS_EXPECTED or (np.diff(numbers) > 0).all())
 
 
-def refuse_unusable(reasons: Mapping[str, Unusable]) -> None:
+def refuse_unusable(variable: Variable) -> None:
+    """For one that the user has named."""
     remedies = {
         Unusable.CONSTANT: "If a blank means no, fill the blanks in; otherwise leave it out",
         Unusable.MANY_CATEGORIES: "Merge categories, or leave it out",
     }
-    for name, reason in reasons.items():
+    if reason := why_unusable(variable, named=True):
         remedy = remedies.get(reason, "Leave it out")
         raise RglmError(
-            f"{name} cannot be imputed: it has {reason.value}. {remedy} of formula= and auxiliary=."
+            f"{variable.name} cannot be imputed: it has {reason.value}. {remedy} of formula= and auxiliary=."
         )

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeVar, cast
 
 import pandas as pd
 
-from rglm.console import html_text
+from rglm.console import PrintsAsText
 from rglm.diagnostics.classifier.classification import classification
 from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.influence import cooks_distance, dfbeta, dfbetas, hatvalues, rstandard, rstudent
@@ -78,7 +78,7 @@ def _own_field(name: str, owner: str, *, pools: bool = False) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PublicFit(Fit):
+class PublicFit(Fit, PrintsAsText):
     """A fitted model. It never changes. What a kind of model cannot give is refused with the reason."""
 
     AIC = AIC
@@ -191,6 +191,3 @@ class PublicFit(Fit):
 
     def __repr__(self) -> str:
         return printed_fit(self)
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))

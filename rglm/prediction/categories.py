@@ -59,10 +59,8 @@ class CategoryForecast:
         return pd.Series(pd.Categorical.from_codes(codes, dtype=kind), probabilities.index)
 
     def _of_rows(self, frame: Frame) -> Floats:
-        predictors, count = (
-            Predictors(self.encoder.matrix(frame), frame, self.estimates),
-            len(self.categories.labels),
-        )
+        predictors = Predictors(self.encoder.matrix(frame), frame, self.estimates)
+        count = len(self.categories.labels)
         if self.level is None:
             found = self.means.of_categories(predictors, count)
         else:

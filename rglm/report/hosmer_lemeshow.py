@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from rglm.console import format_number, html_text, p_value_clause, printable
+from rglm.console import PrintsAsText, format_number, p_value_clause, printable
 from rglm.diagnostics.classifier.calibration import pearson_statistic, risk_groups
 from rglm.diagnostics.classifier.scored import score
 from rglm.errors import RglmError
@@ -22,7 +22,7 @@ _MOST_GROUPS = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HosmerLemeshow:
+class HosmerLemeshow(PrintsAsText):
     """What `hosmer_lemeshow` returns. Unless people are `independent` and unweighted, there is no test."""
 
     event: str
@@ -65,9 +65,6 @@ class HosmerLemeshow:
             *self._notes,
         ]
         return printable("\n".join(lines))
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
 
 def hosmer_lemeshow(model: Fit, groups: int = 10, *, newdata: object = None) -> HosmerLemeshow:

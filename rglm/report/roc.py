@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text, printable
+from rglm.console import PrintsAsText, printable
 from rglm.diagnostics.classifier.discrimination import Area, area_under_curve
 from rglm.diagnostics.classifier.scored import Ranked, score
 from rglm.errors import RglmError
@@ -21,7 +21,7 @@ _FINEST_STEP = 1 / 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Roc:
+class Roc(PrintsAsText):
     """What `roc` returns."""
 
     event: str | None
@@ -84,9 +84,6 @@ class Roc:
             *self._notes,
         ]
         return printable("\n".join(lines))
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
 
 def roc(model: Fit, newdata: object = None, *, level: float = 0.95) -> Roc:

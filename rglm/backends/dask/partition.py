@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Floats, Ints, one_of_each
 from rglm.data.tables import Table, open_table
 from rglm.data.values import Columns, Factor, Value
 from rglm.errors import RglmError, listing
@@ -150,8 +150,7 @@ class Tally:
         keys, seen = pd.factorize(keys)
         if len(seen) > _MOST_PATTERNS:
             return cls(None)
-        examples = np.empty(len(seen), dtype=np.intp)
-        examples[keys] = np.arange(len(keys))
+        examples = one_of_each(keys, np.arange(len(keys)))
         return cls(rows.take(examples).reset_index(drop=True), np.bincount(keys, repeats).astype(float))
 
     def as_partition(self, schema: pd.DataFrame) -> Partition | None:

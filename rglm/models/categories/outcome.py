@@ -117,9 +117,8 @@ def _check_order(node: Node, response: Factor, example: Frame) -> None:
 def _has_order(node: Node, response: Factor, column: Value | None) -> bool:
     # ordered(text) is alphabetical too, which is right only by luck unless the labels are numbered.
     is_converted = isinstance(node, Call) and node.function in ("factor", "ordered")
-    if (
-        response.ordered and (not is_converted or _are_numbered(response.levels))
-    ) or response.origin == "logical":
+    is_declared = response.ordered and (not is_converted or _are_numbered(response.levels))
+    if is_declared or response.origin == "logical":
         return True
     # Choosing a reference moves one level, and says nothing of the others.
     if any(isinstance(part, Call) and part.function == "relevel" for part in walk(node)):

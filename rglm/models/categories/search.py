@@ -141,8 +141,7 @@ def _separate(objective: CategoryObjective, theta: Floats) -> tuple[Separation, 
             moves = np.concatenate([x[:, certain].T @ null for x, certain in split(block)])
             return Rays(moves, heading).thinned()
 
-        found: Rays = rows.total(rays)
-        return found
+        return rows.total(rays)
 
     separation = find_separation(theta, objective.terrain.reference, rows.total(others), candidates)
     if separation is None:

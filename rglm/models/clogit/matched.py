@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rglm.arrays import Floats, Ints
 from rglm.caching import cached_property
@@ -34,13 +35,13 @@ class Sets:
         starts = np.flatnonzero(np.diff(frame.groups["strata"], prepend=-1))
         return cls(starts, np.diff(starts, append=frame.size))
 
-    def sum(self, values: Any) -> Any:
+    def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def max(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self.starts)
 
-    def spread(self, values: Any) -> Any:
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Each set's value, for each of its rows."""
         return np.repeat(values, self.sizes, axis=-1)
 

@@ -76,16 +76,14 @@ def _separate(
             pairs = cases.merge(controls, on="set")
             return Rays(moves[pairs["index_x"]] - moves[pairs["index_y"]], heading).thinned()
 
-        found: Rays = rows.total(rays)
-        return found
+        return rows.total(rays)
 
     separation = find_separation(theta, gram, rows.total(others), candidates)
     if separation is None:
         return None
     undecided = np.flatnonzero(rows.per_row(partial(_tied, separation.direction)))
-    return separation, replace(
-        objective, rows=MatchedRows.of(rows.frame[undecided], rows.outcome, rows.encoder)
-    )
+    remaining = MatchedRows.of(rows.frame[undecided], rows.outcome, rows.encoder)
+    return separation, replace(objective, rows=remaining)
 
 
 def _tied(direction: Floats, block: Block) -> Floats:

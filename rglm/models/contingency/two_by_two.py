@@ -51,12 +51,12 @@ _YES_AND_NO = (("0", "1"), ("FALSE", "TRUE"), ("No", "Yes"), ("no", "yes"))
 
 def two_by_two(
     formula: str,
-    data: Any,
+    data: object,
     *,
     strata: str | Sequence[str] | None = None,
     measures: str | Sequence[str] = ("RR", "OR", "RD"),
-    freq: Any = None,
-    subset: Any = None,
+    freq: object = None,
+    subset: object = None,
     reference: Mapping[str, object] | None = None,
     level: float = 0.95,
     labels: Mapping[str, str] | None = None,

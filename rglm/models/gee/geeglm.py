@@ -56,5 +56,5 @@ def geeglm(
     require_choice("vcov", vcov, (None, "robust", "HC0"))
     if id is None:
         raise RglmError('geeglm() needs the clusters, as in id="patient". For independent rows use glm().')
-    kind = Gee(independent, exchangeable=corstr == "exchangeable")
+    kind = Gee(independent.family, named=independent.named, exchangeable=corstr == "exchangeable")
     return first_fit(PublicFit, call.with_family(independent.family), kind, formula, data)

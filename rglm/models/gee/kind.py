@@ -5,13 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rglm.console import format_number
-from rglm.design.design import Design
-from rglm.design.frame import Frame
-from rglm.design.source import Source
-from rglm.engine.rows.outcome import Outcome
 from rglm.errors import RglmError
 from rglm.fit.fitted_rows import FittedRows
-from rglm.fit.kind import ModelKind, Problem, Solution
+from rglm.fit.kind import Problem
 from rglm.fit.supply import Lacks
 from rglm.models.gee.exchangeable import solve_exchangeable
 from rglm.models.glm.kind import Glm, GlmSolution
@@ -28,31 +24,13 @@ _DEPENDENT_ROWS = Lacks(
 
 
 @dataclass(frozen=True)
-class Gee(ModelKind):
-    independent: Glm
-    exchangeable: bool = field(compare=False)
+class Gee(Glm):
+    exchangeable: bool = field(compare=False, kw_only=True)
 
     needs_whole_groups = True
 
-    @property
-    def distribution(self) -> str:
-        return self.independent.distribution
-
-    @property
-    def link(self) -> str:
-        return self.independent.link
-
-    def read_outcome(self, design: Design, source: Source, like: Outcome | None) -> Outcome:
-        return self.independent.read_outcome(design, source, like)
-
-    def choose_errors(self, vcov: str | None, frame: Frame, outcome: Outcome) -> Errors:
-        return self.independent.choose_errors(vcov, frame, outcome)
-
-    def why_unsolved(self, problem: Problem) -> str:
-        return self.independent.why_unsolved(problem)
-
-    def solve(self, problem: Problem) -> Solution:
-        first, control = self.independent.solve(problem), problem.control
+    def solve(self, problem: Problem) -> "GeeSolution":
+        first, control = super().solve(problem), problem.control
         maximum, correlation = first.maximum, 0.0
         scores: Scores = first.row_scores
         has_failed = not maximum.converged and maximum.iterations != control.maxit
@@ -66,25 +44,15 @@ class Gee(ModelKind):
                     "family=gaussian for risk differences."
                 )
             scores, correlation = equations.decorrelated(maximum.covariance), equations.correlation
-        return GeeSolution(
-            self,
-            first.design,
-            first.rows,
-            maximum,
-            first.glm,
-            first.plain,
-            scores,
-            self.exchangeable,
-            correlation,
-        )
+        return GeeSolution(self, first.design, first.rows, maximum, self, first.plain, scores, correlation)
 
 
 @dataclass(frozen=True, eq=False)
 class GeeSolution(GlmSolution):
     """`cluster_scores` mean something only when they are summed over a cluster."""
 
+    kind: Gee
     cluster_scores: Scores
-    exchangeable: bool
     correlation: float
 
     @property
@@ -119,7 +87,7 @@ class GeeSolution(GlmSolution):
 
     def describe(self, estimates: Estimates, missing: list[str], *, brief: bool) -> list[str]:
         frame, structure = self.rows.frame, "independence"
-        if self.exchangeable:
+        if self.kind.exchangeable:
             structure = f"exchangeable, estimated as {format_number(self.correlation, 4)}"
         largest = np.bincount(frame.groups["cluster"], frame.freq).max()
         return [

@@ -37,10 +37,8 @@ class FittedEffects(ClusterEffects):
     def spreads(self) -> list[Spread]:
         spreads = []
         for term in self.in_order:
-            own, root = (
-                self.structure.effects[term],
-                self.likelihood.effects.terms[term].root(self.likelihood.parameters),
-            )
+            own = self.structure.effects[term]
+            root = self.likelihood.effects.terms[term].root(self.likelihood.parameters)
             level = self.structure.levels[own.level]
             spreads.append(Spread(level.name, level.count, own.names, root @ root.T))
         return spreads
@@ -61,25 +59,19 @@ class FittedEffects(ClusterEffects):
 
     def predicted(self) -> dict[str, LevelEffects]:
         effects, own = self.likelihood.effects, OwnClusters(self.structure, self.likelihood)
-        found = {}
+        covariance, found = self.likelihood.maximum.covariance, {}
         for place in effects.order:
             level, values, errors = self.structure.levels[place], {}, {}
             # An effect is the random part of a row that has a 1 in its column, in any cell of the cluster.
             cells = np.unique(effects.clusters(place), return_index=True)[1]
             clusters = [effects.clusters(each)[cells] for each in range(len(effects.order))]
-            for term in (each for each in self.structure.effects if each.level == place):
-                for name in term.names:
-                    columns = [
-                        np.outer(
-                            [each is term and other == name for other in each.names], np.ones(level.count)
-                        )
-                        for each in self.structure.effects
-                    ]
+            for number, term in enumerate(self.structure.effects):
+                for column, name in enumerate(term.names if term.level == place else ()):
+                    columns = [np.zeros((len(each.names), level.count)) for each in self.structure.effects]
+                    columns[number][column] = 1
                     values[name], gradients, variance = own.of(columns, clusters, errors=True)
                     assert gradients is not None
-                    errors[name] = np.sqrt(
-                        variance + variances(gradients, self.likelihood.maximum.covariance)
-                    )
+                    errors[name] = np.sqrt(variance + variances(gradients, covariance))
             labels = level.labels()
             found[level.name] = LevelEffects(pd.DataFrame(values, labels), pd.DataFrame(errors, labels))
         return found

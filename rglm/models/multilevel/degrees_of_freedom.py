@@ -67,9 +67,8 @@ def between_clusters(rows: Rows, units: Floats, clusters: Ints, column: Floats) 
     while start < frame.size and found.size:
         some = slice(start, stop)
         own, places = np.unique(clusters[some], return_inverse=True)
-        of_leaders = encoder.matrix(frame[leaders[own]]).times(found) / np.where(
-            largest[own], column[leaders[own]], 1
-        )
+        divisors = np.where(largest[own], column[leaders[own]], 1)
+        of_leaders = encoder.matrix(frame[leaders[own]]).times(found) / divisors
         apart = encoder.matrix(frame[some]).times(found) - of_leaders[:, places] * column[some]
         squares, axes = np.linalg.eigh(apart @ apart.T)
         found = found @ axes[:, squares < _CONSTANT * max(squares[-1], apart.shape[1])]
@@ -93,21 +92,15 @@ class LevelVariance(Variance):
         scales = np.where(lengths > 0, lengths, 1)
         values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
         root = vectors * np.sqrt(values.clip(0))
-        ordered, between, roots = (
-            sorted(strata, key=lambda stratum: stratum.df),
-            np.eye(len(root))[:, width:],
-            [],
-        )
+        ordered = sorted(strata, key=lambda stratum: stratum.df)
+        between, roots = np.eye(len(root))[:, width:], []
         for stratum in ordered:
             more = np.pad(stratum.directions, ((0, len(root) - width), (0, 0))) / scales[:, None]
             between = np.column_stack([between, more / np.linalg.norm(more, axis=0)])
             # What is left of the covariance once everything else is known.
             others = linalg.null_space(between.T, 1e-9).T @ root
-            roots.append(
-                scales[:, None]
-                * root
-                @ (linalg.null_space(others, 1e-9) if len(others) else np.eye(len(root)))
-            )
+            unknown = linalg.null_space(others, 1e-9) if len(others) else np.eye(len(root))
+            roots.append(scales[:, None] * root @ unknown)
         return cls(covariance=covariance, df=max(within, ordered[-1].df), strata=ordered, roots=roots)
 
     def degrees_of_freedom(self, contrasts: Floats, count: int = 1) -> Floats:

@@ -1,10 +1,9 @@
 """`glmer`: from the user's arguments to a fitted multilevel model."""
 
 from collections.abc import Mapping
-from numbers import Integral
-from typing import Any
 
-from rglm.errors import RglmError, listing, plural, require_choice, warn
+from rglm.design.coding.contrasts import Contrast
+from rglm.errors import RglmError, listing, plural, require_choice, require_whole, warn
 from rglm.families.family import Family, find_family
 from rglm.fit.call import UserCall
 from rglm.fit.first_fit import first_fit
@@ -18,18 +17,18 @@ _MOST_POINTS = 200
 
 def glmer(
     formula: str | Formula,
-    family: Any = None,
-    data: Any = None,
+    family: object = None,
+    data: object = None,
     *,
     nAGQ: int | None = None,
-    weights: Any = None,
-    freq: Any = None,
-    offset: Any = None,
-    subset: Any = None,
+    weights: object = None,
+    freq: object = None,
+    offset: object = None,
+    subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     vcov: str | None = None,
-    env: Mapping[str, Any] | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> PublicFit:
     """Fit a multilevel (mixed) logistic or Poisson model by maximum likelihood.
 
@@ -65,12 +64,8 @@ def glmer(
     """
     call = UserCall.of(glmer, locals())
     require_choice("vcov", vcov, (None, "model"))
-    if nAGQ is not None and (
-        not isinstance(nAGQ, Integral) or isinstance(nAGQ, bool) or not 1 <= nAGQ <= _MOST_POINTS
-    ):
-        raise RglmError(
-            f"nAGQ must be a whole number from 1 to {_MOST_POINTS}, not {nAGQ!r}. It is best left out."
-        )
+    if nAGQ is not None:
+        require_whole("nAGQ", nAGQ, 1, _MOST_POINTS)
     kind = Multilevel(_multilevel_family(family), nAGQ)
     model = first_fit(PublicFit, call.with_family(kind.family), kind, formula, data)
     _warn_of_missing_clusters(model)

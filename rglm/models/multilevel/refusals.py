@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Floats, Ints, is_constant_within
 from rglm.design.frame import Frame
 from rglm.engine.rows.outcome import Outcome, multiply
 from rglm.errors import RglmError, listing
@@ -47,14 +47,7 @@ def check_levels(structure: Structure, clusters: list[Ints], frame: Frame, outco
 
 
 def same_clusters(first: Ints, second: Ints) -> bool:
-    return bool(first.max() == second.max() and _is_constant(second, first))
-
-
-def _is_constant(values: Floats | Ints, clusters: Ints) -> bool:
-    """Whether each line of values is so within every cluster."""
-    one = np.empty((*values.shape[:-1], clusters.max() + 1), dtype=values.dtype)
-    one[..., clusters] = values
-    return bool((one[..., clusters] == values).all())
+    return bool(first.max() == second.max() and is_constant_within(first, second))
 
 
 def _refuse_as_factor(structure: Structure, level: Level) -> None:
@@ -98,7 +91,7 @@ def check_slopes(effects: Effects, level: Level, columns: Floats, clusters: Ints
             f"The random slopes of {names} in {level.name} are constant or collinear in the rows used. "
             "Remove the redundant ones."
         )
-    if len(columns) > 1 and _is_constant(slopes, clusters):
+    if len(columns) > 1 and is_constant_within(clusters, slopes):
         raise RglmError(
             f"No cluster of {level.name} has two values of {names}, so none has a slope of its own. Keep it "
             f"as a fixed term. For a variance in each group of clusters, write (0 + group || {level.name})."

@@ -1,5 +1,6 @@
 """From a formula's random terms to numbers: the clusters and slopes of the fit's rows, or of new ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -95,29 +96,27 @@ class Level:
     def codes(self, scope: Scope) -> Ints:
         codes, *others = (each.codes(_identifier(scope, each.node)) for each in self.identifiers)
         for identifier, keys, own in zip(self.identifiers[1:], self.joins, others, strict=True):
-            joined, worst = (
-                keys.get_indexer(pd.Index(codes * len(identifier.values) + own)),
-                np.minimum(codes, own),
-            )
+            joined = keys.get_indexer(pd.Index(codes * len(identifier.values) + own))
+            worst = np.minimum(codes, own)
             codes = np.where(worst < 0, worst, joined)
         return codes
 
     def spelt(self, scope: Scope, rows: Ints) -> list[str]:
         """How these rows name their clusters."""
-        values = [_identifier(scope, each.node)[rows] for each in self.identifiers]
-        parts = [
-            [each.levels[code] for code in each.codes]
-            if isinstance(each, Factor)
-            else date_labels(each)
-            if isinstance(each, Dates)
-            else [f"{v:.15g}" for v in np.asarray(each)]
-            for each in values
-        ]
+        parts = [_labels(_identifier(scope, each.node)[rows]) for each in self.identifiers]
         return list(dict.fromkeys(map(":".join, zip(*parts, strict=True))))
 
 
 def _identifier(scope: Scope, node: Node) -> Value:
     return scope.argument("A grouping", node, identifiers=True).value
+
+
+def _labels(value: Value) -> Sequence[str]:
+    if isinstance(value, Factor):
+        return [value.levels[code] for code in value.codes]
+    return (
+        date_labels(value) if isinstance(value, Dates) else [f"{number:.15g}" for number in np.asarray(value)]
+    )
 
 
 @dataclass(frozen=True, eq=False)

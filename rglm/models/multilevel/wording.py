@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rglm.console import format_numbers, printable, text_width
+from rglm.console import aligned, format_numbers
 from rglm.errors import listing
 from rglm.fit.cluster_effects import Spread, correlations
 from rglm.models.multilevel.cluster_effects import FittedEffects
@@ -34,13 +34,7 @@ def spread_lines(spreads: list[Spread]) -> list[str]:
         ["Std.Dev.", *format_numbers(np.sqrt(variances), 4)],
         [" Corr" if any(related) else "", *related],
     ]
-    table = [list(map(printable, column)) for column in table]
-    widths = [max(map(text_width, column)) for column in table]
-    lines = (
-        " ".join(text + " " * (width - text_width(text)) for text, width in zip(row, widths, strict=True))
-        for row in zip(*table, strict=True)
-    )
-    return ["Random effects:", *(f" {line}".rstrip() for line in lines)]
+    return ["Random effects:", *(f" {line}" for line in aligned(table, left=range(len(table))))]
 
 
 def df_lines(estimates: Estimates, allowance: str) -> list[str]:

@@ -1,8 +1,8 @@
 """`multinom`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.fit.call import UserCall
 from rglm.fit.first_fit import first_fit
 from rglm.formula.syntax import Formula
@@ -21,10 +21,10 @@ def multinom(
     offset: object = None,
     subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     vcov: str | None = None,
     cluster: object = None,
-    env: Mapping[str, Any] | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> PublicFit:
     """Fit a multinomial logistic model to an outcome with several categories, as nnet::multinom does.
 

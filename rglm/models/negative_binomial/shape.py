@@ -15,7 +15,6 @@ from rglm.engine.rows.rows import Block, Rows
 from rglm.errors import RglmError
 from rglm.families.derivatives import weighted_sum
 from rglm.families.family import Family, negative_binomial, poisson
-from rglm.fit.fitted_rows import valid_predictor
 from rglm.fit.kind import Problem
 from rglm.models.glm.kind import Glm, GlmSolution
 from rglm.models.glm.search import maximise_glm
@@ -126,13 +125,12 @@ def _best_shape(fit: GlmSolution, counts: _Counts, shape: float) -> float:
 
 def _moment_estimate(fit: GlmSolution) -> float:
     """From the squared residuals. It is infinite where the likelihood rises toward the Poisson's."""
-    family, predictor = fit.family, fit.predictor
+    fitted = fit.fitted_rows
 
     def term(block: Block) -> tuple[float, float]:
-        mean = family.link.mean(valid_predictor(family, predictor(block)))
-        return weighted_sum(mean * mean, block.weights), weighted_sum(
-            (block.y - mean) ** 2 - block.y, block.weights
-        )
+        mean = fitted.family.link.mean(fitted.linear_predictor(block))
+        excess = (block.y - mean) ** 2 - block.y
+        return weighted_sum(mean * mean, block.weights), weighted_sum(excess, block.weights)
 
     squares, excess = fit.rows.total(term)
     return float(squares / excess) if excess > 0 else inf
@@ -140,10 +138,10 @@ def _moment_estimate(fit: GlmSolution) -> float:
 
 def _derivatives(fit: GlmSolution, counts: _Counts, shape: float) -> tuple[float, float]:
     """The score and the observed information of the shape."""
-    family, predictor = fit.family, fit.predictor
+    fitted = fit.fitted_rows
 
     def term(block: Block) -> tuple[float, float]:
-        mean = family.link.mean(valid_predictor(family, predictor(block)))
+        mean = fitted.family.link.mean(fitted.linear_predictor(block))
         excess = (block.y - mean) / (mean + shape)
         score = weighted_sum(np.log1p(excess) - excess, block.weights)
         return score, weighted_sum(excess * excess / (block.y + shape), block.weights)

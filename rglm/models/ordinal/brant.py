@@ -74,16 +74,8 @@ def _heading(design: Design, estimates: Estimates) -> str:
         ratios = np.exp(estimates.coefficients).reshape(len(cuts), -1)[:, 1:]
     by_cut = {cut: [format_number(ratio, 3) for ratio in own] for cut, own in zip(cuts, ratios, strict=True)}
     errors = describe_errors(estimates.variance)
-    lines = [
-        "Odds ratios of lying above each cut:",
-        grid(design.names[1:], by_cut),
-        "",
-        f"Brant's test that they are equal, with {errors}:"
-        if errors
-        else "Brant's test that they are equal:",
-    ]
+    lines = ["Odds ratios of lying above each cut:", grid(design.names[1:], by_cut)]
     if estimates.separation is not None:
-        lines.insert(
-            2, "A ratio without a finite estimate adds nothing to the tests, which are then cautious."
-        )
-    return "\n".join(lines)
+        lines.append("A ratio without a finite estimate adds nothing to the tests, which are then cautious.")
+    basis = f", with {errors}" if errors else ""
+    return "\n".join([*lines, "", f"Brant's test that they are equal{basis}:"])

@@ -122,10 +122,8 @@ class ProportionalOdds(Equations):
             _Side(np.where(upper == TOP, lower, upper), np.zeros(len(codes)), (upper != TOP).astype(float)),
         ]
         if self.direction is not None:
-            moved, moved_cuts = (
-                self.predictors(self.direction, block, offset=False)[0],
-                self._cuts(self.direction),
-            )
+            moved = self.predictors(self.direction, block, offset=False)[0]
+            moved_cuts = self._cuts(self.direction)
             for side in sides:
                 side.counts[np.abs(moved - moved_cuts[side.cuts]) > 0.5] = 0
         return sides

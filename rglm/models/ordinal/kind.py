@@ -67,7 +67,9 @@ def cut_names(labels: Sequence[str]) -> tuple[str, ...]:
 def _parameters(columns: ColumnMap, names: tuple[str, ...], cuts: tuple[str, ...]) -> ParameterMap:
     """Reported are the slopes, and then each threshold: its cut's g less the intercept."""
     slopes = len(names) - 1
-    reporting = np.eye(slopes + len(cuts))[[*range(1, slopes + 1), 0, *range(slopes + 1, slopes + len(cuts))]]
+    # The intercept moves behind the slopes, where it stands for the first cut, whose g is 0.
+    order = [*range(1, slopes + 1), 0, *range(slopes + 1, slopes + len(cuts))]
+    reporting = np.eye(len(order))[order]
     reporting[slopes:, 0] = -1
     return ParameterMap(
         columns, (*names[1:], *cuts), others=len(cuts) - 1, reporting=reporting, ancillary=len(cuts)

@@ -9,9 +9,9 @@ from rglm.arrays import Floats, Ints
 from rglm.caching import cached_property
 from rglm.data.values import Factor
 from rglm.design.frame import Frame
-from rglm.engine.rows.outcome import Outcome, categories_of, multiply
-from rglm.engine.rows.rows import total_over_frames
+from rglm.engine.rows.outcome import categories_of
 from rglm.fit.kind import Problem
+from rglm.models.categories.patterns import category_totals
 
 # In place of a cut: everyone lies above the one, and nobody above the other.
 BOTTOM, TOP = -1, -2
@@ -31,8 +31,8 @@ class Ladder:
     def of(cls, problem: Problem, by: str | None) -> "Ladder":
         totals = np.array([categories_of(problem.outcome).totals])
         if by is not None:
-            shape = (len(problem.design.levels[by]), totals.size)
-            totals = total_over_frames(problem.source, partial(_totals, by, shape, problem.outcome))
+            count = len(problem.design.levels[by])
+            totals = category_totals(problem.source, problem.outcome, partial(_codes, by=by), count)
         return cls(totals / totals.sum(), by)
 
     @cached_property
@@ -65,9 +65,3 @@ def _codes(frame: Frame, by: str) -> Ints:
     factor = frame.variables[by]
     assert isinstance(factor, Factor)
     return factor.codes.astype(np.intp)
-
-
-def _totals(by: str, shape: tuple[int, int], outcome: Outcome, frame: Frame) -> Floats:
-    cells = _codes(frame, by) * shape[1] + outcome.values(frame)[0].astype(np.intp)
-    totals = np.bincount(cells, multiply(frame.weights, frame.freq), shape[0] * shape[1])
-    return totals.reshape(shape).astype(float)

@@ -1,10 +1,10 @@
 """`polr`: from the user's arguments to a fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
+from rglm.design.coding.contrasts import Contrast
 from rglm.fit.call import UserCall
 from rglm.fit.first_fit import first_fit
 from rglm.formula.syntax import Formula
@@ -35,10 +35,10 @@ def polr(
     offset: object = None,
     subset: object = None,
     na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     vcov: str | None = None,
     cluster: object = None,
-    env: Mapping[str, Any] | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> OrdinalFit:
     """Fit a proportional-odds model to an outcome whose categories have an order, as MASS::polr does.
 

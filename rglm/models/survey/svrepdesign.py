@@ -3,14 +3,14 @@
 import copy
 import re
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Floats
-from rglm.errors import RglmError, listing, plural, require_choice
+from rglm.errors import RglmError, listing, plural, require_choice, require_whole
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.operands import Operand
 from rglm.formula.syntax import Name
@@ -69,8 +69,8 @@ def svrepdesign(
     require_choice("type", type, _TYPES)
     require_choice("mse", mse, (None, False, True))
     require_choice("combined_weights", combined_weights, (False, True))
-    if degf is not None and not (isinstance(degf, Integral) and degf > 0):
-        raise RglmError(f"degf must be a whole number above 0, not {degf!r}.")
+    if degf is not None:
+        require_whole("degf", degf, 1)
     data, scope = design_scope(data)
     if (weight := first_stage(scope, "weights", weights, 1)) is None:
         raise RglmError('svrepdesign needs the sampling weights. If all are equal, write weights="~1".')

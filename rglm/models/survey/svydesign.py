@@ -1,11 +1,10 @@
 """`svydesign`: from the user's description of a complex sample to its design."""
 
 import copy
-from typing import Any
 
 import numpy as np
 
-from rglm.arrays import Bools, Floats, Ints
+from rglm.arrays import Bools, Floats, Ints, one_of_each
 from rglm.design.model_frame.assembly import group_codes
 from rglm.errors import RglmError, listing, require_choice, warn
 from rglm.expressions.operands import Operand
@@ -70,7 +69,7 @@ def svydesign(
     units = np.arange(size)
     if stages:
         units = group_codes([row_strata.astype(float), stages[0].value] if nest else [stages[0].value])
-    unit_strata = _one_for_each(units, row_strata)
+    unit_strata = one_of_each(units, row_strata)
     if (astray := unit_strata[units] != row_strata).any():
         raise RglmError(
             f"Sampling units lie in several strata: {stages[0].text} = {stages[0].shown(astray)}. If they "
@@ -109,7 +108,7 @@ def svydesign(
 def _fractions(fpc: Operand, row_strata: Ints, sizes: Ints) -> Floats:
     """The share of each stratum's units that was sampled."""
     values = fpc.numbers("fpc")
-    by_stratum = _one_for_each(row_strata, values)
+    by_stratum = one_of_each(row_strata, values)
     if (varying := ~np.isclose(by_stratum[row_strata], values, rtol=1e-9, atol=0)).any():
         raise RglmError(
             f"fpc must be the same throughout a stratum, but {fpc.text} varies in one (it is "
@@ -135,10 +134,3 @@ def _lonely(stratum: Operand | None, rows: Bools) -> RglmError:
         "cannot be estimated. If rows were removed, make the design from the whole sample and use subset= in "
         'svyglm. Otherwise merge strata, or use lonely_psu="adjust" to centre the unit at the overall mean.'
     )
-
-
-def _one_for_each(codes: Ints, values: Any) -> Any:
-    """The value of one of each group's rows."""
-    chosen = np.empty(codes.max() + 1, dtype=values.dtype)
-    chosen[codes] = values
-    return chosen

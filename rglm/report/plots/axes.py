@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Floats, Ints, one_of_each
 from rglm.console import one_line
 from rglm.report.plots.figure import journal_figure
 from rglm.report.plots.fonts import families_for
@@ -51,11 +51,9 @@ def scatter(axes: Axes, x: Floats, y: Floats, color: str = "black", marker: str 
         return
     cells = _bins(x, _CELLS) * _CELLS + _bins(y, _CELLS)
     counts = np.bincount(cells)
-    one_row = np.empty(len(counts), dtype=np.intp)
-    one_row[cells] = np.arange(len(cells))
     held = np.flatnonzero(counts)
     darkness = 0.4 + 0.6 * np.log(counts[held]) / np.log(max(counts.max(), 2))
-    rows = one_row[held]
+    rows = one_of_each(cells, np.arange(len(cells)))[held]
     axes.scatter(
         x[rows], y[rows], s=5, marker=marker, color=color, alpha=darkness, linewidths=0, rasterized=True
     )

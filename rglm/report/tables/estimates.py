@@ -44,10 +44,8 @@ def _table(measure: Measure, request: Request) -> JournalTable:
         if screen is None:  # Otherwise the model is not shown, and each term's own fit is checked.
             refuse_overdispersion(model)
     series = find_series(analyses, request, measure.null)
-    layout, title = (
-        EstimatesLayout(without_repeated_crude(series), measure, request),
-        measure.heading(request.level, in_full=True),
-    )
+    layout = EstimatesLayout(without_repeated_crude(series), measure, request)
+    title = measure.heading(request.level, in_full=True)
     grid = layout.grid()
     plot = ForestPlot(
         grid, f"{title}\n{layout.comparison}".strip(), measure.heading(request.level), measure.null

@@ -23,7 +23,7 @@ from rglm.variance.survey.design import SurveyDesign
 
 def table_one(
     formula: str,
-    data: Any = None,
+    data: object = None,
     *,
     design: SurveyDesign | None = None,
     subset: object = None,

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Floats, Ints, is_constant_within, one_of_each
 from rglm.caching import cached_property
 from rglm.engine.matrix.solve import cholesky, solve
 
@@ -64,11 +64,10 @@ class Cells:
         """The cells of some rows, and each row's cell."""
         cell = clusters[0]
         for codes in clusters[1:]:
-            if (_of_each(cell, codes)[cell] != codes).any():
-                cell = np.unique(cell.astype(np.int64) * (int(codes.max()) + 1) + codes, return_inverse=True)[
-                    1
-                ]
-        return cls(tuple(_of_each(cell, codes) for codes in clusters), tuple(widths)), cell
+            if not is_constant_within(cell, codes):
+                pairs = cell.astype(np.int64) * (int(codes.max()) + 1) + codes
+                cell = np.unique(pairs, return_inverse=True)[1]
+        return cls(tuple(one_of_each(cell, codes) for codes in clusters), tuple(widths)), cell
 
     @property
     def count(self) -> int:
@@ -123,13 +122,6 @@ class Cells:
         return _Nested(self, information) if self.nested else _Crossed(self, information)
 
 
-def _of_each(cell: Ints, codes: Ints) -> Ints:
-    """The code of one row of each cell."""
-    found = np.empty(int(cell.max()) + 1, dtype=np.intp)
-    found[cell] = codes
-    return found
-
-
 class Factorised(Protocol):
     log_determinant: float
 
@@ -178,10 +170,8 @@ class _Nested:
 
     def solve(self, right: Floats) -> Floats:
         width, count = self._cells.widths[0], self._cells.count
-        first, rest = (
-            applied(self._roots, right[: width * count].reshape(width, count)),
-            right[width * count :],
-        )
+        first = applied(self._roots, right[: width * count].reshape(width, count))
+        rest = right[width * count :]
         if self._rest is not None:
             coarser, parents = self._cells.coarser
             passed_up = sum_by(parents, applied(_transposed(self._links), first), coarser.count)
@@ -250,9 +240,8 @@ class _Crossed:
         own = sum_by(first, information[:width, :width], coupling.clusters)
         self._roots, self.log_determinant = _inverse_roots(own)
         self._links = product(self._roots.take(first, -1), information[:width, width:])
-        left = sum_by(coupling.pairs.ravel(), information[width:, width:].ravel(), size**2).reshape(
-            size, size
-        )
+        rest = information[width:, width:]
+        left = sum_by(coupling.pairs.ravel(), rest.ravel(), size**2).reshape(size, size)
         left.flat[:: size + 1] += 1
         for links in self._links:
             left -= coupling.gram(links)

@@ -159,11 +159,9 @@ def maximise(
     if points is None and np.abs(summit.point.theta[fixed.width :]).max() > _LARGEST_TRUSTED:
         summit = replace(summit, converged=False)
     assert isinstance(summit.integral, Laplace | Quadrature)
-    point = (
-        _with_positive_roots(_with_exact_zeros(summit, fixed.width), effects)
-        if summit.converged
-        else summit.point
-    )
+    point = summit.point
+    if summit.converged:
+        point = _with_positive_roots(_with_exact_zeros(summit, fixed.width), effects)
 
     reference = linalg.block_diag(plain.objective.terrain.reference, variance_reference)
     covariance = np.zeros_like(reference)

@@ -180,9 +180,8 @@ class _Clusters:
             owners = np.arange(clusters).repeat(self._sizes)
             paired = x * (np.einsum("ki,ki->i", lines, lines) / 2)
             for lag in range(1, largest):
-                together = np.einsum("ki,ki->i", lines[:, lag:], lines[:, :-lag]) * (
-                    owners[lag:] == owners[:-lag]
-                )
+                together = np.einsum("ki,ki->i", lines[:, lag:], lines[:, :-lag])
+                together *= owners[lag:] == owners[:-lag]
                 paired[:, lag:] += x[:, :-lag] * together
             half = paired @ x.T
             return np.asarray(half + half.T)
@@ -223,20 +222,16 @@ class _Posterior:
         """Each row's mean curvature w, and the information apart from X'WX."""
         clusters, u, sd = self.clusters, self.u, self.clusters.sd
         curvatures, row_curvatures = clusters.total(self.terms.curvature), self.row_mean(self.terms.curvature)
-        # The mean curvature in a cluster's effect, and how the effect follows each row's predictor, and the
-        # SD.
+        # The mean curvature in a cluster's effect, and how the effect follows the predictors and the SD.
         own = 1 + sd * sd * self.mean(curvatures)
         row_own = clusters.spread(own)
-        follows_row, follows_sd = (
-            sd * row_curvatures / row_own,
-            self.mean(sd * curvatures * u - self.scores) / own,
-        )
+        follows_row = sd * row_curvatures / row_own
+        follows_sd = self.mean(sd * curvatures * u - self.scores) / own
         # What is taken from the mean curvature is a sum of squares: a line for each point's score about the
         # mean score, and one for the effect's following.
         roots, slopes = np.sqrt(self.shares), self.slopes - self.mean(self.slopes)
-        of_rows = (self.terms.score - row_scores - clusters.spread(slopes) * follows_row) * clusters.spread(
-            roots
-        )
+        of_rows = self.terms.score - row_scores - clusters.spread(slopes) * follows_row
+        of_rows *= clusters.spread(roots)
         of_sd = (u * self.scores - self.mean(u * self.scores) - slopes * follows_sd) * roots
         of_rows = np.vstack([of_rows, follows_row * np.sqrt(row_own)])
         of_sd = np.vstack([of_sd, follows_sd * np.sqrt(own)])
@@ -300,8 +295,7 @@ class Quadrature:
         own = 1 + sd * sd * curvatures
         deviance, scales = 0.0, 1 / np.sqrt(own)
         row_scores, row_curvatures = np.empty((2, block.frame.size))
-        # How the log-likelihood changes with the centre of a cluster's points, and with the log of their
-        # scale.
+        # How the log-likelihood changes with the centre of a cluster's points, and with their log scale.
         by_centre, by_scale = np.empty((2, len(modes)))
         x = None if information is None else block.x.dense()
         for span in _spans(clusters.starts, max(_RUN_NUMBERS // self.points, 1)):

@@ -65,10 +65,8 @@ def spread_limits(
         return sqrt(max(risen, 0) / rise) - 1
 
     def limit(side: int, rise: float) -> float:
-        inner, step = (
-            estimate,
-            side * min(sqrt(rise / _curvature(summit.information, place)), 0.5 + estimate / 2),
-        )
+        inner = estimate
+        step = side * min(sqrt(rise / _curvature(summit.information, place)), 0.5 + estimate / 2)
         while excess(outer := min(max(inner + step, 0.0), likelihood.largest_sd), rise) < 0:
             if outer in (0, likelihood.largest_sd):
                 return inf if outer else 0.0
