@@ -173,7 +173,9 @@ def solve_exchangeable(fit: GlmSolution, control: Control) -> tuple[Maximum, Exc
             break
         # A decrement that grows shows steps that overshoot.
         length = max(length / 2, 0.125) if decrement > previous else length
-        theta, previous = _valid_step(fit, theta, length * bread @ score), decrement
+        if (moved := _valid_step(fit, theta, length * bread @ score)) is None:
+            break
+        theta, previous = moved, decrement
     refresh(equations)
     ran_off = np.vdot(bread, reference) > _MOST_INFLATION * np.vdot(maximum.covariance, reference)
     solution = replace(
@@ -197,11 +199,12 @@ def _on_edge(equations: Exchangeable) -> bool:
     )
 
 
-def _valid_step(fit: GlmSolution, theta: Floats, step: Floats) -> Floats:
-    """As much of the step as keeps every mean within the family's range."""
-    if any(map(isfinite, fit.family.predictors)):
-        for _ in range(_MOST_HALVINGS):
-            if isfinite(fit.maximum.limit.evaluate(theta + step, None).deviance):
-                break
-            step = step / 2
-    return theta + step
+def _valid_step(fit: GlmSolution, theta: Floats, step: Floats) -> Floats | None:
+    """θ after as much of the step as keeps every mean within the family's range. None if that is nothing."""
+    if not any(map(isfinite, fit.family.predictors)):
+        return theta + step
+    for _ in range(_MOST_HALVINGS):
+        if isfinite(fit.maximum.limit.evaluate(theta + step, None).deviance):
+            return theta + step
+        step = step / 2
+    return None
