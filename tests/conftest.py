@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -13,6 +14,11 @@ import rglm
 from rglm import RglmWarning, binomial, glm
 from rglm.design.frame import Frame
 from rglm.design.source import add
+
+
+def pytest_collection_finish():
+    """The libraries' objects live to the end, so the garbage collector need not keep visiting them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -36,16 +42,22 @@ def as_table(request):
     return library.table if request.param == "pyarrow" else library.DataFrame
 
 
+@pytest.fixture(scope="session")
+def _studies(recorded):
+    study = pd.DataFrame(recorded("designs")["data"])
+    return study, *(study.assign(**filled) for filled in recorded("designs")["imputations"])
+
+
 @pytest.fixture
-def study(recorded):
+def study(_studies):
     """The simulated table of tests/r/designs.R: matched sets, wards, and survey strata and weights."""
-    return pd.DataFrame(recorded("designs")["data"])
+    return _studies[0].copy()
 
 
 @pytest.fixture
-def imputed(recorded, study):
+def imputed(_studies):
     """Six copies of `study` in which mice imputed x and g."""
-    return [study.assign(**filled) for filled in recorded("designs")["imputations"]]
+    return [table.copy() for table in _studies[1:]]
 
 
 @pytest.fixture

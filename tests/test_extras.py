@@ -1,6 +1,5 @@
 """rglm needs none of its optional dependencies, and names the one that a call lacks."""
 
-import ast
 import re
 import subprocess
 import sys
@@ -26,13 +25,9 @@ def test_the_declared_packages_are_those_imported():
     }
     imported = set()
     for path in Path(rglm.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module)
+        imported.update(re.findall(r"^ *(?:import|from(?= \S+ import)) (\w+)", path.read_text("utf-8"), re.M))
     declared.add("IPython")  # Imported only inside a notebook.
-    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == declared | {"rglm"}
+    assert imported - sys.stdlib_module_names == declared | {"rglm"}
 
 
 def test_an_analysis_runs_without_them(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def people():
     """Every kind of column, with a fifth of most of them missing."""
     rng, size = np.random.default_rng(0), 300

@@ -28,7 +28,7 @@ from rglm.effects.descriptive.imputed import d2_p_value
 QUICK = {"m": 3, "maxit": 1, "seed": 1}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def imp(people):
     return mice(people, "y ~ ns(x, 2) * sex + z + (1 | site)", auxiliary=["grade", "visits"], **QUICK)
 

@@ -95,14 +95,12 @@ def test_clustered_errors_are_hc2_of_each_clusters_own_information(fit, graded):
     maximum, parameters = m.solution.maximum, m.estimates.parameters
     root, shifts = np.linalg.cholesky(maximum.covariance), []
     for _, rows in graded.groupby("stratum"):
+        frame, own = m.design.frame(rows), (rows.grade.to_numpy(), np.arange(len(rows)))
 
-        def log_likelihood(theta, rows=rows):
-            moved = Predictors(
-                m.rows.encoder.matrix(frame := m.design.frame(rows)),
-                frame,
-                Estimates(parameters, theta, m.estimates.variance),
-            )
-            return np.log(m.means.of_categories(moved, 4)[rows.grade, np.arange(len(rows))]).sum()
+        def log_likelihood(theta, frame=frame, own=own):
+            estimates = Estimates(parameters, theta, m.estimates.variance)
+            moved = Predictors(m.rows.encoder.matrix(frame), frame, estimates)
+            return np.log(m.means.of_categories(moved, 4)[own]).sum()
 
         steps = 1e-4 * np.eye(len(root))
 

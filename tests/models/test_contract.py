@@ -79,8 +79,14 @@ def kind(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def usual_fits():
+    """Each kind's fit of `TERMS`. Fits are frozen, so the tests can share them."""
+    return {}
+
+
 @pytest.fixture
-def fit(kind, imputed):
+def fit(kind, imputed, usual_fits):
     """Fits these terms, after `change` has been applied to each table."""
     one = SINGLE[kind.removeprefix("pooled ")]
 
@@ -88,7 +94,9 @@ def fit(kind, imputed):
         fits = [one(terms, change(table), **options) for table in imputed[: 1 if kind in SINGLE else 3]]
         return fits[0] if kind in SINGLE else pool(fits)
 
-    return fitter
+    if kind not in usual_fits:
+        usual_fits[kind] = fitter()
+    return lambda *given, **options: fitter(*given, **options) if given or options else usual_fits[kind]
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def _read(span, reader, columns=None):
     return reader.table.iloc[slice(*span)][columns]
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def watched(dd):
     """A table in uneven partitions, two of them empty, and the Reader behind it."""
 
@@ -78,6 +78,6 @@ def watched(dd):
     return split
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def split(watched):
     return lambda table, cuts=None: watched(table, cuts)[0]

@@ -1,5 +1,7 @@
 """Two worker processes on this machine, one of which is restarted during the fit."""
 
+import sys
+
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -30,6 +32,18 @@ class Restart(distributed.SchedulerPlugin):
         await self.scheduler.restart_workers([worker], stimulus_id="test")
 
 
+@pytest.fixture
+def forked_workers():
+    """Workers that are forked from one process import the libraries once between them."""
+    if sys.platform != "linux":
+        yield
+        return
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        distributed.utils.get_mp_context().set_forkserver_preload(["distributed", "dask.dataframe", "rglm"])
+        yield
+
+
+@pytest.mark.usefixtures("forked_workers")
 def test_the_answer_survives_a_restart(people, dd, tmp_path):
     dd.from_pandas(people, npartitions=4).to_parquet(tmp_path)
     formula, settings = "y ~ age + bmi + region", {"host": "127.0.0.1", "dashboard_address": None}

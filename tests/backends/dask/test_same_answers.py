@@ -122,7 +122,11 @@ def test_summaries_of_many_distinct_values_are_exact(split):
     assert_series_equal(found.coefficients, expected.coefficients, **CLOSE)
 
 
-@pytest.mark.parametrize("formula", ["y ~ bmi + sex + stage", FACTORS])
+@pytest.fixture(scope="module", params=["y ~ bmi + sex + stage", FACTORS])
+def both_fits(people, split, request):
+    return [glm(request.param, binomial, data) for data in (split(people, [0, 700, 1500]), people)]
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -140,8 +144,8 @@ def test_summaries_of_many_distinct_values_are_exact(split):
     ],
 )
 @pytest.mark.filterwarnings("ignore:In the subgroup")
-def test_inference(people, split, formula, call):
-    found, expected = (call(glm(formula, binomial, data)) for data in (split(people, [0, 700, 1500]), people))
+def test_inference(both_fits, call):
+    found, expected = map(call, both_fits)
     assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), **CLOSE)
 
 
