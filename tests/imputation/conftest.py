@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 
-@pytest.fixture(scope="module")
-def people():
+@pytest.fixture(scope="session")
+def shared_people():
     """Every kind of column, with a fifth of most of them missing."""
     rng, size = np.random.default_rng(0), 300
 
@@ -31,3 +31,9 @@ def people():
     )
     data.attrs["variable_labels"] = {"x": "Exposure"}
     return data.set_axis([f"p{number // 2}" for number in range(size)])
+
+
+@pytest.fixture
+def people(shared_people):
+    """A copy that a test may change."""
+    return shared_people.copy()

@@ -29,8 +29,8 @@ QUICK = {"m": 3, "maxit": 1, "seed": 1}
 
 
 @pytest.fixture(scope="module")
-def imp(people):
-    return mice(people, "y ~ ns(x, 2) * sex + z + (1 | site)", auxiliary=["grade", "visits"], **QUICK)
+def imp(shared_people):
+    return mice(shared_people, "y ~ ns(x, 2) * sex + z + (1 | site)", auxiliary=["grade", "visits"], **QUICK)
 
 
 def replicated(data):
