@@ -21,6 +21,7 @@ from rglm.data.tables import SeveralTables, Table, open_table
 from rglm.data.values import Value
 from rglm.errors import RglmError
 from rglm.formula.syntax import Formula
+from rglm.version import VersionStamp
 
 
 class Method(Enum):
@@ -128,7 +129,7 @@ class ImputedTables(SeveralTables):
         return sources
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {"_stamp": VersionStamp()} | {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
 class _Completed(Table):
