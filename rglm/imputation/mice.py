@@ -60,6 +60,14 @@ def mice(
     Imputed
         Iterate over it for the completed tables, print it for what was imputed and how, or `.plot()` it.
 
+    Notes
+    -----
+    Identifiers, free text and columns with gaps among over 50 categories are refused in a formula; without
+    one they are left as they are, and named in the printout. A column that is missing wherever another is,
+    such as a band of a measurement, is drawn after it and does not predict it. Part of an outcome such as
+    `cbind(a, b)` is not imputed. An imputation model may have 2,000 parameters, and `m` and `maxit` may be
+    1,000.
+
     Examples
     --------
     >>> df = load_data("birthwt")

@@ -98,6 +98,12 @@ def roc(model: Fit, newdata: object = None, *, level: float = 0.95) -> Roc:
     Roc
         With `.auc`, `.conf_int`, `.to_frame()` and `.plot()`.
 
+    Notes
+    -----
+    An area of exactly 1 has the lower limit 0.025^(1/k), where k is the size of the smaller class. `newdata`
+    must hold the outcome and the columns that `weights` and `freq` named, and its rows are taken as
+    independent.
+
     Examples
     --------
     >>> roc(glm("low ~ lwt + smoke + ht", binomial, load_data("birthwt")))

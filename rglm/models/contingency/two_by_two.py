@@ -85,6 +85,13 @@ def two_by_two(
     reference, level, labels, levels, title, style
         As in `odds_ratios`.
 
+    Notes
+    -----
+    An exposure may have 20 levels. A stratum with nobody in one of the two groups is left out of the summary,
+    and over 50 strata are summarised but not listed. Homogeneity is not tested if the median stratum expects
+    under 1 in its smallest cell, or if there are many small strata. Exact limits are wider than they need be,
+    and can include 1 when Fisher's p-value is just under 0.05.
+
     Examples
     --------
     >>> table = two_by_two("low ~ smoke", load_data("birthwt"), strata="race")

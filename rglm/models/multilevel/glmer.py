@@ -52,6 +52,13 @@ def glmer(
     vcov
         "model" keeps the model's errors for counts that look overdispersed. There are no others.
 
+    Notes
+    -----
+    `logLik` is the whole log-likelihood and `deviance` is measured from the saturated model, so both compare
+    with those of `glm`. A row without a cluster is left out, with a warning. A variance that grows without
+    limit is an error, and so is a standard deviation above 25 on the link's scale, where the integral is no
+    longer accurate.
+
     Examples
     --------
     >>> m = glmer("severe ~ treatment * time + (1 | patient)", binomial, load_data("toenail"))

@@ -58,6 +58,12 @@ def svrepdesign(
     degf
         The degrees of freedom. Left out, one less than the rank of the replicate weights.
 
+    Notes
+    -----
+    With R replicates, `scale` is 1 / R for BRR, 1 / (R (1 − rho)²) for Fay, (R − 1) / R for JK1, 1 for JK2
+    and JKn, 1 / (R − 1) for the bootstrap, and 4 / R for successive differences and the ACS. Negative or
+    missing replicate weights are refused, and so are ones whose total is far from that of `weights`.
+
     Examples
     --------
     >>> df = load_data("birthwt").assign(w=100)

@@ -111,6 +111,17 @@ def odds_ratios(request: Request) -> JournalTable:
     JournalTable
         It prints, renders in a notebook, and has `.save(path)` and `.to_frame()`.
 
+    Notes
+    -----
+    In `to_frame()`, `p_value` is the line's and `p_term` the whole variable's. Under `by` it holds the
+    subgroups alone. Steps of dates and durations are in days.
+
+    The test for interaction leaves out, and names, a subgroup with no events or one value of the exposure;
+    with an infinite estimate, if the test is Wald's; or with under 2 events or non-events for each slope,
+    where the likelihood ratio would reject in 12% of studies or more. A subgroup with under 4 matched cases
+    for each slope is left out too, and has no profile interval. A matched set that spans subgroups is split,
+    and a curve is NE at values that a subgroup does not reach.
+
     Examples
     --------
     >>> m = glm("low ~ smoke + factor(race) + lwt", binomial, load_data("birthwt"))

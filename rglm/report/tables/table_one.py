@@ -66,6 +66,17 @@ def table_one(
     labels, levels, title, style
         As in `odds_ratios`.
 
+    Notes
+    -----
+    Welch's test uses 4,999 seeded resamples for a tiny group or a small, skewed one. Wilcoxon's is exact for
+    two groups with at most 10,000 arrangements, and Fisher's is simulated, with a fixed seed, past a million
+    tables. No test has a continuity correction. The standardised difference is Yang and Dalton's for a
+    factor, and the mean over pairs for several groups.
+
+    In a survey, a group in one sampling unit gets no p-value, and one in a few gets fewer degrees of freedom
+    than in R. With `weights` there are no tests, and the headings have Kish's effective sample size; weights
+    of 0 and 1 compare a matched sample with its source.
+
     Examples
     --------
     >>> table = table_one("low ~ age + lwt + factor(race)", load_data("birthwt"), median="lwt")
