@@ -121,6 +121,12 @@ def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> 
         `odds_ratios` and its kin take it in place of a model, and show the added terms. `tidy` gives their
         coefficients with q-values. It maps each term to its fit, as in `screen["smoke"]`.
 
+    Notes
+    -----
+    Only coefficients are kept, so a table fits each term again, and refuses a column that was edited in
+    between. An added curve in one of the model's own columns is shown and tested together with it, while
+    `tidy` tests the added coefficients alone.
+
     Examples
     --------
     >>> screen = add_each(glm("low ~ age", binomial, load_data("birthwt")), "~ smoke + ht + lwt")
@@ -135,6 +141,8 @@ def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> 
     known = set(model.frame.column_names(data))
     wanted = _read_terms(terms, own, known)
     columns = set(model.rows.source.empty.columns)
+    if (freq := model.design.arguments.get("freq")) is not None:
+        columns -= set(names_in(freq))  # A new term's knots and breaks count it.
     rest, is_checked = _without(columns, model, data), False
     with Progress("Adding each term", len(wanted)) as progress:
         for label, variables in wanted.items():

@@ -178,3 +178,13 @@ def test_ratios_of_means(recorded):
         rglm.mean_differences(model)
     with pytest.raises(RglmError, match="risk_ratios"):
         rglm.mean_ratios(glm("low ~ smoke", rglm.poisson, BIRTHS))
+
+
+def test_knots_of_a_later_term_count_freq():
+    births = load_data("birthwt").assign(n=lambda rows: rows.index % 3)
+    expanded = births.loc[births.index.repeat(births.n)].reset_index(drop=True)
+    counted, plain = (
+        tidy(add_each(model, "~ smoke + rcs(lwt, 3)")).estimate.to_numpy()
+        for model in (glm("low ~ age", binomial, births, freq="n"), glm("low ~ age", binomial, expanded))
+    )
+    assert counted == pytest.approx(plain)
