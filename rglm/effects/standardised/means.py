@@ -12,6 +12,7 @@ from rglm.data.narrow import stored
 from rglm.design.design import Design
 from rglm.design.frame import Frame, incomplete
 from rglm.effects.standardised.population import Among, NewPopulation, Population
+from rglm.effects.standardised.recalibration import recalibrated
 from rglm.effects.standardised.sampling import covariance_of_means, effective_sizes
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rank import prior_gram
@@ -93,7 +94,7 @@ def standardised_means(
 def _of_one_fit(
     model: Fit, changes: Sequence[Change], groups: Sequence[Population], category: int
 ) -> Standardised:
-    estimates, count = model.estimates, len(changes)
+    estimates, count = recalibrated(model), len(changes)
     predict = _Predictions(
         model.design,
         means_of(model, "standardize"),
