@@ -56,7 +56,7 @@ class Refit(NamedTuple):
     """How a crude or subgroup fit ended, where that is not as the column's footnote says.
 
     It is `sparse` if it has too few events for a likelihood-ratio test to keep its size, and `corrected`
-    if it had so few people that its intervals were widened.
+    if it had so few people that its intervals were widened. It is `robust` if only it needed such errors.
     """
 
     failed: bool = False
@@ -64,6 +64,7 @@ class Refit(NamedTuple):
     footnotes: tuple[str, ...] = ()
     sparse: bool = False
     corrected: bool = False
+    robust: bool = False
 
     @classmethod
     def of(cls, fit: Fit) -> "Refit":

@@ -9,16 +9,18 @@ from typing import NamedTuple, TypeVar
 from rglm.caching import cached_property
 from rglm.effects.comparisons.common_rows import Shared, on_common_rows
 from rglm.effects.comparisons.counts import count
+from rglm.effects.comparisons.crude_errors import needs_robust_errors
 from rglm.effects.comparisons.panels import PanelFinder
 from rglm.effects.comparisons.results import Analysis, Counts, Panel, Refit, Series
 from rglm.effects.exposures.exposure import Exposure, Plan
 from rglm.effects.exposures.reader import ExposureReader
 from rglm.effects.exposures.request import Request
-from rglm.effects.exposures.subgroups import Grouping, crude_terms, grouping_of
+from rglm.effects.exposures.subgroups import Grouping, crude_terms, grouping_of, with_robust_errors
 from rglm.effects.exposures.trends import refuse_untested, scores_for
 from rglm.effects.screening import AddedTerm, Screen
 from rglm.errors import RglmError, listing, suggestion, warn
 from rglm.fit.fit import Fit
+from rglm.fit.supply import Lacks
 from rglm.fit.update import update
 from rglm.formula.terms import Terms
 
@@ -208,10 +210,19 @@ class _Column:
         if self.request.rows == "own" and model.frame.exclusions.incomplete:
             own = replace(self, analysis=replace(self.analysis, model=self._on_own_rows(terms, place)))
             plans = [each for each in own.plans if each.exposure.name == plan.exposure.name]
-            return own._panels_of(own.analysis.model, plans, place)
-        return self._panels_of(
-            model.refit(terms.with_terms(terms.terms), data=self.request.data), [plan], place
-        )
+            return own._panels_of_crude(own.analysis.model, model, plans, place)
+        crude = model.refit(terms.with_terms(terms.terms), data=self.request.data)
+        return self._panels_of_crude(crude, model, [plan], place)
+
+    def _panels_of_crude(self, crude: Fit, adjusted: Fit, plans: list[Plan], place: str) -> list[Panel]:
+        if not needs_robust_errors(crude, adjusted):
+            return self._panels_of(crude, plans, place)
+        if isinstance(crude.solution.scores, Lacks):
+            self.cautions.append(f"In {place}: {crude.overdispersion}")
+            return self._panels_of(crude, plans, place)
+        robust = replace(self.analysis, model=with_robust_errors(self.analysis.model), method="wald")
+        panels = replace(self, analysis=robust)._panels_of(with_robust_errors(crude), plans, place)
+        return [replace(panel, refit=panel.refit._replace(robust=True)) for panel in panels]
 
     def _on_own_rows(self, terms: Terms, place: str) -> Fit:
         """A fit of these terms to the whole table, which gives back the rows lost to other variables."""

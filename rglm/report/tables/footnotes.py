@@ -23,6 +23,7 @@ from rglm.variance.wording import describe_errors
 
 _MOST_NAMED = 3
 _CORRECTED = "With a small-sample correction, since there are few people for the model's parameters."
+_ROBUST = "With robust errors, since the outcome varies more than the crude model allows."
 _BOUNDARY = "Some fitted values lie on the boundary of their range."
 
 
@@ -362,6 +363,8 @@ def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
         notes.append(_BOUNDARY)
     if panel.refit.corrected:
         notes.append(_CORRECTED)
+    if panel.refit.robust:
+        notes.append(_ROBUST)
     return (*notes, *panel.refit.footnotes)
 
 
