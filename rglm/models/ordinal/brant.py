@@ -31,6 +31,11 @@ def brant(model: Fit) -> AnovaTable:
     DataFrame
         `X2`, `df` and `probability`, in the rows "Omnibus" and each term.
 
+    Notes
+    -----
+    An F test is reported as the chi-squared with the same p-value. A ratio that is infinite at a cut adds
+    nothing to the statistic but keeps its degree of freedom, so the test is then cautious.
+
     Examples
     --------
     >>> m = polr("cut(bwt, c(0, 2500, 3500, Inf)) ~ smoke + lwt", load_data("birthwt"))
