@@ -30,6 +30,12 @@ class FieldError(RglmError, AttributeError):
         self.name = None  # Otherwise Python would follow the reason with "Did you mean ...?".
 
 
+class UnknownKeyError(RglmError, KeyError):
+    """A key that a mapping lacks. Unlike a plain KeyError, its message is not put in quotes."""
+
+    __str__ = RglmError.__str__
+
+
 class SaveError(RglmError, OSError):
     """A file that could not be written."""
 

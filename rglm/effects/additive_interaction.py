@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
 
 from rglm.arrays import Floats
 from rglm.effects.variables import Variable, find_variable, repeated_row
@@ -141,6 +140,8 @@ def _skewed_proportion(logs: Contrasts, level: float, df: float) -> tuple[float,
 
     The logarithms are far nearer to normal than AP is.
     """
+    from scipy.optimize import brentq
+
     sizes, axes = np.linalg.eigh(logs.working @ logs.variance.covariance @ logs.working.T)
     steps = axes * np.sqrt(sizes.clip(0)) @ _sphere()
 
@@ -152,7 +153,7 @@ def _skewed_proportion(logs: Contrasts, level: float, df: float) -> tuple[float,
         return float(proportions.max() if deviate > 0 else proportions.min())
 
     furthest = -np.sign(limit(0)) * _FURTHEST
-    to_null = optimize.brentq(limit, 0, furthest) if limit(furthest) * limit(0) < 0 else furthest
+    to_null = brentq(limit, 0, furthest) if limit(furthest) * limit(0) < 0 else furthest
     critical = float(critical_values(level, df))
     return limit(-critical), limit(critical), float(two_sided_p(np.asarray(to_null), df))
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text, printable
+from rglm.console import PrintsAsText, printable
 from rglm.data.checks.missing_codes import stray_labels
 from rglm.data.columns import level_label
 from rglm.data.factors import label_number
@@ -42,7 +42,7 @@ LevelScores: TypeAlias = Mapping[Any, float] | Sequence[float]
 
 
 @dataclass(frozen=True, repr=False)
-class Trend:
+class Trend(PrintsAsText):
     """`scores` has each level's score. It is empty for a variable with too many values to list.
 
     `remarks` are those of the refit that the model did not have itself.
@@ -69,9 +69,6 @@ class Trend:
         scores = ", ".join(f"{label} = {score:g}" for label, score in self.scores.items())
         text = f"Test for trend in {self.variable}\nScores: {scores or 'its values'}\n{described(self.test)}"
         return printable(text)
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
 
 def trend_test(model: Fit, variable: str, scores: LevelScores | None = None) -> Trend:

@@ -44,6 +44,10 @@ class Invocation:
     def numbers(self, parameter: str) -> Floats:
         return self[parameter].numbers(self.node)
 
+    def numeric(self, parameter: str) -> Operand:
+        """The argument with its value as numbers, to be summarised."""
+        return self[parameter]._replace(value=self.numbers(parameter))
+
     def constant(self, parameter: str) -> Operand:
         if self[parameter].per_row:
             raise self.error(f"{parameter} must be a constant, but {self[parameter].text} varies by row.")

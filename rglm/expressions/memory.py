@@ -91,9 +91,8 @@ def conform(name: str, value: Value, kind: ColumnType) -> Value:
 def _matching_level(label: str, kind: Factor, *, numeric: bool) -> str:
     """pandas reads the labels "01" and "True" of a small file as a number and a boolean."""
     if kind.origin == "logical":
-        return {"0": "FALSE", "1": "TRUE"}.get(
-            label, label.upper() if label.upper() in kind.levels else label
-        )
+        spelt = {"0": "FALSE", "1": "TRUE"}.get(label, label.upper())
+        return spelt if spelt in kind.levels else label
     if (numeric or label in LOGICAL_LEVELS) and label not in kind.levels:
         same = [level for level in kind.levels if label in (level.upper(), number_label(label_number(level)))]
         return same[0] if len(same) == 1 else label

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from rglm.errors import RglmError, listing, suggestion
-from rglm.expressions.functions import categories, curves
-from rglm.expressions.functions import numbers as functions
+from rglm.expressions.functions import categories, curves, numbers
 from rglm.formula.syntax import Call, deparse
 
-FUNCTIONS = functions.FUNCTIONS | categories.FUNCTIONS | curves.FUNCTIONS
+FUNCTIONS = numbers.FUNCTIONS | categories.FUNCTIONS | curves.FUNCTIONS
 REST = "..."
 
 
@@ -44,9 +43,8 @@ def parameters_of(call: Call) -> tuple[str, ...]:
         if argument.name is None:
             continue
         options = [name for name in declared if name == argument.name.replace("_", ".")]
-        if (
-            not options and call.function != "ifelse"
-        ):  # There y = 1 is a mistake for y == 1, not short for yes.
+        # In ifelse, y = 1 is a mistake for y == 1, and not short for yes.
+        if not options and call.function != "ifelse":
             options = [name for name in leading if name.startswith(argument.name)]
         if len(options) != 1 and (REST not in declared or not FUNCTIONS[call.function].named_rest):
             named = listing([name for name in declared if name != REST], 12)

@@ -39,7 +39,7 @@ def first_fit(
 ) -> AnyFit:
     """Read the data, solve, and warn of the fit's remarks. Imputed tables give a pooled fit."""
     check_vcov(call.arguments.get("vcov"))
-    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    parsed = parse_formula(formula)
     kind.check_random_effects(expand(parsed))
     if call.survey is not None:
         _check_survey(call, data)

@@ -9,7 +9,7 @@ from formulaic.parser.types import Factor, Term
 from rglm.errors import RglmError
 from rglm.formula.groupings import is_random
 from rglm.formula.syntax import (
-    COMPARISONS,
+    CONDITIONS,
     Binary,
     Logical,
     Name,
@@ -32,7 +32,6 @@ MAX_TERMS = 10_000
 _MAX_WORK = 3_000_000
 _WORK_PER_PRODUCT = 10
 _OPERATORS = frozenset({"+", "-", "*", "/", ":", "%in%", "^"})
-_LOOSE = COMPARISONS | {"!", "&", "&&", "|", "||"}
 
 TermSet: TypeAlias = dict[Term, None]
 
@@ -164,7 +163,7 @@ def _swallows_terms(node: Node) -> bool:
     """Comparisons and logic bind more loosely than +, so smoke + bmi > 30 is (smoke + bmi) > 30."""
 
     def conditions(part: Node) -> tuple[Node, ...]:
-        return children(part) if isinstance(part, Binary | Unary) and part.operator in _LOOSE else ()
+        return children(part) if isinstance(part, Binary | Unary) and part.operator in CONDITIONS else ()
 
     return bool(conditions(node)) and any(
         isinstance(part, Binary) and part.operator in ("+", "-", "*", ":") for part in walk(node, conditions)

@@ -2,10 +2,9 @@
 
 from typing import TypeGuard
 
-from rglm.formula.syntax import COMPARISONS, Binary, Call, Name, Node, Unary, unbracket
+from rglm.formula.syntax import CONDITIONS, Binary, Call, Name, Node, Unary, unbracket
 
 _AS_CATEGORIES = ("factor", "as.factor")
-_LOGIC = COMPARISONS | {"!", "&", "&&", "|", "||"}
 
 
 def is_random(node: Node) -> TypeGuard[Binary]:
@@ -14,7 +13,7 @@ def is_random(node: Node) -> TypeGuard[Binary]:
         return False
     sides = unbracket(node.left), unbracket(node.right)
     return not any(
-        (isinstance(side, Binary | Unary) and side.operator in _LOGIC)
+        (isinstance(side, Binary | Unary) and side.operator in CONDITIONS)
         or (isinstance(side, Call) and side.function == "is.na")
         for side in sides
     )

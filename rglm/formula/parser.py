@@ -36,8 +36,10 @@ _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", r
 _FORMULA = 'A formula is written "outcome ~ a + b".'
 
 
-def parse_formula(text: str) -> Formula:
-    """The tree of `outcome ~ terms` or `~ terms`."""
+def parse_formula(text: str | Formula) -> Formula:
+    """The tree of `outcome ~ terms` or `~ terms`, unless it is one already."""
+    if isinstance(text, Formula):
+        return text
     if not isinstance(text, str):
         raise RglmError(f"The formula must be text, not a {type(text).__name__}. {_FORMULA}")
     return cast(Formula, _parse(text, "formula"))

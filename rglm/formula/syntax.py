@@ -99,6 +99,7 @@ class Parenthesised(_Tree):
 Node: TypeAlias = Name | Number | Text | Logical | Null | Call | Unary | Binary | Parenthesised
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+CONDITIONS = COMPARISONS | {"!", "&", "&&", "|", "||"}
 
 
 @dataclass(frozen=True, repr=False)

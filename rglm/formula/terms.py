@@ -169,10 +169,10 @@ def _refuse_interactions(
 
 
 def _check_bars(terms: list[tuple[str, ...]], bars: Mapping[str, Binary]) -> None:
-    for label in (label for term in terms if len(term) > 1 for label in term if label in bars):
+    if crossed := [label for term in terms if len(term) > 1 for label in term if label in bars]:
         raise RglmError(
-            f"({label}) is a random effect, and cannot be part of an interaction. Add it with +. For a "
-            f"logical 'or', write I({label})."
+            f"({crossed[0]}) is a random effect, and cannot be part of an interaction. Add it with +. For a "
+            f"logical 'or', write I({crossed[0]})."
         )
     for label, bar in bars.items():
         effects = _expand(Formula(None, bar.left))
@@ -201,9 +201,10 @@ def as_operand(variable: Node) -> Node:
 
 
 def refuse_random_effects(formula: Terms) -> None:
-    for bar in formula.bars:
+    if formula.bars:
+        bar = deparse(formula.bars[0])
         raise RglmError(
-            f"({deparse(bar)}) is a random effect, which only glmer() fits. For errors that allow for "
+            f"({bar}) is a random effect, which only glmer() fits. For errors that allow for "
             f"clusters use cluster={formula.random[0].level!r} or geeglm(), and for a logical 'or' write "
-            f"I({deparse(bar)})."
+            f"I({bar})."
         )

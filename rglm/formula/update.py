@@ -8,7 +8,7 @@ from rglm.formula.terms import expand, has_dot
 
 def update_formula(old: Formula, new: str | Formula) -> Formula:
     """`new`, with each dot replaced by that side of `old`, and the terms written out one by one."""
-    change = new if isinstance(new, Formula) else parse_formula(new)
+    change = parse_formula(new)
     if has_dot(old):
         raise RglmError(f"The dot in {old} must be expanded, by fitting the model, before it is updated.")
     response = change.response or old.response

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from rglm.console import html_text
-from rglm.errors import RglmError, listing, suggestion
+from rglm.console import PrintsAsText
+from rglm.errors import UnknownKeyError, listing, suggestion
 from rglm.fit.cluster_effects import (
     LevelEffects,
     Spread,
@@ -26,12 +26,8 @@ from rglm.inference.intervals.contrasts import critical_values
 from rglm.text.printed_frames import UncutFrame
 
 
-class UnknownLevelError(RglmError, KeyError):
-    __str__ = RglmError.__str__
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictedEffects(Mapping[str, pd.DataFrame]):
+class PredictedEffects(Mapping[str, pd.DataFrame], PrintsAsText):
     """For each grouping, a DataFrame of clusters by effects, on the scale of the linear predictor."""
 
     levels: Mapping[str, LevelEffects]
@@ -39,7 +35,7 @@ class PredictedEffects(Mapping[str, pd.DataFrame]):
 
     def __getitem__(self, level: str) -> pd.DataFrame:
         if level not in self.levels:
-            raise UnknownLevelError(
+            raise UnknownKeyError(
                 f"The model's groupings are {listing(self.levels)}, not {level!r}."
                 + suggestion(str(level), self.levels)
             )
@@ -72,9 +68,6 @@ class PredictedEffects(Mapping[str, pd.DataFrame]):
 
     def __repr__(self) -> str:
         return "\n\n".join(f"${level}\n{effects!r}" for level, effects in self.items())
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
 
 def fixef(model: Fit) -> "pd.Series[float]":

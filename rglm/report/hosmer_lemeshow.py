@@ -94,14 +94,15 @@ def hosmer_lemeshow(model: Fit, groups: int = 10, *, newdata: object = None) -> 
     if not (scored.cases.any() or scored.controls.any()):
         raise RglmError("newdata stands for nobody: its weights, freq or trials are all zero.")
     table = risk_groups(scored, groups)
-    df = max(len(table) - 2 * (newdata is None), 0)
+    df = max(len(table) - 2, 0) if newdata is None else len(table)
     independent = scored.sampling is None and scored.dependence is None
-    notes = {
-        f"Tied risks leave {len(table)} groups of the {groups} asked for.": len(table) < groups,
-        "There is no test with fewer than 3 groups.": not df,
-        "The test does not hold with sampling weights or clusters. Judge by .plot().": not independent,
-    }
+    notes = list(scored.notes)
+    if len(table) < groups:
+        notes.append(f"Tied risks leave {len(table)} groups of the {groups} asked for.")
+    if not df:
+        notes.append("There is no test with fewer than 3 groups.")
+    if not independent:
+        notes.append("The test does not hold with sampling weights or clusters. Judge by .plot().")
     outcome = model.rows.outcome
     statistic = pearson_statistic(table) if independent else np.nan
-    shown = (*scored.notes, *(note for note, applies in notes.items() if applies))
-    return HosmerLemeshow(outcome.event or outcome.name, statistic, df, independent, table, shown)
+    return HosmerLemeshow(outcome.event or outcome.name, statistic, df, independent, table, tuple(notes))

@@ -158,11 +158,8 @@ def printed_fit(model: Fit) -> str:
 def _statistics(model: Fit, *, brief: bool) -> str:
     """What follows the coefficients."""
     dropped, outcome = model.frame.exclusions.incomplete, model.rows.outcome
-    missing = (
-        [f"  ({dropped} {'observation' if dropped == 1 else 'observations'} deleted due to missingness)"]
-        if dropped
-        else []
-    )
+    noun = "observation" if dropped == 1 else "observations"
+    missing = [f"  ({dropped} {noun} deleted due to missingness)"] if dropped else []
     if model.pooled:
         estimates = model.estimates
         columns = {

@@ -3,15 +3,12 @@
 import re
 
 # Plural and singular. A bracket that holds anything else, as "Age (baseline)" does, is part of the name.
-_WORDS = {"inches": "inch", "feet": "foot", "lbs": "lb", "yrs": "yr", "wks": "wk", "hrs": "hr"} | {
-    f"{word}s": word
-    for word in re.findall(
-        r"[\w-]+",
-        "year month week day hour minute second decade pack-year pack cigarette drink serving cup unit "
-        "point beat breath step cell pound ounce gram kilogram metre meter centimetre centimeter "
-        "kilometre kilometer mile litre liter calorie degree dollar euro",
-    )
-}
+_REGULAR = (
+    "year month week day hour minute second decade pack-year pack cigarette drink serving cup unit point "
+    "beat breath step cell pound ounce gram kilogram metre meter centimetre centimeter kilometre kilometer "
+    "mile litre liter calorie degree dollar euro lb yr wk hr"
+)
+_WORDS = {"inches": "inch", "feet": "foot"} | {f"{word}s": word for word in _REGULAR.split()}
 _SYMBOLS = (
     r"[kmµμunp]?g|mcg|[kcm]?m|[dmµμuf]?[lL]|[mµμunp]?mol|mEq|[mk]?I?U|oz|in|ft|y|mo|d|h|min|m?s|"
     r"mm ?Hg|kPa|kcal|kJ|bpm|dB|°[CF]|pp[mb]|m?Gy|m?Sv"

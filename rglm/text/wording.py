@@ -83,6 +83,18 @@ def level_among(value: object, levels: Sequence[str]) -> str | None:
     return next((name for name in (label, _SAME_TRUTH.get(label), *worded) if name in levels), None)
 
 
+def reference_level(asked: object, name: str, levels: Sequence[str], texts: Sequence[str]) -> int:
+    """The place of the level that `reference` gives for a variable, by its label or by its text."""
+    if (found := level_among(asked, levels)) is not None:
+        return levels.index(found)
+    if str(asked) not in texts:
+        raise RglmError(
+            f"reference names {asked!r}, which is not a level of {name}. "
+            f"Use one of {listing([*map(repr, levels)], 12)}."
+        )
+    return texts.index(str(asked))
+
+
 @dataclass(frozen=True)
 class Wording:
     """The user's `labels` and `levels`. They may name variables that this table does not show.
@@ -134,11 +146,8 @@ class Wording:
     def level_name(self, node: Node, level: str) -> str:
         """The name of one level, where the others are not known."""
         given = look_up(self.levels, _own_keys(node))
-        names = (
-            [text for value, text in given.items() if level_among(value, [level])]
-            if isinstance(given, Mapping)
-            else []
-        )
+        pairs = given.items() if isinstance(given, Mapping) else ()
+        names = [text for value, text in pairs if level_among(value, [level])]
         return str(names[0]) if names else _LOGICAL_WORDS.get(level, level)
 
     def level_names(self, node: Node, levels: Sequence[str]) -> list[str]:

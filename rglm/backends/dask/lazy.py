@@ -1,7 +1,6 @@
 """Results for each row of a Dask table, which are computed only when the user asks for them."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from rglm.backends.dask.partition import Partition
 from rglm.backends.dask.reading import Reading, names_of
-from rglm.backends.dask.table import Gate, Partitions, passing
+from rglm.backends.dask.table import Partitions, passing
 from rglm.data.tables import open_table
 from rglm.design.design import Design
 from rglm.design.model_frame.in_memory import ColumnNames, PerRow
@@ -28,49 +27,33 @@ def on_new_rows(data: object, design: Design, of_partition: OfPartition, columns
 
 
 def on_rows_used(
-    partitions: Partitions,
-    reading: Reading,
-    of_partition: OfPartition,
-    columns: ColumnNames,
-    padded: bool,
+    partitions: Partitions, reading: Reading, of_partition: OfPartition, columns: ColumnNames, padded: bool
 ) -> object:
-    of_used = partial(_of_rows_used, partitions.gates, reading, of_partition, columns, padded)
+    """The same for the rows of a fit. If `padded`, its incomplete rows are there too, as NaN."""
+    gates = partitions.gates
+
+    def of_used(whole: Partition) -> PerRow:
+        partition = passing(gates, whole)
+        if not partition.size:
+            return _blank(partition.index, columns)
+        used, inside, _ = reading.choose(partition)
+        result = _or_blank(of_partition, columns, partition.take(used))
+        if not padded or used is None:
+            return result
+        covered = np.arange(partition.size) if inside is None else inside
+        return result.set_axis(used).reindex(covered).set_axis(partition.index[covered])
+
     return _mapped(partitions, partitions.with_gates(reading.names), of_used, columns)
-
-
-def _of_rows_used(
-    gates: Sequence[Gate],
-    reading: Reading,
-    of_partition: OfPartition,
-    columns: ColumnNames,
-    padded: bool,
-    partition: Partition,
-) -> PerRow:
-    partition = passing(gates, partition)
-    if not partition.size:
-        return _blank(partition.index, columns)
-    used, inside, _ = reading.choose(partition)
-    result = _or_blank(of_partition, columns, partition.take(used))
-    if not padded or used is None:
-        return result
-    covered = np.arange(partition.size) if inside is None else inside
-    return result.set_axis(used).reindex(covered).set_axis(partition.index[covered])
 
 
 def _mapped(
     partitions: Partitions, names: Sequence[str], of_partition: OfPartition, columns: ColumnNames
 ) -> object:
-    table = partitions.table()[partitions.headers(names)]
-    of_rows = partial(_on_pandas, partitions.schema, of_partition, columns)
+    table, schema = partitions.table()[partitions.headers(names)], partitions.schema
+    meta = _blank(pd.Index([], table.index.dtype, name=table.index.name), columns)
     return table.map_partitions(
-        of_rows, meta=_blank(pd.Index([], table.index.dtype, name=table.index.name), columns)
+        lambda rows: _or_blank(of_partition, columns, Partition(rows, schema)), meta=meta
     )
-
-
-def _on_pandas(
-    schema: pd.DataFrame, of_partition: OfPartition, columns: ColumnNames, rows: pd.DataFrame
-) -> PerRow:
-    return _or_blank(of_partition, columns, Partition(rows, schema))
 
 
 def _or_blank(of_partition: OfPartition, columns: ColumnNames, partition: Partition) -> PerRow:

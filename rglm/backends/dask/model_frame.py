@@ -56,7 +56,7 @@ def prepare_partitioned(
     require_choice("na_action", na_action, NA_ACTIONS)
     partitions = Partitions.of(data)
     scope = Scope(open_table(partitions.schema), Memory(), {} if env is None else env)
-    terms = expand_on(formula if isinstance(formula, Formula) else parse_formula(formula), scope.table)
+    terms = expand_on(parse_formula(formula), scope.table)
     arguments = {role: _expression(scope, role, value) for role, value in given.items() if value is not None}
     reading = _with_env(Reading(terms, arguments, Memory(), na_action == "fail"), partitions, env)
     with Progress("Reading"):

@@ -100,16 +100,16 @@ class Framing:
         if not keep.size:
             return self.empty
         identifiers = evaluated.groups.pop("cluster", None)
-        frame, empty = keep_rows(evaluated, keep, {}), self.empty
+        frame, empty, groups = keep_rows(evaluated, keep, {}), self.empty, {}
+        if self.clusters and identifiers:
+            groups["cluster"] = self.clusters.codes(keep(identifiers[0].value))
         return replace(
             frame,
             variables={k: _like(k, value, empty.variables[k]) for k, value in frame.variables.items()},
             columns={k: _like(k, value, empty.columns[k]) for k, value in frame.columns.items()},
             response=_like("The outcome", frame.response, empty.response),
             freq=multiply(frame.freq, None if partition.repeats is None else keep(partition.repeats)),
-            groups={"cluster": self.clusters.codes(keep(identifiers[0].value))}
-            if self.clusters and identifiers
-            else {},
+            groups=groups,
         )
 
 

@@ -73,9 +73,8 @@ def scan(partitions: Partitions, reading: Reading, sample_numbers: int = 2**22) 
             return Scan(partitions, reading, exclusions, evaluated, sample, found.clusters, outcomes)
         if settled:
             if failure is None and partitions.patterns is not None and partitions.data is not None:
-                found = _scan_once(
-                    replace(partitions, patterns=None), reading, 0
-                )  # To name the rows at fault.
+                # Patterns cannot name the rows at fault.
+                found = _scan_once(replace(partitions, patterns=None), reading, 0)
             error_found = failure or found.failure
             assert error_found is not None
             raise error_found

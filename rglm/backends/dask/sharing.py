@@ -115,9 +115,11 @@ def together(work: Callable[[Item], Result], items: Sequence[Item], title: str) 
         with serial_blas(), Progress(title):
             while True:
                 while waiting and _has_room(active):
-                    jobs.append(_Job(partial(work, waiting.popleft())))
-                    jobs[-1].resume()
-                    active += jobs[-1:] if jobs[-1].requests else []
+                    job = _Job(partial(work, waiting.popleft()))
+                    jobs.append(job)
+                    job.resume()
+                    if job.requests:
+                        active.append(job)
                 if not active:
                     return [job.value for job in jobs]
                 found = iter(totals([request for job in active for request in job.requests]))

@@ -48,9 +48,8 @@ class DaskSource:
         return self.sample[:: max(1, step * self.sample.size // self.size)]
 
     def each(self, job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-        return (
-            together(job, items, title) if self._patterns is None else self._patterns.each(job, items, title)
-        )
+        each = together if self._patterns is None else self._patterns.each
+        return each(job, items, title)
 
     @cached_property
     def _frame_of(self) -> Callable[[Partition], Frame | None]:

@@ -18,7 +18,6 @@ from rglm.backends.dask.reading import names_of
 from rglm.backends.dask.sharing import total
 from rglm.backends.dask.table import Partitions
 from rglm.design.source import Total
-from rglm.engine.rows.outcome import multiply
 from rglm.expressions import summaries
 from rglm.expressions.evaluation import Scope
 from rglm.expressions.memory import Memory
@@ -57,8 +56,18 @@ class Summarised:
         return statistic(Operand(numbers, self.node, True), counts, *settings)
 
     def _total(self, term: Callable[[Floats, Floats], Total]) -> Total | None:
-        names = names_of([self.node] if self.freq is None else [self.node, self.freq])
-        return total(self.partitions, names, partial(_on_usable, self.memory, self.node, self.freq, term))
+        """The sum of `term` of the finite numbers and their counts."""
+        memory, node, freq = self.memory, self.node, self.freq
+
+        def of_partition(partition: Partition) -> Total | None:
+            scope = Scope(partition, memory)
+            numbers = scope.variable(node).numbers("A summary")
+            people = np.ones(partition.size) if freq is None else scope.argument("freq", freq).numbers("freq")
+            counts = people if partition.repeats is None else people * partition.repeats
+            usable = np.isfinite(numbers) & (counts > 0)
+            return term(numbers[usable], counts[usable]) if usable.any() else None
+
+        return total(self.partitions, names_of([node] if freq is None else [node, freq]), of_partition)
 
     def _around_quantiles(self, shares: Any, within: Any = None, kind: Any = 7) -> "_Weighted | None":
         """A histogram, in which the bins that hold the quantiles are split until each is one value."""
@@ -83,23 +92,6 @@ class Summarised:
             ranges = [(max(start, low), min(start + width - 1, high)) for start, width in bins]
             keys, counts, widths = (np.delete(values, coarse) for values in (keys, counts, widths))
         return _Weighted(_ends, _numbers(keys.clip(low, high)), counts)
-
-
-def _on_usable(
-    memory: Memory,
-    node: Node,
-    freq: Node | None,
-    term: Callable[[Floats, Floats], Total],
-    partition: Partition,
-) -> Total | None:
-    scope = Scope(partition, memory)
-    numbers = scope.variable(node).numbers("A summary")
-    counts = multiply(
-        None if freq is None else scope.argument("freq", freq).numbers("freq"), partition.repeats
-    )
-    counts = np.ones(partition.size) if counts is None else counts
-    usable = np.isfinite(numbers) & (counts > 0)
-    return term(numbers[usable], counts[usable]) if usable.any() else None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import Context
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -108,10 +108,15 @@ class Partitions:
 
     def read(self, names: Sequence[str], term: Callable[[Partition], object]) -> Any:
         """One pass over these columns: the sum of `term` over the partitions with rows, before any gate."""
-        headers = self.headers(names)
-        parts = self.table()[headers].to_delayed()
+        parts = self.table()[self.headers(names)].to_delayed()
+        schema, among = self.schema, len(parts)
+
+        def of_rows(rows: pd.DataFrame, number: int) -> object:
+            partition = Partition(rows, schema, None, number, among)
+            return (partition.checksums(names), term(partition)) if partition.size else None
+
         # The term is one node of the graph, so that a cluster gets it once.
-        shared = _node(partial(_on_partition, self.schema, names, term, len(parts)))
+        shared = delayed([of_rows], name=f"rglm-term-{uuid4().hex}", traverse=False)
         sums = [_task("rglm-partition", _apply, shared, part, k) for k, part in enumerate(parts)]
         watched = {task.key for task in sums}
         while len(sums) > 1:
@@ -156,28 +161,12 @@ def _blank(schema: pd.DataFrame) -> pd.DataFrame:
     return blank
 
 
-def _on_partition(
-    schema: pd.DataFrame,
-    names: Sequence[str],
-    term: Callable[[Partition], object],
-    among: int,
-    rows: pd.DataFrame,
-    number: int,
-) -> object:
-    partition = Partition(rows, schema, None, number, among)
-    return (partition.checksums(names), term(partition)) if partition.size else None
-
-
 def _apply(node: list[Callable[..., object]], *arguments: object) -> object:
     return node[0](*arguments)
 
 
 def _sum(*terms: object) -> object:
     return reduce(add, terms)
-
-
-def _node(function: Callable[..., object]) -> object:
-    return delayed([function], name=f"rglm-term-{uuid4().hex}", traverse=False)
 
 
 def _task(title: str, function: Callable[..., object], *arguments: object) -> Any:

@@ -47,7 +47,7 @@ def prepare(
     `frozen`, they and the levels are those of that design instead.
     """
     require_choice("na_action", na_action, NA_ACTIONS)
-    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    parsed = parse_formula(formula)
     table = open_table(data)
     terms = expand_on(parsed, table)
     scope = Scope(table, Memory() if frozen is None else frozen.memory, {} if env is None else env)

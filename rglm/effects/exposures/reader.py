@@ -24,7 +24,7 @@ from rglm.formula.syntax import Argument, Call, Name, Node, walk
 from rglm.text import numbers
 from rglm.text.intervals import reading_order
 from rglm.text.units import counted, split_unit
-from rglm.text.wording import keys_of, level_among, look_up, plain_name
+from rglm.text.wording import keys_of, look_up, plain_name, reference_level
 
 _PROBES = 41
 
@@ -176,14 +176,8 @@ class ExposureReader:
                 )
         asked, levels = look_up(self.request.reference, shown.keys, levels[0]), reading_order(levels)
         texts = self.request.wording.level_names(shown.node, levels)
-        reference = level_among(asked, levels) or dict(zip(texts, levels, strict=True)).get(str(asked))
-        if reference is None:
-            raise RglmError(
-                f"reference names {asked!r}, which is not a level of {name}. "
-                f"Use one of {listing([*map(repr, levels)], 12)}."
-            )
-        points = tuple(map(Point, levels, texts))
-        exposure = self._exposure(shown, "levels", points, levels.index(reference), points, tuple(levels))
+        reference, points = reference_level(asked, name, levels, texts), tuple(map(Point, levels, texts))
+        exposure = self._exposure(shown, "levels", points, reference, points, tuple(levels))
         groups = quantile_groups(shown.node, scope_without_rows(self.model.frame))
         words = self.request.wording.words(shown.node, levels, self.request.style, groups)
         return replace(exposure, words=words)

@@ -183,7 +183,7 @@ def _breaks(call: Invocation) -> Floats:
             raise call.error(f"the break {repeated[0]:g} occurs twice. Use fewer breaks, or list them.")
         return breaks
     count = call.whole("breaks", range(2, LONGEST_SEQUENCE))
-    low, high = call.state.summary(summaries.extremes, call["x"]._replace(value=call.numbers("x")))
+    low, high = call.state.summary(summaries.extremes, call.numeric("x"))
     if low == high:
         raise call.error(f"{call['x'].text} has one value only, so it cannot be cut.")
     breaks = np.linspace(low, high, count + 1)

@@ -20,10 +20,6 @@ _WIDTHS = range(1, 1001)
 _MOST_KNOTS = 1000
 
 
-def _predictor(call: Invocation) -> Operand:
-    return call["x"]._replace(value=call.numbers("x"))
-
-
 def _require_room(call: Invocation, columns: int) -> None:
     """The columns are held twice while they are made."""
     rows = length(call["x"].value)
@@ -80,7 +76,7 @@ def _boundary(call: Invocation) -> tuple[float, float]:
         if len(limits) != 2 or not np.isfinite(limits).all() or limits[0] == limits[1]:
             raise call.error("Boundary.knots must be two different finite numbers.")
     else:
-        limits = list(call.state.summary(summaries.extremes, _predictor(call)))
+        limits = list(call.state.summary(summaries.extremes, call.numeric("x")))
         if limits[0] == limits[1]:
             raise call.error(f"{call['x'].text} has one value only, so no curve can be fitted to it.")
     return limits[0], limits[1]
@@ -103,7 +99,7 @@ def _inner_knots(call: Invocation, boundary: tuple[float, float], fewest_columns
     if not count:
         return np.empty(0)
     shares = tuple(np.linspace(0, 1, count + 2)[1:-1].tolist())
-    knots = np.array(call.state.summary(summaries.quantiles, _predictor(call), shares, boundary))
+    knots = np.array(call.state.summary(summaries.quantiles, call.numeric("x"), shares, boundary))
     # Ties (pack-years of never-smokers) can put quantiles on the boundary. As in R, those move an eighth
     # of the way to the next knot.
     if (knots == low).all() or (knots == high).all():
@@ -161,7 +157,7 @@ def _rcs_knots(call: Invocation) -> Floats:
             )
         return knots
     count, name = call.whole("parms", range(3, _MOST_KNOTS + 1), 5), call["x"].text
-    knots = np.array(call.state.summary(summaries.harrell_knots, _predictor(call), count))
+    knots = np.array(call.state.summary(summaries.harrell_knots, call.numeric("x"), count))
     if len(knots) < 3:
         raise call.error(
             f"{name} has too few distinct values for three knots. Use factor({name}), or place the knots "

@@ -17,10 +17,6 @@ from rglm.expressions.operators import LONGEST_SEQUENCE, sequence
 from rglm.formula.syntax import Name
 
 
-def _unchanged(call: Invocation) -> Value:
-    return call["x"].value
-
-
 def _elementwise(operation: np.ufunc, call: Invocation) -> Value:
     return call.defined(operation(call.numbers("x")), call["x"])
 
@@ -76,9 +72,8 @@ def _combine(call: Invocation) -> Value:
     )
     if isinstance(pieces[0], Factor):
         return Factor(joined, pieces[0].levels, "logical" if pieces[0].levels == LOGICAL_LEVELS else "text")
-    return (
-        as_dates(joined) if call.rest and all(isinstance(part.value, Dates) for part in call.rest) else joined
-    )
+    are_dates = call.rest and all(isinstance(part.value, Dates) for part in call.rest)
+    return as_dates(joined) if are_dates else joined
 
 
 def _ifelse(call: Invocation) -> Value:
@@ -98,10 +93,6 @@ def _ifelse(call: Invocation) -> Value:
     # Labels typed in the formula are meant as categories; those from a text column are still to be checked.
     unchecked = any(branch.per_row and branch.factor().origin == "text" for branch in branches)
     return Factor(codes, yes.levels, "text" if unchecked else "declared")
-
-
-def _is_na(call: Invocation) -> Value:
-    return logical(missing_rows(call["x"].value))
 
 
 def _cbind(call: Invocation) -> Value:
@@ -144,30 +135,22 @@ def _seq(call: Invocation) -> Value:
     return sequence(call, start, stop, call.number("by", 1.0 if stop >= start else -1.0))
 
 
-def _summarised(call: Invocation) -> Operand:
-    return call["x"]._replace(value=call.numbers("x"))
-
-
 def _mean(call: Invocation) -> Floats:
     if call.number("trim", 0.0):
         raise call.error("a trimmed mean is not available. Pass its value with env=.")
-    return np.array(call.state.summary(summaries.moments, _summarised(call))[1:2])
+    return np.array(call.state.summary(summaries.moments, call.numeric("x"))[1:2])
 
 
 def _spread(call: Invocation, centre: float | None) -> float:
     """The root mean square about `centre` (by default the mean), on one degree of freedom fewer."""
-    size, mean, squares = call.state.summary(summaries.moments, _summarised(call))
+    size, mean, squares = call.state.summary(summaries.moments, call.numeric("x"))
     if size < 2:
         raise call.error(f"{call['x'].text} needs at least two values.")
     return float(np.sqrt((squares + size * (0 if centre is None else mean - centre) ** 2) / (size - 1)))
 
 
-def _sd(call: Invocation) -> Value:
-    return np.array([_spread(call, None)])
-
-
 def _median(call: Invocation) -> Value:
-    return np.array(call.state.summary(summaries.quantiles, _summarised(call), (0.5,)))
+    return np.array(call.state.summary(summaries.quantiles, call.numeric("x"), (0.5,)))
 
 
 def _quantile(call: Invocation) -> Value:
@@ -178,8 +161,8 @@ def _quantile(call: Invocation) -> Value:
     if call.flag("weighted"):
         if "type" in call:
             raise call.error("weighted quantiles are of one type only. Leave out type.")
-        return np.array(call.state.weighted_quantiles(_summarised(call), wanted))
-    return np.array(call.state.summary(summaries.quantiles, _summarised(call), wanted, None, kind))
+        return np.array(call.state.weighted_quantiles(call.numeric("x"), wanted))
+    return np.array(call.state.summary(summaries.quantiles, call.numeric("x"), wanted, None, kind))
 
 
 def _extreme(end: int, call: Invocation) -> Value:
@@ -224,20 +207,20 @@ _ELEMENTWISE: dict[str, np.ufunc] = {
 # Summaries always skip missing values, where R would make every row missing; `na.rm` is only accepted.
 FUNCTIONS = {
     **{name: Function(partial(_elementwise, ufunc), "x") for name, ufunc in _ELEMENTWISE.items()},
-    "I": Function(_unchanged, "x"),
+    "I": Function(lambda call: call["x"].value, "x"),
     "offset": Function(lambda call: call.numbers("object"), "object"),
     "log": Function(_log, "x base"),
     "round": Function(_round, "x digits"),
     "pmin": Function(partial(_parallel, np.minimum, np.fmin), "... na.rm"),
     "pmax": Function(partial(_parallel, np.maximum, np.fmax), "... na.rm"),
     "ifelse": Function(_ifelse, "test yes no"),
-    "is.na": Function(_is_na, "x"),
+    "is.na": Function(lambda call: logical(missing_rows(call["x"].value)), "x"),
     "c": Function(_combine, "...", named_rest=True),
     "cbind": Function(_cbind, "...", named_rest=True),
     "seq": Function(_seq, "from to by length.out"),
     "scale": Function(_scale, "x center scale"),
     "mean": Function(_mean, "x trim na.rm", summary=True),
-    "sd": Function(_sd, "x na.rm", summary=True),
+    "sd": Function(lambda call: np.array([_spread(call, None)]), "x na.rm", summary=True),
     "median": Function(_median, "x na.rm", summary=True),
     "quantile": Function(_quantile, "x probs na.rm names type weighted", summary=True),
     "min": Function(partial(_extreme, 0), "... na.rm", summary=True),

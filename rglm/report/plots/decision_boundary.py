@@ -43,27 +43,26 @@ def decision_boundary(
 
     threshold = check_threshold(threshold)
     scored = score(model, newdata, "decision_boundary")
-    plane = RiskSurface.of(model, x1, x2)
+    surface = RiskSurface.of(model, x1, x2)
     x, y = (np.asarray(scored.frame.columns[name]) for name in (x1, x2))
     placed = np.isfinite(x + y)
     across, up = np.meshgrid(*(np.linspace(v[placed].min(), v[placed].max(), _GRID) for v in (x, y)))
     link = means_of(model, "decision_boundary").link
     direction = 1 if link.at(0.25) < link.at(0.75) else -1
-    eta = plane.predictor(across.ravel(), up.ravel()).reshape(across.shape)
+    eta = surface.predictor(across.ravel(), up.ravel()).reshape(across.shape)
     excess = np.clip(direction * (eta - link.at(threshold)), -1e12, 1e12)
     crossed = (excess > 0).any() and (excess < 0).any()
 
     held = [
         f"{name} = {value if isinstance(value, str) else format(value, '.5g')}"
-        for name, value in plane.held.items()
+        for name, value in surface.held.items()
     ]
-    notes = {
-        "The risk does not cross the threshold within these data.": not crossed,
-        "The data are separated, so this is one of many lines that fit as well.": model.estimates.separation,
-        f"Risks are at {', '.join(held)}.": held,
-    }
-    caption = " ".join(note for note, applies in notes.items() if applies)
-    lines = textwrap.fill(caption, 85, max_lines=4, placeholder=" …")
+    notes = [] if crossed else ["The risk does not cross the threshold within these data."]
+    if model.estimates.separation is not None:
+        notes.append("The data are separated, so this is one of many lines that fit as well.")
+    if held:
+        notes.append(f"Risks are at {', '.join(held)}.")
+    lines = textwrap.fill(" ".join(notes), 85, max_lines=4, placeholder=" …")
 
     with journal_figure((5.6, 5)) as figure:
         axes = figure.add_subplot()

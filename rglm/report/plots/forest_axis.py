@@ -1,6 +1,7 @@
 """The range and ticks of a forest plot's axis."""
 
 import math
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -57,12 +58,6 @@ def _ratio_ticks(low: float, high: float) -> list[float]:
         [float(f"{step}e{power}") for power in range(-6, 7, stride) for step in steps]
         for steps, stride in [((1, 1.5, 2, 3, 5, 7), 1), ((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2)]
     ]
-    covers = [
-        [
-            tick
-            for tick in ladder
-            if max(t for t in ladder if t <= low) <= tick <= min(t for t in ladder if t >= high)
-        ]
-        for ladder in ladders
-    ]
+    # From the last rung at or below `low` to the first at or above `high`.
+    covers = [ladder[bisect_right(ladder, low) - 1 : bisect_left(ladder, high) + 1] for ladder in ladders]
     return next((ticks for ticks in covers if len(ticks) <= _MOST_TICKS), covers[-1])

@@ -23,8 +23,10 @@ from rglm.text import numbers
 from rglm.text.numbers import Interval
 from rglm.text.style import Style
 
-_SIZE, _LINE, _ROW_PADDING, _INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 8.5, 11.0, 4.0, 9.0, 14.0, 10.0, 190.0
-_LABEL_CHARACTERS, _HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS, _CAPTION_CHARACTERS = 40, 22, 14, 50
+_SIZE, _LINE, _ROW_PADDING = 8.5, 11.0, 4.0
+_INDENT, _GAP, _MARGIN, _PLOT_WIDTH = 9.0, 14.0, 10.0, 190.0
+_LABEL_CHARACTERS, _CAPTION_CHARACTERS = 40, 50
+_HEADING_CHARACTERS, _NARROW_HEADING_CHARACTERS = 22, 14
 _MARKERS = "soD^vPX"
 
 
@@ -79,7 +81,7 @@ def _draw(figure: Figure, plot: ForestPlot, style: Style, ends: tuple[float, flo
     for role in ("count", "estimate", "interaction"):
         for place, each in enumerate(grid.columns):
             if each.role == role:
-                places.setdefault((role, each.heading.text * (role == "count")), []).append(place)
+                places.setdefault((role, each.heading.text if role == "count" else ""), []).append(place)
     models = [grid.columns[place].model for place in places["estimate", ""]]
     headings = [_wrapped(grid.columns[0].heading.text, _LABEL_CHARACTERS)]
     headings += [_heading([grid.columns[place] for place in found], plot) for found in places.values()]
@@ -150,11 +152,9 @@ def _draw(figure: Figure, plot: ForestPlot, style: Style, ends: tuple[float, flo
 def _wrapped(text: str, characters: int) -> list[str]:
     # Wide characters take twice the room, and a long text of them has no spaces to break at.
     wide = sum(ord(character) >= 0x2E80 for character in text)
-    return (
-        textwrap.wrap(text, round(characters * len(text) / (len(text) + wide)), break_long_words=wide > 0)
-        if text
-        else [""]
-    )
+    if not text:
+        return [""]
+    return textwrap.wrap(text, round(characters * len(text) / (len(text) + wide)), break_long_words=wide > 0)
 
 
 def _heading(columns: list[Column], plot: ForestPlot) -> list[str]:
@@ -182,11 +182,8 @@ def _band(grid: Grid, row: Row, places: list[list[int]]) -> _Band:
             if is_by_line
             else list(filter(None, by_model.values()))
         )
-    if (
-        points
-        and all(_is_reference(values) for _, values in points)
-        and all(len(set(lines)) < 2 for lines in texts)
-    ):
+    are_references = points and all(_is_reference(values) for _, values in points)
+    if are_references and all(len(set(lines)) < 2 for lines in texts):
         points, texts = points[:1], [lines[:1] for lines in texts]
     return _Band([_wrapped(row.cells[0].text, _LABEL_CHARACTERS), *texts], row.indent, points)
 

@@ -26,19 +26,12 @@ class CountColumns:
     def sources(self, spanner: Cell, model: str) -> list[Source]:
         exposure, style = self.rows.panels[0].exposure, self.rows.request.style
         if self.rows.is_compact and exposure.kind == "levels":
-            groups = [(exposure.others[0], False), (exposure.points[exposure.reference], True)]
+            points = exposure.others[0], exposure.points[exposure.reference]
             above, after = (spanner, f", {self._heading}") if spanner.text else (Cell(self._heading), "")
+            headings = [Cell(f"{exposure.heading}: {exposure.worded(point.text)}{after}") for point in points]
             return [
-                (
-                    Column(
-                        Cell(f"{exposure.heading}: {exposure.worded(point.text)}{after}"),
-                        above,
-                        "count",
-                        model,
-                    ),
-                    partial(self._cell, of_reference=of_reference),
-                )
-                for point, of_reference in groups
+                (Column(heading, above, "count", model), partial(self._cell, of_reference=of_reference))
+                for heading, of_reference in zip(headings, (False, True), strict=True)
             ]
         if not self._categories:
             return [(Column(Cell(self._heading), spanner, "count", model), self._cell)]

@@ -140,9 +140,9 @@ class TableOneLayout:
         exclusions = self.sample.exclusions
         if left_out := exclusions.incomplete + exclusions.weightless:
             lacking = [self.wording.heading(Name(name), self.file_labels) for name in exclusions.missing]
-            reasons = ["no weight" if name == "weights" else f"no value of {name}" for name in lacking] + (
-                ["no weight"] if exclusions.weightless else []
-            )
+            reasons = ["no weight" if name == "weights" else f"no value of {name}" for name in lacking]
+            if exclusions.weightless:
+                reasons.append("no weight")
             verb = "is" if left_out == 1 else "are"
             remarks.append(
                 f"{numbers.count(left_out, self.style)} with {' or '.join(reasons)} {verb} excluded."

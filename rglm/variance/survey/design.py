@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Bools, Floats, Ints
-from rglm.console import html_text
+from rglm.console import PrintsAsText
 from rglm.errors import RglmError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurveyDesign:
+class SurveyDesign(PrintsAsText):
     """`units` is each row's primary sampling unit (PSU), and `strata` each unit's stratum, as codes.
 
     For each stratum, `sizes` is its number of units, and `scales` what multiplies their sum of squares.
@@ -69,9 +69,6 @@ class SurveyDesign:
         strata = f" in {len(self.sizes):,} strata" if len(self.sizes) > 1 else ""
         correction = "with a finite-population correction" if self.finite_population else "with replacement"
         return f"Survey design of {len(self.units):,} rows: {kind}{strata}, {correction}"
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
 
 
 def _sums_by(codes: Ints, values: Floats) -> Floats:

@@ -37,12 +37,14 @@ def fit(grid: Grid) -> Page:
     spare = (room - padding) / size - sum(least)
     # Labels of ordinary length have the first claim on spare room, then headings, then longer labels.
     whole_label, natural[0] = natural[0], max(least[0], min(natural[0], _ORDINARY_LABEL))
-    least[0] += (given := min(spare, natural[0] - least[0]))
+    given = min(spare, natural[0] - least[0])
+    least[0] += given
     spare -= given
     wanted = [most - fewest for fewest, most in zip(least, natural, strict=True)]
     share = min(1.0, spare / sum(wanted)) if sum(wanted) > 0 else 0.0
     spare -= share * sum(wanted)
-    least[0] += (given := min(spare, whole_label - natural[0]))
+    given = min(spare, whole_label - natural[0])
+    least[0] += given
     extra = (spare - given) / len(least)
     widths = [
         (ems + share * more + extra) * size + 2 * PADDING for ems, more in zip(least, wanted, strict=True)
