@@ -1,5 +1,7 @@
 """Linear algebra on information matrices. LAPACK is called directly, for the sake of small fits."""
 
+from math import isfinite
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
@@ -14,7 +16,7 @@ _THIN = 0.02
 def cholesky(matrix: Floats) -> Floats | None:
     """The upper factor, or None if the matrix is not positive definite."""
     factor, failed = lapack.dpotrf(matrix)
-    return None if failed or not np.isfinite(factor.trace()) else factor
+    return None if failed or not isfinite(sum(factor.diagonal().tolist())) else factor
 
 
 def damped_cholesky(matrix: Floats, reference: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """The whole search for the maximum of a likelihood over rows: from a start to a `Maximum`."""
 
-from rglm.engine.rows.rows import Rows
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,10 +17,13 @@ from rglm.engine.optimise.newton import Ascent, ascend
 from rglm.engine.optimise.objective import Objective
 from rglm.engine.optimise.pilot import RowObjective, guided_ascent, pilot_fit
 from rglm.engine.optimise.separation import information_vanished
+from rglm.engine.rows.rows import Rows
 
 _COSTLY_FROM_NUMBERS = 50_000
 # A search with a larger epsilon may stop before an infinite estimate has lost its information.
 _SHOWS_SEPARATION = 1e-10
+# Below the decrement at which a search toward infinity stalls.
+_LARGEST_EPSILON = 5e-10
 
 
 def is_costly(source: Source, parameters: int) -> bool:
@@ -30,7 +32,7 @@ def is_costly(source: Source, parameters: int) -> bool:
 
 
 def information_cost(rows: Rows) -> float:
-    """For one equation: the time of X'WX and its factorisation, in passes for the score. Fitted to timings."""
+    """For one equation: the time of X'WX and its factorisation, in passes for the score, roughly."""
     layout = rows.encoder.layout
     dense, parts = len(layout.dense_columns), len(layout.parts)
     return 0.5 + (dense * (1 + parts) + parts**2) / 25 + layout.width**3 / (1000 * rows.source.size)
@@ -77,7 +79,7 @@ class Search:
         objective, neutral = self.objective, self.neutral
         stopped_early = not ascent.converged and ascent.iterations == self.control.maxit
         separate = self.separate if objective.terrain.separable and not stopped_early else None
-        if separate and self.settings.epsilon > _SHOWS_SEPARATION:
+        if separate and self.control.epsilon > _SHOWS_SEPARATION:
             further = conclude(objective, neutral, ascend(objective, ascent.theta, Control()), separate)
             if further.separation is not None:
                 return further
@@ -86,9 +88,18 @@ class Search:
 
     @cached_property
     def settings(self) -> Control:
-        """Standard errors shrink with the rows, so in a large fit the same accuracy is a larger decrement."""
-        factor = min(max(self.plain.rows.source.size / 20, 1), 50_000)
-        return replace(self.control, epsilon=self.control.epsilon * factor)
+        """The covariance is that of the point before the last step, so that step must be negligible.
+
+        A decrement d moves each of p predictors by about √(d / pJ), if the column with least information
+        has J. So a large fit reaches the same eight digits at a larger decrement.
+        """
+        rows, reference = self.plain.rows, self.plain.terrain.reference
+        columns = rows.encoder.column_map
+        # Centred columns have units of their own, and information from all the rows.
+        indicators = np.flatnonzero(columns.shift[columns.kept] == 0)
+        least = reference.diagonal()[indicators].min(initial=rows.source.size / 4)
+        enough = min(self.control.epsilon, Control.epsilon) * len(reference) * least
+        return replace(self.control, epsilon=max(self.control.epsilon, min(enough, _LARGEST_EPSILON)))
 
     def _ascent(self, theta: Floats, factor: Floats | None = None) -> Ascent:
         iterations = itertools.count(1)

@@ -30,8 +30,6 @@ from rglm.models.categories.patterns import collapse_categories
 # Blocks shrink until their widest work array holds about this many numbers.
 _BLOCK_NUMBERS = 2**22
 _FEWEST_ROWS = 32
-# The information is dear here, and this leaves about eight digits of it without finding it once more.
-_CONTROL = Control(epsilon=1e-14)
 # A separated comparison's odds are far above this when the search stops; a few ordinary ones do no harm.
 _NEARLY_CERTAIN = 1e3
 
@@ -84,7 +82,7 @@ def maximise_categories(
         remote=fitted_on.resident is None,
     )
     objective = CategoryObjective(summed, equations, terrain, outcome.weight)
-    search = Search(objective, objective, neutral, _CONTROL, partial(_separate, objective), pilot)
+    search = Search(objective, objective, neutral, Control(), partial(_separate, objective), pilot)
     is_usable = start is not None and len(start) == parameters.plain_size
     maximum = search.run(parameters.theta(start) if start is not None and is_usable else None)
     rows = summed if fitted_on is source else as_given(design, source, searched, summed)
