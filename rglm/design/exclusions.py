@@ -35,6 +35,11 @@ class Exclusions:
     def used(self) -> int:
         return self.total - self.outside_subset - self.incomplete - self.weightless
 
+    @property
+    def in_people(self) -> "Exclusions":
+        """The counts in people, who are the rows unless there is a `freq`."""
+        return self.people or self
+
     def then(self, later: "Exclusions") -> "Exclusions":
         """The counts after a second selection among the rows used."""
         return Exclusions(

@@ -40,7 +40,7 @@ def check_same_model(first: Fit, other: Fit, number: int) -> None:
                 f"{both} have different {what} ({mine[what] or 'none'}; {theirs[what] or 'none'}). "
                 "Rubin's rules combine one model fitted to each imputed data set."
             )
-    counts = [fit.frame.exclusions.people or fit.frame.exclusions for fit in (first, other)]
+    counts = [fit.frame.exclusions.in_people for fit in (first, other)]
     if counts[0].total != counts[1].total:
         raise RglmError(
             f"{both} come from tables of different sizes ({counts[0].total:,} and {counts[1].total:,}), "

@@ -298,7 +298,7 @@ class Solution(ABC):
         return "drop the term"
 
     def field(self, name: str, estimates: Estimates) -> object:
-        """The public field of this name, such as `zeta`. None if this kind has no such field."""
+        """The public field of this name, such as `theta`. None if this kind has no such field."""
         return None
 
     def _rise_without_terms(self, maximum: Maximum) -> float:

@@ -20,7 +20,7 @@ def pool(models: Iterable[AnyFit]) -> AnyFit:
     Parameters
     ----------
     models
-        Two or more fits from `glm`, `glm_nb`, `clogit`, `geeglm` or `svyglm`, one for each imputed data set.
+        Two or more fits of any one kind, one for each imputed data set.
 
     Examples
     --------

@@ -97,7 +97,7 @@ def _specified(
     evaluated, exclusions, reading = found.witnesses, found.exclusions, found.reading
     frame = keep_rows(evaluated, Keeper(evaluated.choose().used, evaluated.scope.table.size), {})
     inherited = {} if parent is None else parent.design.levels
-    check_labels(evaluated, frame, inherited, (exclusions.people or exclusions).used)
+    check_labels(evaluated, frame, inherited, exclusions.in_people.used)
     frame = with_parent_levels(frame, inherited, same_rows=exclusions.used == exclusions.total)
     numeric = {k: node for k, node in reading.arguments.items() if k in ("weights", "freq", "offset")}
     framing = Framing(reading, frame[np.arange(0)], found.clusters)

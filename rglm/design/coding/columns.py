@@ -12,8 +12,6 @@ from rglm.design.coding.term import CodedTerm, Coding
 from rglm.errors import RglmError
 from rglm.formula.terms import Terms
 
-__all__ = ["INTERCEPT", "MAX_COLUMNS", "Contrast", "code_terms"]
-
 INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 10_000
 _DEFAULT = "contr.treatment"

@@ -170,7 +170,7 @@ def _choose_rows(
     columns = {name: keep(scope.columns[name]) for each in amounts for name in each.sources}
     check_codes([each.node for each in amounts], columns, people)
     everyone = Groups(np.zeros(keep.size, dtype=np.intp), 0, people, weighed, survey, described)
-    return _Reader(scope, described, keep, everyone), choice.exclusions.people or choice.exclusions
+    return _Reader(scope, described, keep, everyone), choice.exclusions.in_people
 
 
 def _characteristic(

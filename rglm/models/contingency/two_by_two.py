@@ -38,11 +38,11 @@ from rglm.text.wording import (
     Wording,
     is_yes_no,
     keys_of,
-    level_among,
     look_up,
     mapping_argument,
     names_argument,
     plain_name,
+    reference_level,
 )
 
 _MOST_LEVELS = 20
@@ -190,7 +190,8 @@ class _Counter:
         factor, node = _exposure(operand._replace(value=frame.variables[label])), operand.node
         texts = self.wording.level_names(node, factor.levels)
         words = self._words(node, factor)
-        reference = self._reference(node, factor.levels, texts)
+        asked = look_up(self.references, keys_of(node), factor.levels[0])
+        reference = reference_level(asked, plain_name(node), factor.levels, texts)
         heading = self.wording.heading(node, self.evaluated.scope.table.labels)
         strata, count = self._strata(frame, keep)
         events, people = self._counts(frame, factor, strata, count)
@@ -224,18 +225,7 @@ class _Counter:
         )
         frame, choice, _ = take_rows(evaluated, {})
         keep = Keeper(choice.used, evaluated.scope.table.size)
-        return frame, keep, (choice.exclusions.people or choice.exclusions).incomplete
-
-    def _reference(self, node: Node, levels: Sequence[str], texts: Sequence[str]) -> int:
-        asked = look_up(self.references, keys_of(node), levels[0])
-        if (found := level_among(asked, levels)) is not None:
-            return levels.index(found)
-        if asked not in texts:
-            raise RglmError(
-                f"reference names {asked!r}, which is not a level of {plain_name(node)}. "
-                f"Use one of {listing([*map(repr, levels)], 12)}."
-            )
-        return texts.index(asked)
+        return frame, keep, choice.exclusions.in_people.incomplete
 
     def _strata(self, frame: Frame, keep: Keeper) -> tuple[Ints, int]:
         """Each row's stratum, and their number. A level of a lone factor counts even if nobody has it."""

@@ -1,6 +1,7 @@
 """Lays the series of estimates out as rows and columns."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from rglm.report.tables.estimates_rows import EstimatesRows, Slot
 from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.text import numbers
 from rglm.text.numbers import Interval
+from rglm.text.style import Style
 
 
 def without_repeated_crude(series: list[Series]) -> list[Series]:
@@ -46,10 +48,7 @@ class EstimatesLayout:
             for slot in self._rows.slots
         )
         rows += cluster_rows(owners, self.request)
-        short = self.measure.abbreviations
-        if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
-            short.append((numbers.NOT_ESTIMABLE, "not estimable"))
-        remarks = [*footnotes.abbreviations(short), *self._notes.remarks]
+        remarks = [*abbreviations([self.measure], rows), *self._notes.remarks]
         if self.comparison:
             remarks.append(f"Exposure: {self.comparison}.")
         if self._rows.on_one_line:
@@ -94,12 +93,9 @@ class EstimatesLayout:
             marks, title = self._notes.columns[number], self._title(series)
             if self.request.models[1:]:
                 # Where terms have their own rows, each gives its number.
-                size = (
-                    ""
-                    if series.crude or series.screened
-                    else f" (n = {numbers.count(series.total.n, style)})"
-                )
-                spanner, heading = Cell(title + size, marks), Cell(estimate)
+                size = f" (n = {numbers.count(series.total.n, style)})"
+                spanner = Cell(title if series.crude or series.screened else title + size, marks)
+                heading = Cell(estimate)
             else:
                 short = estimate[0].lower() + estimate[1:] if estimate[1].islower() else estimate
                 spanner, heading = Cell(), Cell(f"{title} {short}" if title else estimate, marks)
@@ -207,9 +203,21 @@ class EstimatesLayout:
             is_first = key[1] == self.series[key[0]].analysis.outcomes[0]
             return self._trend_cell(key[0], slot.trends) if is_first else Cell()
         (panel, line), measure, style = slot.lines[key], self.measure, self.request.style
-        values = Interval(*(measure.factor * value for value in line.interval))
         if line.reference:
-            return Cell(numbers.reference(measure.null, style), interval=values)
-        digits = style.digits if measure.factor == 1 else max(style.digits - 1, 0)
-        text = numbers.interval(values, measure.null, digits, style, signed=self._is_signed)
-        return Cell(text, footnotes.on_estimate(panel, line, measure.null), values)
+            return Cell(numbers.reference(measure.null, style), interval=line.interval)
+        cell = estimate_cell(line.interval, measure, style, signed=self._is_signed)
+        return replace(cell, notes=footnotes.on_estimate(panel, line, measure.null))
+
+
+def estimate_cell(interval: Interval, measure: Measure, style: Style, *, signed: bool) -> Cell:
+    """Percentage points take one decimal fewer."""
+    values = Interval(*(measure.factor * value for value in interval))
+    digits = style.digits if measure.factor == 1 else max(style.digits - 1, 0)
+    return Cell(numbers.interval(values, measure.null, digits, style, signed=signed), interval=values)
+
+
+def abbreviations(measures: Sequence[Measure], rows: Sequence[Row]) -> list[str]:
+    short = [pair for measure in measures for pair in measure.abbreviations]
+    if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
+        short.append((numbers.NOT_ESTIMABLE, "not estimable"))
+    return footnotes.abbreviations(short)

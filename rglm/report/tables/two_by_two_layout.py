@@ -8,13 +8,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from rglm.caching import cached_property
+from rglm.effects.comparisons.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO, Measure
 from rglm.effects.contingency.analysis import Stratification, Tabulated
 from rglm.effects.contingency.sparse import LEAST_EXPECTED
-from rglm.report.tables import footnotes
+from rglm.report.tables.estimates_layout import abbreviations, estimate_cell
 from rglm.report.tables.grid import Cell, Column, Grid, Row
 from rglm.report.tables.table import ForestPlot, JournalTable
 from rglm.text import numbers
-from rglm.text.numbers import Interval
 from rglm.text.style import Style
 
 _CRUDE, _SUMMARY = "Crude", "Mantel-Haenszel"
@@ -27,17 +27,15 @@ _SPARSE_STRATA = (
 
 
 class _Words(NamedTuple):
-    name: str
+    measure: Measure
     limits: str
     test: str
-    null: float
-    factor: int = 1
 
 
 _WORDS = {
-    "RR": _Words("risk ratio", "score limits (Koopman)", "Pearson's chi-squared test", 1),
-    "OR": _Words("odds ratio", "exact limits", "Fisher's exact test", 1),
-    "RD": _Words("risk difference", "score limits (Mee)", "Pearson's chi-squared test", 0, 100),
+    "RR": _Words(RISK_RATIO, "score limits (Koopman)", "Pearson's chi-squared test"),
+    "OR": _Words(ODDS_RATIO, "exact limits", "Fisher's exact test"),
+    "RD": _Words(RISK_DIFFERENCE, "score limits (Mee)", "Pearson's chi-squared test"),
 }
 
 
@@ -77,14 +75,11 @@ class TwoByTwoLayout:
 
     def table(self, title: str) -> JournalTable:
         rows = tuple(row for compared in self.comparisons for row in self._rows(compared))
-        short = [(name, _WORDS[name].name) for name in self.measures if name != "OR"]
-        if any(numbers.NOT_ESTIMABLE in cell.text for row in rows for cell in row.cells[1:]):
-            short.append((numbers.NOT_ESTIMABLE, "not estimable"))
-        remarks = (*footnotes.abbreviations(short), self._method())
+        remarks = (*abbreviations([_WORDS[name].measure for name in self.measures], rows), self._method())
         first = self.measures[0]
-        in_full = self._heading(first).replace(first, _WORDS[first].name.capitalize())
+        in_full = self._heading(first).replace(first, _WORDS[first].measure.name)
         grid = Grid(title, self._columns(), rows, remarks, self.style.marks)
-        plot = ForestPlot(grid, in_full, self._heading(first), _WORDS[first].null)
+        plot = ForestPlot(grid, in_full, self._heading(first), _WORDS[first].measure.null)
         return JournalTable(grid, self._frame(), self.style, plot)
 
     @property
@@ -109,7 +104,7 @@ class TwoByTwoLayout:
         ]
         if self.strata:
             name = "Breslow-Day-Tarone" if first == "OR" else "Score"
-            note = f"{name} test that the {_WORDS[first].name} is the same in all strata."
+            note = f"{name} test that the {_WORDS[first].measure.scale.value} is the same in all strata."
             columns.append(
                 Column(Cell(f"{self.style.p_heading} for homogeneity", (note,)), role="interaction")
             )
@@ -157,13 +152,8 @@ class TwoByTwoLayout:
         (a, n1, c, n0), style = found.counts, self.style
         cells = [self._counts(a, n1), self._counts(c, n0)]
         for name, (interval, *_) in found.estimates.items():
-            words = _WORDS[name]
-            values = Interval(*(words.factor * value for value in interval))
-            digits = style.digits if words.factor == 1 else max(style.digits - 1, 0)
-            text = numbers.interval(
-                values, words.null, digits, style, signed=name == "RD" and self._is_signed
-            )
-            cells.append(Cell(text, interval=values))
+            signed = name == "RD" and self._is_signed
+            cells.append(estimate_cell(interval, _WORDS[name].measure, style, signed=signed))
         p_value = numbers.p_value(found.estimates[self.measures[0]].p_value, style, self.level)
         is_sparse = any(each.is_mid_p for each in found.estimates.values())
         return [*cells, Cell(p_value, (if_sparse,) if is_sparse else ())]

@@ -204,9 +204,11 @@ def test_a_function_of_the_other_rows_is_refused(people, split):
         glm("y ~ centred(age)", binomial, split(people), env={"centred": lambda x: x - x.mean()})
 
 
-def test_a_fit_in_memory_does_not_import_dask():
+def test_a_fit_in_memory_imports_neither_dask_nor_other_slow_modules():
     code = (
         "from rglm import *; import sys; glm('y ~ smoking', binomial, load_data('ihd')); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "dask" not in modules.split()
+    assert not {"dask", "matplotlib", "docx", "openpyxl", "scipy.optimize", "scipy.stats"} & {
+        *modules.split()
+    }
