@@ -48,9 +48,8 @@ def compare(
             contrasts = model.estimates.of_contrasts(rows[known], equations.index(outcome))
             limits = intervals(model, contrasts, level, method)
             own[~rows.any(axis=1), 0] = 0
-            own[known] = np.c_[
-                contrasts.estimate, limits.low, limits.high, p_values(model, contrasts, method)
-            ]
+            p = p_values(model, contrasts, method, limits.expansions)
+            own[known] = np.c_[contrasts.estimate, limits.low, limits.high, p]
     ends = np.cumsum([part.shape[1] for part in differences for _ in part])
     groups = [group.reshape(-1, 4).tolist() for group in np.split(found, ends[:-1], axis=1)]
     # Where a variable has one degree of freedom and one line, that line's test is the term's.

@@ -1,6 +1,7 @@
 """Intervals and tests for linear combinations of the coefficients, by likelihood or by Wald's method."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Literal, TypeAlias
 
@@ -11,12 +12,14 @@ from rglm.arrays import Bools, Floats
 from rglm.engine.optimise.likelihood import Likelihood
 from rglm.errors import RglmError
 from rglm.fit.fit import Fit
-from rglm.inference.intervals.profile import profile_limit
+from rglm.inference.intervals.expansion import Expansion, Neighbourhood
+from rglm.inference.intervals.profile import profile_limit, rise_at_zero
 from rglm.variance.estimates import Contrasts
 from rglm.variance.variance import Test
 from rglm.variance.wording import describe_errors
 
 Method: TypeAlias = Literal["profile", "wald"]
+Expansions: TypeAlias = Mapping[int, Expansion | None]
 
 # From this χ² on one degree of freedom, the p-value is 0 in double precision.
 _ZERO_P_FROM = 1500
@@ -24,8 +27,11 @@ _ZERO_P_FROM = 1500
 
 @dataclass(frozen=True)
 class Intervals:
+    """`expansions` has those of some contrasts' profiles, by row. They spare `p_values` most of its work."""
+
     low: Floats
     high: Floats
+    expansions: Expansions = field(default_factory=dict)
 
 
 def check_level(level: object) -> float:
@@ -65,19 +71,41 @@ def intervals(model: Fit, contrasts: Contrasts, level: float, method: Method) ->
         return found
     likelihood = _likelihood_of(model)
     rise = likelihood.dispersion * float(critical_values(level, likelihood.profile_df)) ** 2
+    rises = {
+        row: rise * model.estimates.variance.inflation(contrasts.working[row, None])
+        for row in np.flatnonzero(contrasts.estimable).tolist()
+    }
+    expansions = _expansions(model, contrasts, rises)
 
     def limit(job: tuple[int, int]) -> float:
         row, side = job
-        own_rise = rise * model.estimates.variance.inflation(contrasts.working[row, None])
-        return profile_limit(likelihood, contrasts.working[row], contrasts.estimate[row], side, own_rise)
+        weights, estimate = contrasts.working[row], contrasts.estimate[row]
+        return profile_limit(likelihood, weights, estimate, side, rises[row], expansions.get(row))
 
-    jobs = [(int(row), side) for row in np.flatnonzero(contrasts.estimable) for side in (-1, 1)]
+    jobs = [(row, side) for row in rises for side in (-1, 1)]
     limits = np.full((len(contrasts.estimate), 2), np.nan)
     limits[contrasts.estimable] = np.reshape(model.rows.source.each(limit, jobs, "Profiling"), (-1, 2))
-    return Intervals(limits[:, 0], limits[:, 1])
+    return Intervals(limits[:, 0], limits[:, 1], expansions)
 
 
-def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
+def _expansions(model: Fit, contrasts: Contrasts, rises: Mapping[int, float]) -> Expansions:
+    """Those of the finite contrasts, where passes are dear and the profile is smooth."""
+    likelihood = _likelihood_of(model)
+    maximum = likelihood.maximum
+    is_smooth = maximum.converged and likelihood.is_regular and not likelihood.wald_first
+    if not (maximum.objective.terrain.costly and is_smooth):
+        return {}
+    around = Neighbourhood(likelihood, model.rows, model.estimates.parameters)
+    rows = [row for row in rises if np.isfinite(contrasts.estimate[row])]
+    found = model.rows.source.each(
+        lambda row: around.expansion(contrasts.working[row], rises[row]), rows, "Profiling"
+    )
+    return dict(zip(rows, found, strict=True))
+
+
+def p_values(
+    model: Fit, contrasts: Contrasts, method: Method, expansions: Expansions | None = None
+) -> Floats:
     """That each contrast is zero, by the test that agrees with `intervals`."""
     if method == "wald":
         p = two_sided_p(wald_statistics(contrasts), contrasts.df)
@@ -85,25 +113,29 @@ def p_values(model: Fit, contrasts: Contrasts, method: Method) -> Floats:
             p[infinite] = p_values(model, replace(contrasts, estimable=infinite), "profile")[infinite]
         return p
     df = _likelihood_of(model).profile_df
-    return two_sided_p(likelihood_roots(model, contrasts, _ZERO_P_FROM if np.isinf(df) else np.inf), df)
+    rough_from = _ZERO_P_FROM if np.isinf(df) else np.inf
+    return two_sided_p(likelihood_roots(model, contrasts, rough_from, expansions), df)
 
 
-def likelihood_roots(model: Fit, contrasts: Contrasts, rough_from: float = np.inf) -> Floats:
+def likelihood_roots(
+    model: Fit, contrasts: Contrasts, rough_from: float = np.inf, expansions: Expansions | None = None
+) -> Floats:
     """The signed root of each contrast's likelihood-ratio statistic. See `Likelihood.held`."""
     likelihood = _likelihood_of(model)
 
     def rise(row: int) -> float:
-        held = contrasts.working[row, None]
-        inflation = model.estimates.variance.inflation(held)
+        inflation = model.estimates.variance.inflation(contrasts.working[row, None])
         rough_rise = rough_from * inflation * likelihood.dispersion if likelihood.dispersion else np.inf
-        # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
-        found = likelihood.held(held, np.zeros(1), rough_from=rough_rise)
-        return max(found.rise, 0) / inflation if found.converged else np.nan
+        expansion = expansions.get(row) if expansions else None
+        return (
+            float(np.maximum(rise_at_zero(likelihood, contrasts.working[row], rough_rise, expansion), 0))
+            / inflation
+        )
 
     rows = np.flatnonzero(contrasts.estimable & contrasts.working.any(axis=1))
     rises = np.full(len(contrasts.estimate), np.nan)
     rises[rows] = model.rows.source.each(rise, rows.tolist(), "Testing")
-    return np.asarray(np.copysign(np.sqrt(likelihood.scaled(rises)), contrasts.estimate))
+    return np.asarray(np.copysign(np.sqrt(likelihood.scaled(rises.clip(0))), contrasts.estimate))
 
 
 def joint_tests(model: Fit, hypotheses: list[Floats], method: Method) -> list[Test]:

@@ -1,28 +1,49 @@
 """Profile-likelihood limits: where the deviance, minimised over all else, has risen by a set amount."""
 
-from math import inf, isfinite, sqrt
+from collections.abc import Callable
+from math import inf, isfinite, nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from rglm.arrays import Floats
-from rglm.engine.matrix.solve import cholesky, damped_cholesky, inverse
+from rglm.engine.matrix.solve import damped_cholesky, inverse
 from rglm.engine.optimise.active_set import furthest_along_walls
 from rglm.engine.optimise.control import Control
 from rglm.engine.optimise.likelihood import Likelihood, Submodel
 from rglm.engine.optimise.newton import climb
 from rglm.errors import RglmError
+from rglm.inference.intervals.expansion import Expansion, inverse_where_free
 
 # In half-widths of the interval. A limit errs by about the square of the last step, times the relative error
 # of the information. The ratio of that step to the one before estimates this error.
 _LIMIT_ERROR = 1e-9
 # Where passes are dear, intervals are narrow, and this saves one pass in two.
 _COSTLY_LIMIT_ERROR = 3e-7
+# An expansion's estimate of its error is as a rule ten times too large, and seldom too small.
+_EXPANSION_ERROR, _ROUGH_ERROR = 1e-6, 0.05
 _GOOD_CONTRACTION = 0.03
+# t² + ct³ has a curvature that is 3ct above its first, as a share.
+_CURVATURE_CHANGE = 3
 _MOST_STEPS = 25
 _MOST_DOUBLINGS = 40
 
 
-def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side: int, rise: float) -> float:
+class _Found(NamedTuple):
+    """A point on a profile, and how far its deviance lies above the model's."""
+
+    theta: Floats
+    rise: float
+
+
+def profile_limit(
+    likelihood: Likelihood,
+    weights: Floats,
+    estimate: float,
+    side: int,
+    rise: float,
+    expansion: Expansion | None = None,
+) -> float:
     """The lower (`side` −1) or upper (+1) limit of `weights @ θ`, whose estimate may be infinite or NaN."""
     if np.isnan(rise):
         return np.nan
@@ -30,10 +51,22 @@ def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side
         return side * inf
     if not weights.any() or not rise:
         return estimate
-    if isfinite(estimate) and likelihood.is_regular:
-        limit = _by_newton(likelihood, weights, side, rise)
-        if limit is not None:
-            return limit
+
+    def to_contour(lowest: float, _: float, variance: float) -> float:
+        return side * sqrt((rise - lowest) / variance) if rise > lowest else nan
+
+    if expansion is not None and expansion.is_a_guide(side):
+        t = expansion.crossing(side)
+        if expansion.is_within(t, _EXPANSION_ERROR):
+            return float(weights @ expansion.theta(t))
+        if found := _by_newton(likelihood, weights, to_contour, (expansion, t)):
+            return float(weights @ found.theta)
+    if (
+        isfinite(estimate)
+        and likelihood.is_regular
+        and (found := _by_newton(likelihood, weights, to_contour))
+    ):
+        return float(weights @ found.theta)
     maximum = likelihood.maximum
     if maximum.separation is None:
         theta = furthest_along_walls(maximum.objective, maximum.theta, side * weights, maximum.deviance, rise)
@@ -42,36 +75,74 @@ def profile_limit(likelihood: Likelihood, weights: Floats, estimate: float, side
     return _by_bracketing(likelihood, weights, estimate, side, rise)
 
 
-def _by_newton(likelihood: Likelihood, weights: Floats, side: int, rise: float) -> float | None:
-    """Venzon and Moolgavkar (1988): step to the extreme point of the local quadratic's contour."""
+def rise_at_zero(
+    likelihood: Likelihood, weights: Floats, rough_from: float, expansion: Expansion | None = None
+) -> float:
+    """How far the deviance rises if `weights @ θ` is held at zero; see `Likelihood.held`."""
+    if expansion is not None:
+        t = -float(weights @ likelihood.maximum.theta) / float(weights @ expansion.line)
+        rise = expansion.height(t) * expansion.rise
+        if expansion.is_a_guide(t):
+            if expansion.is_within(t, _ROUGH_ERROR if rise > 2 * rough_from else _EXPANSION_ERROR):
+                return rise
+            start = expansion, t
+            if found := _by_newton(
+                likelihood, weights, lambda _, centre, variance: -centre / variance, start
+            ):
+                return found.rise
+    # Zero can be absurdly far off, as for an intercept at year 0. That must not cost the other tests.
+    held = likelihood.held(weights[None], np.zeros(1), rough_from=rough_from)
+    return held.rise if held.converged else nan
+
+
+def _to_zero(_: float, value: float, variance: float) -> float:
+    return -value / variance
+
+
+def _by_newton(
+    likelihood: Likelihood,
+    weights: Floats,
+    reach_of: Callable[[float, float, float], float],
+    start: tuple[Expansion, float] | None = None,
+) -> _Found | None:
+    """Venzon and Moolgavkar (1988): step to the point that is sought on the local quadratic's own profile.
+
+    That is the quadratic's lowest point, plus a multiple of the contrast's covariances with θ. `reach_of`
+    gives the multiple from the rise there, the contrast's value there, and its variance.
+    """
     maximum = likelihood.maximum
     objective, covariance, theta = maximum.limit, maximum.covariance, maximum.theta
-    separation = maximum.separation
-    free = np.s_[:, :] if separation is None else np.ix_(separation.free, separation.free)
-    score, room = np.zeros(len(theta)), rise
-    previous, fresh = None, not objective.terrain.costly
+    score, rise = np.zeros(len(theta)), 0.0
+    previous, first_contraction, fresh = inf, 1.0, not objective.terrain.costly
     tolerance = _COSTLY_LIMIT_ERROR if objective.terrain.costly else _LIMIT_ERROR
+    if start is not None:
+        expansion, t = start
+        covariance, theta = expansion.covariance, expansion.theta(t)
+        first_contraction = (_CURVATURE_CHANGE * expansion.correction(t)) ** 2
+        deviance, score, _ = objective.evaluate(theta, None)
+        rise = deviance - maximum.deviance
     for _ in range(_MOST_STEPS):
         uphill, outward = covariance @ score, covariance @ weights
-        squared_reach = (room + uphill @ score) / (outward @ weights)
-        if not 0 < squared_reach < inf:
+        lowest, variance = rise - float(uphill @ score), float(outward @ weights)
+        if not (isfinite(lowest) and variance > 0):
             return None
-        reach = side * sqrt(squared_reach)
+        reach = reach_of(lowest, float(weights @ (theta + uphill)), variance)
+        if not 0 < (goal := lowest + reach * reach * variance) < inf:
+            return None
         step = uphill + reach * outward
         theta = theta + step
-        squared_step = float(step @ (score + reach * weights)) / rise
-        contraction = 1 if previous is None else abs(squared_step) / previous
+        squared_step = abs(float(step @ (score + reach * weights))) / goal
+        contraction = first_contraction if previous == inf else squared_step / previous
         if squared_step * sqrt(min(contraction, 1)) < tolerance:
-            return float(weights @ theta)
-        fresh |= previous is not None and contraction > _GOOD_CONTRACTION
+            return _Found(theta, goal)
+        fresh |= previous < inf and contraction > _GOOD_CONTRACTION
         previous = squared_step
         deviance, score, information = objective.evaluate(theta, "observed" if fresh else None)
-        room = maximum.deviance + rise - deviance
+        rise = deviance - maximum.deviance
         if information is not None:
-            if (factor := cholesky(information[free])) is None:
+            if (renewed := inverse_where_free(maximum, information)) is None:
                 return None
-            covariance = np.zeros_like(covariance)
-            covariance[free] = inverse(factor)
+            covariance = renewed
     return None
 
 
