@@ -58,7 +58,7 @@ def set_counts(frame: Frame, outcome: Outcome) -> tuple[Floats, Floats]:
 class MatchedRows(Rows):
     """Each row's columns less those of the first in its set, which is all that conditioning leaves of them.
 
-    The encoder's layout must be dense. Sets with one case come first, since they have a quicker formula.
+    Folded columns stay as they are. Sets with one case come first, since they have a quicker formula.
     """
 
     @classmethod
@@ -88,7 +88,8 @@ class MatchedRows(Rows):
 
     @cached_property
     def _kept(self) -> list[Block] | None:
-        if self.frame.size * self.encoder.layout.width > _KEPT_NUMBERS:
+        layout = self.encoder.layout
+        if self.frame.size * (len(layout.dense_columns) + len(layout.parts)) > _KEPT_NUMBERS:
             return None
         return list(self._whole_sets(self.frame, block_rows(self.encoder)))
 

@@ -8,16 +8,21 @@ gives it to rounding error from at most about 30 frequencies. The work grows as 
 
 from dataclasses import dataclass, replace
 from math import inf, isfinite
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from rglm.arrays import Floats
+from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.optimise.objective import Evaluation, Terrain
 from rglm.engine.rows.rows import Block, Rows
 from rglm.families.derivatives import Information, weighted_sum
 from rglm.models.clogit.matched import Sets
+from rglm.variance.robust.clusters import sums_by_run
+
+Complexes: TypeAlias = NDArray[np.complex128]
 
 # Whatever is below exp(−this) is left out of the transform.
 _NEGLIGIBLE = 40.0
@@ -71,10 +76,8 @@ def _one_case(block: Block, sets: Sets, eta: Floats, information: bool) -> Condi
     expected /= sets.spread(totals)
     matrix = None
     if information:
-        x = block.x.dense()
-        weighted = x * expected
-        means = sets.sum(weighted)
-        matrix = weighted @ x.T - means @ means.T
+        means = _sums_by_set(block.x, expected, sets)
+        matrix = block.x.gram(expected).finish() - means.T @ means
     return Conditional(weighted_sum(eta * block.y, block.weights) - np.log(totals).sum(), expected, matrix)
 
 
@@ -84,39 +87,50 @@ def _several_cases(block: Block, sets: Sets, eta: Floats, cases: Floats, informa
     eta = _tilted(sets, eta, people, cases, controls)
     p, q = special.expit(eta), special.expit(-eta)
     angles, counts = _frequencies(sets.sum(people * p * q), np.maximum(cases, controls))
-    x = block.x.dense()
+    # At each frequency the trials are independent, with complex probabilities, and the conditional
+    # distribution is the mixture of these in the proportions `masses`. The first frequency is zero.
+    masses = counts * np.exp(-1j * angles * cases)
+    for angle, mass in zip(angles[1:], masses[1:], strict=True):
+        mass *= _products(sets, q + p * sets.spread(np.exp(1j * angle)), block.weights)
+    probability = masses.real.sum(axis=0)
+    masses /= probability
+
+    spread, lean, x = p * q, q - p, block.x
     if information:
         # About this centre the sums below hardly cancel, however large the set.
-        spread = people * (p * q + 1e-100)
-        x = x - sets.spread(sets.sum(x * spread) / sets.sum(spread))
-
-    # At each frequency the trials are independent, with complex probabilities `risk`, and the conditional
-    # distribution is the mixture of these in the proportions `mass`.
-    probability, expected, variance = np.zeros(len(cases)), np.zeros(len(eta)), np.zeros(len(eta))
-    masses, shifts = [], []
-    for angle, count in zip(angles, counts, strict=True):
-        turned = p * sets.spread(np.exp(1j * angle))
-        factor = q + turned
-        logarithm = np.log(factor.real**2 + factor.imag**2) / 2 + 1j * np.angle(factor)
-        mass = count * np.exp(sets.sum(people * logarithm) - 1j * angle * cases)
-        risk = turned / factor
-        weighted = sets.spread(mass) * risk
-        probability += mass.real
-        expected += weighted.real
+        weights = people * (spread + 1e-100)
+        x = replace(x, values=x.values - sets.spread(sets.sum(x.values * weights) / sets.sum(weights)))
+    excess, squared_excess, matrix = np.zeros(len(eta)), np.zeros(len(eta)), 0.0
+    for angle, mass in zip(angles[1:], masses[1:], strict=True):
+        # Each complex probability less p, in real arithmetic, which is several times quicker.
+        fall = sets.spread(np.cos(angle) - 1)
+        scale = spread / (1 + 2 * spread * fall)
+        real, imaginary = scale * fall * lean, scale * sets.spread(np.sin(angle))
+        real_mass, imaginary_mass = sets.spread(mass.real), sets.spread(mass.imag)
+        part = real_mass * real - imaginary_mass * imaginary
+        excess += part
         if information:
-            variance += (weighted * (q / factor)).real
-            masses.append(mass)
-            shifts.append(sets.sum(x * (people * (risk - p))))
-    share = people / sets.spread(probability)
-    expected *= share
-    matrix = None
-    if information:
-        mean = sets.sum(x * (expected - people * p))
-        matrix = (x * (variance * share)) @ x.T - mean @ mean.T
-        for mass, shift in zip(masses, shifts, strict=True):
-            matrix += ((shift * (mass / probability)) @ shift.T).real
-    observed = block.y * special.log_expit(eta) + (1 - block.y) * special.log_expit(-eta)
-    return Conditional(people @ observed - np.log(probability).sum(), expected, matrix)
+            squared_excess += part * real - (real_mass * imaginary + imaginary_mass * real) * imaginary
+            a, b = (_sums_by_set(x, block.weighted(each), sets) for each in (real, imaginary))
+            shift = (a + 1j * b) * np.sqrt(mass)[:, None]
+            matrix += shift.real.T @ shift.real - shift.imag.T @ shift.imag
+    observed = people @ (block.y * eta + special.log_expit(-eta)) - np.log(probability).sum()
+    if not information:
+        return Conditional(observed, people * (p + excess), None)
+    mean = _sums_by_set(x, people * excess, sets)
+    within = x.gram(people * (spread + lean * excess - squared_excess)).finish()
+    return Conditional(observed, people * (p + excess), within + matrix - mean.T @ mean)
+
+
+def _sums_by_set(x: Matrix, u: Floats, sets: Sets) -> Floats:
+    return sums_by_run(x, u, np.append(sets.starts, len(u)))
+
+
+def _products(sets: Sets, factors: Complexes, powers: Floats | None) -> Complexes:
+    if powers is None:
+        return np.multiply.reduceat(factors, sets.starts)
+    logarithms = np.log(factors.real**2 + factors.imag**2) / 2 + 1j * np.angle(factors)
+    return np.asarray(np.exp(sets.sum(powers * logarithms)))
 
 
 def _tilted(sets: Sets, eta: Floats, people: Floats, cases: Floats, controls: Floats) -> Floats:

@@ -9,11 +9,11 @@ import pandas as pd
 from rglm.arrays import Bools, Floats
 from rglm.design.source import resident
 from rglm.engine.matrix.column_map import ColumnMap
-from rglm.engine.matrix.layout import dense_layout
+from rglm.engine.matrix.layout import dense_layout, plan_layout
 from rglm.engine.matrix.matrix import Encoder
 from rglm.engine.optimise.maximum import Maximum
 from rglm.engine.optimise.objective import Objective, Terrain
-from rglm.engine.optimise.search import Search
+from rglm.engine.optimise.search import Search, is_costly
 from rglm.engine.optimise.separation import Rays, Separation, find_separation
 from rglm.engine.rows.rank import with_full_rank
 from rglm.engine.rows.rows import Block, Rows
@@ -32,7 +32,16 @@ def maximise_conditional(problem: Problem) -> tuple[Rows, Maximum]:
     encoder = Encoder(dense_layout(design), ColumnMap.full(np.zeros(len(design.names))))
     matched, gram = with_full_rank(design, MatchedRows.of(resident(source), outcome, encoder))
     share = outcome.mean
-    objective = ConditionalObjective(matched, Terrain(gram * (share * (1 - share) / 2), separable=True))
+    # Only the rank needed factors as differences within sets. The likelihood is the same with them folded.
+    columns = matched.encoder.column_map
+    folded = replace(matched, encoder=Encoder(plan_layout(design, source.size, columns.altered), columns))
+    terrain = Terrain(
+        gram * (share * (1 - share) / 2),
+        costly=is_costly(source, len(gram)),
+        information_cost=2 + len(gram) / 20,
+        separable=True,
+    )
+    objective = ConditionalObjective(folded if folded.encoder.layout.parts else matched, terrain)
     search = Search(objective, objective, np.zeros(len(gram)), control, partial(_separate, objective, gram))
     return Rows(source, outcome, matched.encoder), search.run()
 

@@ -99,7 +99,7 @@ def cluster_grams(rows: Rows, values: Weighted, chosen: Bools) -> Floats:
     return np.array([found.pop(code) for code in sorted(found)])
 
 
-def _sums_by_run(x: Matrix, u: Floats, starts: Ints) -> Floats:
+def sums_by_run(x: Matrix, u: Floats, starts: Ints) -> Floats:
     """A row with the sum of u·x for each run of a block's rows. `starts` ends with the number of rows."""
     layout, runs = x.encoder.layout, len(starts) - 1
     dense = np.add.reduceat(x.values * u, starts[:-1], axis=1)
@@ -184,7 +184,7 @@ def _gather(rows: Rows, values: Weighted, sizes: Ints, chosen: Bools | None) -> 
         starts = _starts(block.frame.groups["cluster"])
         codes = block.frame.groups["cluster"][starts[:-1]]
         x, u = values(block)
-        sums = _sums_by_run(x, u, starts * (len(u) // block.frame.size))
+        sums = sums_by_run(x, u, starts * (len(u) // block.frame.size))
         width = sums.shape[1]
         return _Sums(codes, np.diff(starts), sizes[codes], sums, np.zeros((width, width))).settled()
 
