@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from rglm.arrays import Bools, Floats
+from rglm.arrays import Bools, Floats, Ints
 from rglm.caching import cached_property
 from rglm.capacity import require_room
 from rglm.design.design import Design
@@ -165,14 +165,25 @@ def error_and_limits(
 
     `working` gives each value's weights on θ, which few models need.
     """
-    df: Floats | float = estimates.variance.df
-    if not estimates.variance.shared_df or estimates.variance.lone is not None:
-        contrasts = working()
-        df = estimates.variance.degrees_of_freedom(contrasts)
-        variance = np.where(estimates.variance.assessed(contrasts), variance, np.nan)
+    if estimates.variance.shared_df and estimates.variance.lone is None:
+        quantiles = critical_values(level, estimates.variance.df)
+    else:
+        contrasts, which = _distinct_directions(working())
+        quantiles = critical_values(level, estimates.variance.degrees_of_freedom(contrasts))[which]
+        variance = np.where(estimates.variance.assessed(contrasts)[which], variance, np.nan)
     error = np.where(np.isfinite(eta), np.sqrt(np.maximum(variance, 0)), np.nan)
-    reach = critical_values(level, df) * error
+    reach = quantiles * error
     return error, np.where(eta == -inf, eta, eta - reach), np.where(eta == inf, eta, eta + reach)
+
+
+def _distinct_directions(contrasts: Floats) -> tuple[Floats, Ints]:
+    """One contrast of each direction, and which each row has. A term's rows as a rule share very few."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", contrasts, contrasts)).clip(1e-300)
+    # Two projections on arbitrary lines, squared to lose the sign, tell directions apart.
+    lines = np.random.default_rng(0).normal(size=(contrasts.shape[1], 2))
+    keys = ((contrasts @ lines / lengths[:, None]) ** 2).round(11) @ np.array([1, 1j])
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return contrasts[first], which
 
 
 def over_complete_rows(frame: Frame, values: Callable[[Frame], Floats], columns: int, width: int) -> Floats:

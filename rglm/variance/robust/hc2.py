@@ -17,10 +17,12 @@ from typing import Self
 import numpy as np
 
 from rglm.arrays import Bools, Floats
+from rglm.caching import cached_property
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rows import Block, Rows
 from rglm.threads import serial_blas
 from rglm.variance.robust.clusters import cluster_products, cluster_sums, cluster_totals, is_clustered
+from rglm.variance.robust.condensed import CondensedUnits
 from rglm.variance.robust.leverage import (
     NEGLIGIBLE,
     Clusters,
@@ -77,13 +79,21 @@ class RobustVariance(Variance):
     def without_rows(self) -> Self:
         return replace(self, middling=None)
 
+    @cached_property
+    def _condensed(self) -> CondensedUnits:
+        least_weight = None if self.weighted is None else float(np.linalg.eigvalsh(self.weighted)[0])
+        return CondensedUnits.of(self.kept, least_weight)
+
     @serial_blas()
     def _wishart_df(self, hypotheses: Floats) -> Floats:
         q = hypotheses.shape[1]
         mean_weights = None
         if self.weighted is not None:
             mean_weights = np.einsum("hqp,hqp->h", hypotheses @ self.weighted, hypotheses) / q
-        found, share = noise(self.kept, hypotheses, mean_weights)
+        if q == 1 and CondensedUnits.would_pay(self.kept, len(hypotheses), self.root.shape[1]):
+            found, share = self._condensed.noise(hypotheses, mean_weights)
+        else:
+            found, share = noise(self.kept, hypotheses, mean_weights)
         if self.others:
             # The least that the others can add is what they would if they were all alike.
             rest = q * (q + 1) * (1 - share) ** 2 / max(self.others - 1, 1)

@@ -16,7 +16,7 @@ from rglm.variance.robust.leverage import Units
 # Where the correlations between units' residuals add less than this to 1 / df, a close estimate serves.
 _SLIGHT = 1e-4
 # Mildly unequal weights leave the published degrees of freedom as they are.
-_HARMLESS_GROWTH = 1.25
+HARMLESS_GROWTH = 1.25
 _MOST_NUMBERS = 2**23
 
 
@@ -53,7 +53,7 @@ def noise(
                     found[start + part] = alone[part] + _between(kept, [along[part] for along in alongs])
         if mean_weights is not None:
             growth = weighted / (alone * mean_weights[some] ** 2).clip(1e-300)
-            found[some] *= np.maximum(growth / _HARMLESS_GROWTH, 1)
+            found[some] *= np.maximum(growth / HARMLESS_GROWTH, 1)
     return found, shares
 
 

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
+from rglm.caching import cached_property
 from rglm.design.source import MemorySource
 from rglm.engine.rows.rows import Block, Rows
 from rglm.threads import serial_blas
@@ -16,7 +17,7 @@ from rglm.variance.robust.sandwich import scores_of
 from rglm.variance.robust.satterthwaite import noise
 from rglm.variance.scores import Scores
 from rglm.variance.survey.design import SurveyDesign
-from rglm.variance.variance import TOO_MANY_MISSES, Errors, Test, Variance
+from rglm.variance.variance import TOO_MANY_MISSES, Errors, Test, Variance, variances
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,17 +43,33 @@ class SurveyVariance(Variance):
         """
         directions = contrasts @ self.root
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-300)
-        found, share = noise(self.kept, directions[:, None])
-        found += self._noise_within_strata(directions) + 2 * (1 - share) ** 2 / self.units
-        own = np.minimum(2 / np.maximum(found, 1e-300), self.df)
-        missing = np.zeros(len(contrasts))
-        for each in self.kept:
-            weights = (each.shares * each.repeats[:, None]).ravel()
-            missing += (directions @ each.axes.reshape(len(weights), -1).T) ** 2 @ weights
+        missing = variances(directions, self._squared_shares)
         # The design's own n / (n − 1) makes up for the least that can be missing.
         size = np.clip((1 - missing) * (self.df + 1) / self.df, 0.5, 1)
-        misses = 2 * special.stdtr(own, special.stdtrit(self.df, 0.025) * np.sqrt(size))
-        return np.where(misses > TOO_MANY_MISSES, np.maximum(own * size, 1), self.df)
+
+        def misses_too_often(noises: Floats, sizes: Floats) -> Bools:
+            own = np.minimum(2 / np.maximum(noises, 1e-300), self.df)
+            quantile = special.stdtrit(self.df, 0.025) * np.sqrt(sizes)
+            return np.asarray(2 * special.stdtr(own, quantile) > TOO_MANY_MISSES)
+
+        # The units' squared shares add up to at most `missing`, which clears most contrasts at once.
+        most = max((float(each.inflation.max(initial=1)) for each in self.kept), default=1.0)
+        doubtful = np.flatnonzero(misses_too_often(4 * most**2 * missing + 2 / self.units, size))
+        found, share = noise(self.kept, directions[doubtful, None])
+        found += self._noise_within_strata(directions[doubtful]) + 2 * (1 - share) ** 2 / self.units
+        own = np.minimum(2 / np.maximum(found, 1e-300), self.df) * size[doubtful]
+        df = np.full(len(contrasts), float(self.df))
+        df[doubtful] = np.where(misses_too_often(found, size[doubtful]), np.maximum(own, 1), self.df)
+        return df
+
+    @cached_property
+    def _squared_shares(self) -> Floats:
+        """The sum of the kept units' Q²."""
+        total = np.zeros((self.root.shape[1],) * 2)
+        for each in self.kept:
+            axes = each.axes * np.sqrt(each.shares * each.repeats[:, None])[..., None]
+            total += (flat := axes.reshape(-1, len(total))).T @ flat
+        return total
 
     def _noise_within_strata(self, directions: Floats) -> Floats:
         """Units are measured from their stratum's mean, so two alone in one give a single degree of freedom.
