@@ -16,7 +16,7 @@ from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.errors import RglmError, listing, suggestion
 from rglm.fit.fit import Fit
-from rglm.formula.syntax import Call, Name, Node
+from rglm.formula.syntax import Call, Name, Node, names_in
 
 # A numeric variable with more distinct values than this has no levels.
 _MOST_LEVELS = 12
@@ -50,6 +50,14 @@ class Variable:
         sources = self.design.sources
         used = {column for term in self.terms for label in term.variables for column in sources[label]}
         return used - self.columns
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether going from one of its values to another moves every row's linear predictor alike."""
+        design = self.design
+        elsewhere = {name for node in (*design.offsets(), *design.formula.bars) for name in names_in(node)}
+        is_alone = all({*term.variables} <= {*self.labels} for term in self.terms)
+        return is_alone and len(self.columns) == 1 and not self.modifiers and not self.columns & elsewhere
 
     def read(self, frame: Frame) -> Value:
         return frame.variables[self.labels[0]] if self.direct else frame.columns[self.name]

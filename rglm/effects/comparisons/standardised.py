@@ -11,8 +11,10 @@ from rglm.arrays import Bools
 from rglm.design.frame import Frame
 from rglm.effects.comparisons.results import Comparison
 from rglm.effects.exposures.exposure import Exposure
-from rglm.effects.standardised.means import Change, is_at_limit, outcome_labels, standardised_means
+from rglm.effects.standardised.means import Standardised, is_at_limit, outcome_labels, standardised_means
+from rglm.effects.standardised.population import Among
 from rglm.effects.standardised.risk_intervals import Compared, Logits
+from rglm.effects.standardised.shifts import Change
 from rglm.fit.fit import Fit
 from rglm.text.numbers import Interval
 
@@ -24,7 +26,7 @@ def compare(
     found, known = [], outcome_labels(model)
     for outcome in outcomes:
         if outcome in known:
-            risks = standardised_means(model, _changes(model, exposure), category=known.index(outcome))
+            risks = _risks(model, exposure, (None,), known.index(outcome))
             found.append(Logits.of(risks).compare(exposure.reference, level, ratio=ratio))
         else:
             nothing = np.full(len(exposure.others), nan)
@@ -50,7 +52,7 @@ def modification_p(model: Fit, exposure: Exposure, grouping: Exposure, *, ratio:
 
 def _modification_p(model: Fit, exposure: Exposure, grouping: Exposure, category: int, ratio: bool) -> float:
     groups = [partial(_is_in, grouping, place) for place in range(len(grouping.points))]
-    risks = standardised_means(model, _changes(model, exposure), groups, category)
+    risks = _risks(model, exposure, groups, category)
     usable = risks.assessed & ~is_at_limit(risks.means)
     means = np.where(usable, risks.means, 1)
     values, slopes = (np.log(means), 1 / means) if ratio else (means, np.ones(len(means)))
@@ -68,6 +70,11 @@ def _modification_p(model: Fit, exposure: Exposure, grouping: Exposure, category
 
 def _is_in(grouping: Exposure, place: int, frame: Frame) -> Bools:
     return np.asarray(grouping.codes(frame) == place)
+
+
+def _risks(model: Fit, exposure: Exposure, groups: Sequence[Among | None], category: int) -> Standardised:
+    additive = replace(exposure.variable, design=model.design).is_additive
+    return standardised_means(model, _changes(model, exposure), groups, category, additive=additive)
 
 
 def _changes(model: Fit, exposure: Exposure) -> list[Change]:

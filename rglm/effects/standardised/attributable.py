@@ -11,9 +11,10 @@ from rglm.arrays import Floats
 from rglm.design.design import Design
 from rglm.design.frame import Frame
 from rglm.effects.standardised.limits import against_first
-from rglm.effects.standardised.means import Change, changed_matrix, is_estimable, standardised_means
+from rglm.effects.standardised.means import changed_matrix, is_estimable, standardised_means
 from rglm.effects.standardised.population import Population
 from rglm.effects.standardised.sampling import covariance_of_means
+from rglm.effects.standardised.shifts import Change
 from rglm.effects.standardised.standardize import scenarios
 from rglm.engine.matrix.matrix import Matrix
 from rglm.engine.rows.rows import Block

@@ -99,7 +99,10 @@ def standardize(
     new = None if newdata is None else NewPopulation.read(model, exposure, newdata, weights)
     changes = [partial(exposure.set, values=[value]) for value in values]
     index, labels = pd.Index(exposure.shown(model, values), name=exposure.name), outcome_labels(model)
-    found = [standardised_means(model, changes, category=place, new=new) for place in range(len(labels))]
+    found = [
+        standardised_means(model, changes, category=place, new=new, additive=exposure.is_additive)
+        for place in range(len(labels))
+    ]
     if (unknown := np.isnan([each.means for each in found]).any(axis=0)).any():
         warn(
             f"The data do not determine the standardised mean for {exposure.name} = "

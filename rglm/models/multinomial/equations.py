@@ -16,6 +16,9 @@ from rglm.families.derivatives import weighted_sum
 from rglm.fit.means import Mean, Means, Predictors
 from rglm.models.categories.equations import Equations, RowPart, codes_of, from_pairs
 
+# Up to here nothing overflows or loses digits, so a row's log odds need not be measured from its largest.
+_SAFE_LOG_ODDS = 10
+
 
 @dataclass(frozen=True)
 class BaselineLogits(Equations):
@@ -54,16 +57,17 @@ class BaselineLogits(Equations):
 
     def _risks(self, theta: Floats, block: Block) -> tuple[Floats, Floats]:
         """Categories by rows, and the logarithm of each row's own."""
-        log_odds = _with_reference(self.predictors(theta, block))
-        own = (codes_of(block), np.arange(block.frame.size))
+        log_odds, size = _with_reference(self.predictors(theta, block)), block.frame.size
+        own = codes_of(block) * size + np.arange(size)
         if self.direction is not None:
             moved = _with_reference(self.predictors(self.direction, block, offset=False))
-            log_odds[moved < moved[own] - 0.5] = -inf
-        log_odds -= log_odds.max(axis=0)
-        chosen = log_odds[own]
+            log_odds[moved < moved.take(own) - 0.5] = -inf
+        if self.direction is not None or log_odds.max(initial=0) > _SAFE_LOG_ODDS:
+            log_odds -= log_odds.max(axis=0)
+        chosen = log_odds.take(own)
         risks = np.exp(log_odds, out=log_odds)
         totals = risks.sum(axis=0)
-        risks /= totals
+        risks *= 1 / totals
         return risks, chosen - np.log(totals)
 
 

@@ -183,4 +183,6 @@ def _above(predictors: Predictors, cut: int) -> tuple[Floats, Floats]:
         log_odds = predictors.combined({0: 1, cut: -1} if cut else {0: 1})
     else:
         log_odds = np.full(predictors.frame.size, inf if cut == BOTTOM else -inf)
-    return special.expit(log_odds), special.expit(-log_odds)
+    with np.errstate(over="ignore", divide="ignore"):
+        odds = np.exp(log_odds)
+        return 1 / (1 + 1 / odds), 1 / (1 + odds)
