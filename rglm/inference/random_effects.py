@@ -32,6 +32,7 @@ class PredictedEffects(Mapping[str, pd.DataFrame], PrintsAsText):
 
     levels: Mapping[str, LevelEffects]
     scale: Scale | None
+    labels: Mapping[str, str]
 
     def __getitem__(self, level: str) -> pd.DataFrame:
         if level not in self.levels:
@@ -101,7 +102,7 @@ def ranef(model: Fit) -> PredictedEffects:
     """
     effects = supplied(require_fit(model, "ranef").solution.cluster_effects, "ranef")
     own_frame_of(model, "ranef")
-    return PredictedEffects(effects.predicted(), model.solution.scale)
+    return PredictedEffects(effects.predicted(), model.solution.scale, model.frame.labels)
 
 
 def VarCorr(model: Fit) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Each cluster's predicted effect with its interval, in order: a panel for each effect of each level."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -31,19 +33,26 @@ def draw_clusters(effects: PredictedEffects) -> Figure:
     down = -(-len(panels) // across)
     height = max(_MARGINS + _LINE * len(p) if len(p) <= _MOST_NAMED else _UNNAMED_HEIGHT for p in panels)
     names = [str(name) for panel in panels if len(panel) <= _MOST_NAMED for name in panel.cluster]
-    text = "".join([*names, *table.grp.unique(), *table.term.unique()])
+    titles = [_title(panel, effects.labels) for panel in panels]
+    text = "".join([*names, *titles])
     font = {"font.family": families_for(text, ["DejaVu Sans"]), "font.size": 8.5, "text.parse_math": False}
     with journal_figure((across * _PANEL_WIDTH, down * max(height, 2)), ["default", font]) as figure:
-        for place, panel in enumerate(panels, 1):
-            _draw_panel(figure.add_subplot(down, across, place), panel, effects.scale)
+        for place, (panel, title) in enumerate(zip(panels, titles, strict=True), 1):
+            axes = figure.add_subplot(down, across, place)
+            axes.set_title(title, loc="left", fontweight="bold")
+            _draw_panel(axes, panel, effects.scale)
     return figure
 
 
+def _title(panel: pd.DataFrame, labels: Mapping[str, str]) -> str:
+    level, term = (labels.get(name, name) for name in (panel.grp.iloc[0], panel.term.iloc[0]))
+    return one_line(level if term == INTERCEPT else f"{level}: {term}")
+
+
 def _draw_panel(axes: Axes, panel: pd.DataFrame, scale: Scale | None) -> None:
-    level, term = panel.grp.iloc[0], panel.term.iloc[0]
     values = panel[["estimate", "conf_low", "conf_high"]].to_numpy()
     ranks, null = np.arange(1, len(panel) + 1), 0.0
-    if scale is not None and term == INTERCEPT:
+    if scale is not None and panel.term.iloc[0] == INTERCEPT:
         values, null = np.exp(values), 1.0
         axes.set_xscale("log")
         axes.minorticks_off()
@@ -64,9 +73,6 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame, scale: Scale | None) -> None:
     else:
         axes.set_ylabel("Rank")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_title(
-        one_line(level if term == INTERCEPT else f"{level}: {term}"), loc="left", fontweight="bold"
-    )
 
 
 def _shortened(name: str) -> str:

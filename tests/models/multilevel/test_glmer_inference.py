@@ -227,6 +227,12 @@ def test_the_clusters_are_drawn_in_order(m):
     assert_allclose(axes.lines[-1].get_xdata(), np.exp(effects))
 
 
+def test_the_clusters_are_titled_by_the_files_label(villages):
+    villages.attrs["variable_labels"] = {"village": "Village of birth"}
+    (axes,) = rglm.forest(ranef(glmer("y ~ x + (1 | village)", binomial, villages))).axes
+    assert axes.get_title("left") == "Village of birth"
+
+
 @pytest.mark.parametrize(
     "spell",
     [
