@@ -24,10 +24,10 @@ def narrowed(value: Value) -> Value:
     with np.errstate(all="ignore"):
         for kind in _NARROW_TYPES:
             gaps = kind is np.float32
-            if np.array_equal(some.astype(kind), some, gaps) and np.array_equal(
-                narrow := value.astype(kind), value, gaps
-            ):
-                return cast(Floats, narrow)
+            if np.array_equal(some.astype(kind), some, gaps):
+                narrow = value.astype(kind)
+                if np.array_equal(narrow, value, gaps):
+                    return cast(Floats, narrow)
     return value
 
 

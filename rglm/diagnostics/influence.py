@@ -83,12 +83,8 @@ class Influence:
 
     def cooks_distance(self) -> Floats:
         with np.errstate(all="ignore"):
-            return (
-                self.standardised("pearson") ** 2
-                * self.hat
-                / self._spare
-                / self.model.estimates.parameters.size
-            )
+            parameters = self.model.estimates.parameters.size
+            return self.standardised("pearson") ** 2 * self.hat / self._spare / parameters
 
     def changes(self, *, scaled: bool) -> pd.DataFrame:
         """Each coefficient less its one-step estimate without each row. As in R, none is aliased."""

@@ -50,8 +50,7 @@ class RiskSurface:
                 "The model's offset was given as an array, so it has no value between the rows. Make it a "
                 "column, and fit with offset() in the formula."
             )
-        offsets = filter(None, [*design.formula.offsets, design.arguments.get("offset")])
-        used += [name for node in offsets for name in names_in(node) if name in frame.columns]
+        used += [name for node in design.offsets() for name in names_in(node) if name in frame.columns]
         people = multiply(multiply(frame.weights, frame.freq), model.rows.outcome.values(frame)[1])
         others = [name for name in dict.fromkeys(used) if name not in (first, second)]
         return cls(model, (first, second), {name: _typical(frame, name, people) for name in others})

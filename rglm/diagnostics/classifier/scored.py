@@ -123,9 +123,7 @@ def _dependence(model: Fit, sizes: Floats) -> Dependence | None:
 
 
 def _over_design(survey: SurveyDesign, positions: Ints, values: Floats) -> float:
-    padded = np.zeros((len(survey.weights), 1))
-    padded[positions, 0] = values
-    return float(survey.covariance_of_totals(padded)[0, 0])
+    return float(survey.covariance_within(positions, values[:, None])[0, 0])
 
 
 def _over_clusters(clusters: Ints, growth: Floats, values: Floats) -> float:

@@ -75,7 +75,7 @@ def equal_shares(levels: Ints, groups: Ints, rows: Bools, survey: SurveyDesign) 
     expected = np.outer(np.bincount(levels, weights), np.bincount(groups, weights)).ravel()
     interactions = np.kron(linalg.helmert(height), linalg.helmert(width)).T
     scaled = interactions * np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)[:, None]
-    covariance = _covariance(weights[:, None] * (scaled - shares @ scaled)[cells], rows, survey)
+    covariance = survey.covariance_within(rows, weights[:, None] * (scaled - shares @ scaled)[cells])
     effects = np.linalg.pinv(interactions.T @ scaled, rcond=1e-12, hermitian=True) @ covariance
     pearson = float(np.sum((shares - expected) ** 2 / expected))
     return _second_order_p(seen * pearson, effects, design_df, most_df)
@@ -96,13 +96,8 @@ def equal_means(values: Floats, groups: Ints, rows: Bools, survey: SurveyDesign)
     influence[np.arange(len(values)), groups] = shares * (values - means[groups])
     between = np.diag(sizes) - np.outer(sizes, sizes) / sizes.sum()
     squares = float(sizes @ (means - np.average(means, weights=sizes)) ** 2)
-    return _second_order_p(seen * squares, between @ _covariance(influence, rows, survey), design_df, most_df)
-
-
-def _covariance(influence: Floats, rows: Bools, survey: SurveyDesign) -> Floats:
-    everyone = np.zeros((len(rows), influence.shape[1]))
-    everyone[rows] = influence
-    return survey.covariance_of_totals(everyone)
+    effects = between @ survey.covariance_within(rows, influence)
+    return _second_order_p(seen * squares, effects, design_df, most_df)
 
 
 def _second_order_p(statistic: float, effects: Floats, design_df: float, most_df: float) -> float:

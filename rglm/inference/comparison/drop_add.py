@@ -63,10 +63,8 @@ def additions(
 
     def neighbour(term: Term) -> Neighbour:
         larger = parent.refit(with_added(model.design.formula, [term], upper), data=data, kind=kind)
-        gained, likelihood = (
-            larger.estimates.parameters.size - model.estimates.parameters.size,
-            larger.likelihood,
-        )
+        gained = larger.estimates.parameters.size - model.estimates.parameters.size
+        likelihood = larger.likelihood
         if likelihood is None or test == "Wald":
             return Neighbour(gained, wald=larger.estimates.wald_test(_back_to(model, larger)))
         if not likelihood.penalised and test != "Rao":

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from math import inf, isfinite
-from numbers import Integral
 
 import numpy as np
 
 from rglm.console import format_number, printable
-from rglm.errors import RglmError, require_choice, warn
+from rglm.errors import RglmError, require_choice, require_whole, warn
 from rglm.fit.fit import AnyFit, Fit
 from rglm.fit.kind import Solution
 from rglm.fit.require import goodness_of, require_fit
@@ -174,8 +173,7 @@ def step(
     require_choice("direction", direction, (None, "both", "backward", "forward"))
     if chosen == "Wald":
         raise RglmError('step() compares likelihoods, which Wald tests do not use. Use test="LRT".')
-    if not isinstance(steps, Integral) or steps < 0:
-        raise RglmError(f"steps must be a whole number from 0 up, not {steps!r}.")
+    require_whole("steps", steps, 0)
     direction = direction or ("backward" if scope is None else "both")
     kept, upper = _bounds(model.design.formula, scope)
     if direction != "backward":

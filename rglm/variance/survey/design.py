@@ -45,6 +45,12 @@ class SurveyDesign(PrintsAsText):
                 "the design leaves no degrees of freedom for their variance. Widen the domain."
             )
 
+    def covariance_within(self, rows: Ints | Bools, values: Floats) -> Floats:
+        """`covariance_of_totals` for the values of some rows. The others count as zero."""
+        everyone = np.zeros((len(self.weights), values.shape[1]))
+        everyone[rows] = values
+        return self.covariance_of_totals(everyone)
+
     def covariance_of_totals(self, values: Floats) -> Floats:
         """Of the column sums of weighted values, which have a row for each row of the data."""
         return self.covariance_of_units(_sums_by(self.units, values))
