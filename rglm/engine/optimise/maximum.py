@@ -59,11 +59,12 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
     separation, limit = found
     finite = Subspace.of_columns(separation.free, len(neutral))
     restricted = Restricted(limit, finite)
-    start = project(finite, neutral, limit.terrain.reference)
+    if readable:
+        start = _same_for_others(separation, finite, ascent.theta)
+    else:
+        start = project(finite, neutral, limit.terrain.reference)
     if not isfinite(restricted.evaluate(start, None).deviance):
-        # Moving only in directions that no other row feels keeps a start valid.
-        null = separation.null
-        start = (neutral - null @ np.linalg.lstsq(null[finite.tied], neutral[finite.tied])[0])[finite.free]
+        start = _same_for_others(separation, finite, neutral)
     part = _at(restricted, start, ascend(restricted, start, Control()))
     covariance = np.zeros_like(maximum.covariance)
     covariance[np.ix_(finite.free, finite.free)] = part.covariance
@@ -79,6 +80,12 @@ def conclude(objective: Objective, neutral: Floats, ascent: Ascent, separate: Se
         converged=part.converged and part.deviance <= ascent.deviance + 1e-3 * terrain.scale,
         separation=separation,
     )
+
+
+def _same_for_others(separation: Separation, finite: Subspace, theta: Floats) -> Floats:
+    """The free entries that give every row but the separated ones the same predictor as θ does."""
+    null = separation.null
+    return np.asarray(theta - null @ np.linalg.lstsq(null[finite.tied], theta[finite.tied])[0])[finite.free]
 
 
 def project(subspace: Subspace, theta: Floats, metric: Floats) -> Floats:

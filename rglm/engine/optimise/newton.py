@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import ceil, inf, isfinite, log
+from math import ceil, e, exp, inf, isfinite, log
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _SLOW_CONTRACTION = 0.1
 # Below this decrement, rounding in the deviance could hide a real gain, so a step is trusted.
 _TRUSTED = 1e-5
 _MOST_TRIALS = 60
+_LONGEST_STRIDE = 6
 
 _BARRIERS = tuple(10.0**-k for k in range(1, 11))
 
@@ -125,7 +126,8 @@ def climb(
         if iteration == control.most_iterations:
             break
         refresh = not reuse or _needs_information(step, goal, terrain)
-        move = _line_search(objective, climber.theta, climber.here, step, refresh=refresh)
+        length = _first_length(step, terrain) if control.maxit is None else 1.0
+        move = _line_search(objective, climber.theta, climber.here, step, length, refresh=refresh)
         if move is None:
             return climber.stop(iteration, converged=step.decrement < _TRUSTED * terrain.scale)
         climber.take(step, move)
@@ -162,9 +164,10 @@ class _Step(NamedTuple):
 
 
 class _Move(NamedTuple):
-    """The part of a step that was taken. It was `blocked` if a longer one left the valid region."""
+    """A step that was taken, times `length`. It was `blocked` if a longer one left the valid region."""
 
     theta: Floats
+    length: float
     there: Evaluation
     gain: float
     blocked: bool
@@ -198,7 +201,9 @@ class _Climber:
     def take(self, step: _Step, move: _Move) -> None:
         if move.there.information is None:
             self._secants.append((move.theta - self.theta, self.here.score - move.there.score))
-        self.theta, self.here, self._previous = move.theta, move.there, step.decrement
+        self.theta, self.here = move.theta, move.there
+        # A stride stands for several steps, and the contraction is that of the last of them.
+        self._previous = step.decrement * exp(1 - max(move.length, 1))
 
     def stop(self, iterations: int, *, converged: bool) -> Ascent:
         return Ascent(self.theta, self.here.deviance, self.factor, iterations, converged)
@@ -213,6 +218,14 @@ def _has_stalled(step: _Step, terrain: Terrain) -> bool:
     # Toward an infinite estimate each decrement is about 1/e of the last.
     stalled = 0.2 if terrain.separable else 0.9
     return step.decrement < _NEGLIGIBLE * terrain.scale and step.contraction > stalled
+
+
+def _first_length(step: _Step, terrain: Terrain) -> float:
+    """Toward an infinite estimate every step is the same, so one stride can stand for several."""
+    is_steady = step.fresh and abs(step.contraction * e - 1) < 0.15 and step.decrement < terrain.scale
+    if not (is_steady and terrain.separable):
+        return 1.0
+    return min(max(log(2 * step.decrement / (_NEGLIGIBLE * terrain.scale)), 1), _LONGEST_STRIDE)
 
 
 def _is_crawling(move: _Move, iteration: int, terrain: Terrain) -> bool:
@@ -267,18 +280,18 @@ def _factorise(objective: Objective, theta: Floats, observed: Floats) -> Floats:
 
 
 def _line_search(
-    objective: Objective, theta: Floats, here: Evaluation, step: _Step, *, refresh: bool
+    objective: Objective, theta: Floats, here: Evaluation, step: _Step, length: float, *, refresh: bool
 ) -> _Move | None:
     """A point along the step that is valid and no worse. A shortened step always brings information."""
     trusted, decrement = _TRUSTED * objective.terrain.scale, step.decrement
     noise = trusted if decrement < trusted else 1e-13 * abs(here.deviance)
-    length, blocked = 1.0, False
+    blocked = False
     for _ in range(_MOST_TRIALS):
         trial = theta + length * step.change
-        there = objective.evaluate(trial, "observed" if refresh or length < 1 else None)
+        there = objective.evaluate(trial, "observed" if refresh or length != 1 else None)
         gain = here.deviance - there.deviance
         if gain >= 0.01 * length * decrement - noise:
-            return _Move(trial, there, gain, blocked)
+            return _Move(trial, length, there, gain, blocked)
         blocked |= not isfinite(gain)
         # Halve, or cut harder where the parabola through the two points says that the step was wild.
         parabola = length * decrement / (2 * length * decrement - gain) if isfinite(gain) else 0.5
