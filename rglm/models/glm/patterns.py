@@ -4,11 +4,13 @@ Rows with the same factor levels have the same mean, so their total weight and w
 the same score and information, and the same deviance up to a constant.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from rglm.arrays import Floats
+from rglm.data.factors import logical
 from rglm.data.values import Factor
 from rglm.design.design import Design
 from rglm.design.frame import Frame
@@ -39,9 +41,14 @@ def collapse(design: Design, source: Source, outcome: Outcome, family: Family) -
 
 
 def _sums(cells: Cells, outcome: Outcome, frame: Frame) -> tuple[Floats, Floats]:
-    codes = cells.codes(frame).astype(np.intp)
     y, trials = outcome.values(frame)
     weights = multiply(multiply(frame.weights, trials), frame.freq)
+    if outcome.binary and frame.offset is None:  # The outcome is one more factor, so one count does.
+        with_outcome = Cells({**cells.levels, "": 2})
+        both = replace(frame, variables={**frame.variables, "": logical(y == 1)})
+        others, events = np.bincount(with_outcome.codes(both), weights, with_outcome.count).reshape(-1, 2).T
+        return (others + events).astype(float), events.astype(float)
+    codes = cells.codes(frame).astype(np.intp)
     exposure = multiply(weights, None if frame.offset is None else np.exp(frame.offset))
     return (
         np.bincount(codes, exposure, cells.count).astype(float),
