@@ -1,9 +1,12 @@
 """Refusing work that the machine's memory cannot hold, before any of it is allocated."""
 
+from pathlib import Path
+
 from rglm.errors import RglmError
 
 # Any machine has room for this, so small work does not ask.
 _SURELY_FITS = 2**28
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 def require_room(numbers: int, what: str, remedy: str) -> None:
@@ -17,6 +20,8 @@ def require_room(numbers: int, what: str, remedy: str) -> None:
 
 
 def _memory() -> int:
+    """The machine's, or less where a Linux container limits it."""
     import psutil
 
-    return int(psutil.virtual_memory().total)
+    limits = (path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists())
+    return min([int(psutil.virtual_memory().total), *(int(limit) for limit in limits if limit != "max")])

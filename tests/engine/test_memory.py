@@ -108,3 +108,10 @@ def test_columns_kept_together_are_the_fits_own_and_its_refits_share_them(cohort
     assert model.refit(parse_formula("y ~ z")).rows.frame.variables["z"] is kept["z"]
     some = glm("y ~ x + z", binomial, data, subset="a == 1")
     np.testing.assert_array_equal(some.rows.frame.variables["z"], data.z[data.a == 1])
+
+
+@pytest.mark.parametrize(("limit", "refused"), [("500000000\n", True), ("max\n", False)])
+def test_a_containers_limit_counts(limit, refused, tmp_path, monkeypatch):
+    (file := tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(capacity, "_CONTAINER_LIMITS", (file, tmp_path / "absent"))
+    assert (capacity._memory() == 500_000_000) is refused
