@@ -4,7 +4,7 @@ A covariate is proposed by its regression on the other covariates, and each prop
 likelihood of the row's outcome under the analysis, with all its interactions and curves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from rglm.data.tables import ValueTable
 from rglm.data.values import Factor
 from rglm.design.frame import Frame, incomplete
 from rglm.imputation.analysis import Analysis
+from rglm.imputation.clusters import in_turns
 from rglm.imputation.equations import Chain, Equation, by_gaps, matched
 from rglm.imputation.matching import Donors, choose
 from rglm.imputation.regression import Draw, Regression
@@ -44,19 +45,20 @@ class CompatibleSweep:
         model = self._regression.draw(self._complete(chain, self._known)[0], chain.rng)
         for equation in self._equations:
             variable = equation.variable
-            proposals, weights = _proposals(equation, chain)
-            # A row without an outcome follows the proposals alone.
-            informed = np.flatnonzero(self._analysis.has_outcome[variable.gaps])
-            weights[:, informed] *= self._likelihoods(
-                model, chain, variable, informed, proposals[:, informed]
-            )
-            chain.fill(variable, proposals[choose(weights, chain.rng), np.arange(len(variable.gaps))])
+            for rows, proposals, weights in _proposals(equation, chain):
+                # A row without an outcome follows the proposals alone.
+                informed = np.flatnonzero(self._analysis.has_outcome[rows])
+                weights[:, informed] *= self._likelihoods(
+                    model, chain, variable, rows[informed], proposals[:, informed]
+                )
+                chain.fill(variable, rows, proposals[choose(weights, chain.rng), np.arange(len(rows))])
         if self._outcome is not None:
-            self._fill_outcome(model, chain, self._outcome)
+            for rows in in_turns(self._outcome, self._variables):
+                self._fill_outcome(model, chain, self._outcome, rows)
 
     def _frame(self, chain: Chain, rows: Ints, trial: tuple[Variable, Ints] | None = None) -> Frame:
         """The analysis's rows as they now are or, in a `trial`, with a variable's values from other rows."""
-        columns = {each.name: each.column[chain.rows_of(each, rows)] for each in self._variables}
+        columns = {each.name: each.at(rows, chain.sources).column for each in self._variables}
         if trial is not None:
             columns[trial[0].name] = trial[0].column[trial[1]]
         return self._analysis.frame(ValueTable(self._analysis.unimputed(rows) | columns, len(rows)))
@@ -69,7 +71,7 @@ class CompatibleSweep:
 
     def _likelihoods(self, model: Draw, chain: Chain, variable: Variable, gaps: Ints, donors: Ints) -> Floats:
         """Of the outcome in some of a variable's `gaps`, for each row of `donors`, up to a factor."""
-        rows, tried = np.tile(variable.gaps[gaps], len(donors)), donors.ravel()
+        rows, tried = np.tile(gaps, len(donors)), donors.ravel()
         logs = np.full(len(rows), np.nan)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
@@ -79,10 +81,10 @@ class CompatibleSweep:
         logs = np.nan_to_num(logs.reshape(donors.shape), nan=-1e300, neginf=-1e300)
         return np.asarray(np.exp(logs - logs.max(axis=0)) + 1e-100)
 
-    def _fill_outcome(self, model: Draw, chain: Chain, outcome: Variable) -> None:
+    def _fill_outcome(self, model: Draw, chain: Chain, outcome: Variable, rows: Ints) -> None:
         """From a row with the category that was drawn, or by matching on the analysis's predictions."""
         fitted, donors = self._complete(chain, self._known)
-        gaps, rows = self._complete(chain, outcome.gaps)
+        gaps, rows = self._complete(chain, rows)
         if isinstance(response := fitted.response, Factor) and (count := self._analysis.categories):
             drawn = choose(model.probabilities(gaps, count), chain.rng)
             sizes = np.bincount(response.codes, minlength=count)
@@ -90,37 +92,42 @@ class CompatibleSweep:
             chosen = np.argsort(response.codes, kind="stable")[places]
         else:
             chosen = matched(model, fitted, replace(gaps, response=None), chain.rng)
-        chain.sources[outcome.name][rows] = donors[chosen]
+        chain.fill(outcome, rows, donors[chosen])
 
 
-def _proposals(equation: Equation, chain: Chain) -> tuple[Ints, Floats]:
-    """Rows whose values each gap might take, and their chances before the outcome is seen."""
+def _proposals(equation: Equation, chain: Chain) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Some gaps, the rows whose values each might take, and their chances before the outcome is seen."""
     variable = equation.variable
-    draw, everyone, gaps = equation.draw(chain)
-    if isinstance(variable.value, Factor):
-        chances = draw.probabilities(gaps, len(variable.examples))
-        return np.tile(variable.examples[:, None], gaps.size), chances
-    # With the present value among them, choosing one leaves the target distribution exactly as it is.
-    held = chain.sources[variable.name]
-    proposals = np.vstack([held[variable.gaps], _near_values(variable, draw, everyone, gaps, chain)])
-    return proposals, np.ones(proposals.shape)
+    draw, everyone = equation.draw(chain)
+    for rows, gaps in equation.turns(chain):
+        if isinstance(variable.value, Factor):
+            chances = draw.probabilities(gaps, len(variable.examples))
+            yield rows, np.tile(variable.examples[:, None], gaps.size), chances
+        else:
+            # With the present value among them, choosing one leaves the target distribution exactly as it is.
+            near = _near_values(variable, draw, everyone, rows, gaps, chain.rng)
+            proposals = np.vstack([chain.sources[variable.name][rows], near])
+            yield rows, proposals, np.ones(proposals.shape)
 
 
-def _near_values(variable: Variable, draw: Draw, everyone: Frame, gaps: Frame, chain: Chain) -> Ints:
+def _near_values(
+    variable: Variable, draw: Draw, everyone: Frame, rows: Ints, gaps: Frame, rng: np.random.Generator
+) -> Ints:
     """Observed values that are near a gap's prediction plus the residual of a row with a like prediction.
 
     All rows are donors, imputed ones too: who is observed may depend on the outcome, which proposals must
     not. The outcome needs more of them to choose from than matching does, and the residuals make up for the
     poorer matches.
     """
-    values, held = variable.value, chain.sources[variable.name]
+    values, held = variable.value, everyone.response
     assert not isinstance(values, Factor)
+    assert isinstance(held, np.ndarray)
     predicted, targets = draw.at_maximum.linear(everyone), draw.linear(gaps)
-    nearest = 2 * round(np.sqrt(chain.size))
-    donors = Donors.of(predicted, chain.rng).near(targets, nearest, _PROPOSALS, chain.rng)
-    offered, distinct = values[held[donors]], values[variable.examples]
+    nearest = 2 * round(np.sqrt(everyone.size))
+    donors = Donors.of(predicted, rng).near(targets, nearest, _PROPOSALS, rng)
+    offered, distinct = held[donors], values[variable.examples]
     counts = np.unique(values[variable.observed], return_counts=True)[1]
     as_it_is = np.isin(offered, distinct[counts >= _COMMON * len(variable.observed)])
-    as_it_is |= np.abs(predicted[donors] - predicted[variable.gaps]) <= 1e-11 * np.ptp(predicted)
+    as_it_is |= np.abs(predicted[donors] - predicted[rows]) <= 1e-11 * np.ptp(predicted)
     moved = np.where(as_it_is, offered, offered + targets - predicted[donors])
     return variable.examples[np.searchsorted((distinct[:-1] + distinct[1:]) / 2, moved)]

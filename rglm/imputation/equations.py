@@ -1,6 +1,6 @@
 """Chained equations: each incomplete variable is drawn in turn from a regression on the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from rglm.arrays import Ints
 from rglm.data.values import Factor
 from rglm.design.frame import Frame
+from rglm.imputation.clusters import in_turns
 from rglm.imputation.matching import DONORS, Donors, choose
 from rglm.imputation.regression import KINDS, Draw, Regression, main_effects
 from rglm.imputation.variables import Variable
@@ -20,12 +21,8 @@ class Chain:
         self.size, self.rng = size, rng
         self.sources = {variable.name: np.arange(size) for variable in variables if len(variable.gaps)}
 
-    def rows_of(self, variable: Variable, rows: Ints) -> Ints:
-        """The rows whose values these rows hold."""
-        return self.sources[variable.name][rows] if variable.name in self.sources else rows
-
-    def fill(self, variable: Variable, donors: Ints) -> None:
-        self.sources[variable.name][variable.gaps] = donors
+    def fill(self, variable: Variable, rows: Ints, donors: Ints) -> None:
+        self.sources[variable.name][rows] = donors
 
 
 class Step(Protocol):
@@ -45,25 +42,30 @@ class Equation:
         self._regression = Regression(variable.name, kind, design, len(variable.observed), categories)
         size = len(variable.observed) + len(variable.gaps)
         self._fitted = _Rows(predictors, np.arange(size) if everywhere else variable.observed)
-        self._gaps = _Rows(predictors, variable.gaps)
+        self._turns = [_Rows(predictors, rows) for rows in in_turns(variable, predictors)]
         self._never_changes = not everywhere and not self._fitted.changing
 
-    def draw(self, chain: Chain) -> tuple[Draw, Frame, Frame]:
-        """Its parameters, the rows that it was fitted to, and the rows of the gaps."""
+    def draw(self, chain: Chain) -> tuple[Draw, Frame]:
+        """Its parameters, and the rows that it was fitted to."""
         fitted = self._fitted.frame(chain, self.variable)
-        draw = self._regression.draw(fitted, chain.rng, same_rows=self._never_changes)
-        return draw, fitted, self._gaps.frame(chain)
+        return self._regression.draw(fitted, chain.rng, same_rows=self._never_changes), fitted
+
+    def turns(self, chain: Chain) -> Iterator[tuple[Ints, Frame]]:
+        """Some of the gaps with their predictors, which are read once the gaps before them are filled."""
+        return ((turn.rows, turn.frame(chain)) for turn in self._turns)
 
     def run(self, chain: Chain) -> None:
         variable = self.variable
-        draw, fitted, gaps = self.draw(chain)
-        if categories := self._regression.categories:
-            chain.fill(variable, variable.examples[choose(draw.probabilities(gaps, categories), chain.rng)])
-        else:
-            # Predictions within the error of the mean are as good as equal. Were only five of them donors,
-            # like rows would share those, and the tables would differ more than they should.
-            reach = np.sqrt(draw.dispersion / fitted.size)
-            chain.fill(variable, variable.observed[matched(draw, fitted, gaps, chain.rng, reach)])
+        draw, fitted = self.draw(chain)
+        for rows, gaps in self.turns(chain):
+            if categories := self._regression.categories:
+                donors = variable.examples[choose(draw.probabilities(gaps, categories), chain.rng)]
+            else:
+                # Predictions within the error of the mean are as good as equal. Were only five of them
+                # donors, like rows would share those, and the tables would differ more than they should.
+                reach = np.sqrt(draw.dispersion / fitted.size)
+                donors = variable.observed[matched(draw, fitted, gaps, chain.rng, reach)]
+            chain.fill(variable, rows, donors)
 
 
 def matched(draw: Draw, fitted: Frame, gaps: Frame, rng: np.random.Generator, reach: float = 0.0) -> Ints:
@@ -76,14 +78,14 @@ class _Rows:
     """Some rows of some variables. Those that have no gaps there are taken just once."""
 
     def __init__(self, variables: Sequence[Variable], rows: Ints) -> None:
-        self._rows = rows
-        self.changing = [each for each in variables if np.isin(each.gaps, rows).any()]
+        self.rows = rows
+        self.changing = [each for each in variables if each.changes_in(rows)]
         self._fixed = {each.name: each.value[rows] for each in variables if each not in self.changing}
 
     def frame(self, chain: Chain, outcome: Variable | None = None) -> Frame:
-        current = {each.name: each.value[chain.rows_of(each, self._rows)] for each in self.changing}
-        response = None if outcome is None else outcome.value[chain.rows_of(outcome, self._rows)]
-        return Frame(len(self._rows), self._fixed | current, response=response)
+        current = {each.name: each.at(self.rows, chain.sources).value for each in self.changing}
+        response = None if outcome is None else outcome.at(self.rows, chain.sources).value
+        return Frame(len(self.rows), self._fixed | current, response=response)
 
 
 def by_gaps(variables: Sequence[Variable]) -> list[Variable]:

@@ -125,7 +125,7 @@ def _run(data: object, plan: Plan, count: int, sweeps: int, seed: int) -> Impute
                 for step in sweep:
                     step.run(chain)
                 for each in incomplete:
-                    donors[each.name][number] = held = chain.rows_of(each, each.gaps)
+                    donors[each.name][number] = held = chain.sources[each.name][each.gaps]
                     traces[each.name][number, iteration] = as_numbers(each.value[held]).mean()
                 progress.advance()
     categories = {each.name: each.categories for each in incomplete}

@@ -106,8 +106,9 @@ def plan_for_model(table: Table, formula: Formula, family: Family, auxiliary: Se
     for variable in variables:
         refuse_unusable(variable)
     means = _cluster_means(table, given, variables)
-    variables += [Variable(name, values, np.asarray(values)) for name, values in means.items()]
-    analysis = Analysis.of(_plus(terms.formula, [*map(Name, means)]), family, table, columns | means)
+    variables += means
+    with_means = _plus(terms.formula, [Name(each.name) for each in means])
+    analysis = Analysis.of(with_means, family, table, {each.name: each.column for each in variables})
     left_out = dict.fromkeys(analysis.left_out, Unusable.PART_OF_OUTCOME)
     used = [each for each in variables if each.name not in left_out]
     return Plan(used, left_out, tuple(columns), given.with_terms(given.terms), tuple(auxiliary), analysis)
@@ -117,10 +118,10 @@ def _plus(formula: Formula, terms: Sequence[Node]) -> Formula:
     return Formula(formula.response, join("+", [formula.right, *terms]))
 
 
-def _cluster_means(table: Table, terms: Terms, variables: Sequence[Variable]) -> dict[str, Value]:
+def _cluster_means(table: Table, terms: Terms, variables: Sequence[Variable]) -> list[Variable]:
     assert terms.response is not None
     scope = Scope(table, Memory())
-    means: dict[str, Value] = {}
+    means: list[Variable] = []
     groupings = {term.identifiers: variables for term in terms.random}
     if terms.strata:
         # In a matched set, the others' outcomes give one's own away.
@@ -128,7 +129,7 @@ def _cluster_means(table: Table, terms: Terms, variables: Sequence[Variable]) ->
     for identifiers, shared in groupings.items():
         clusters = Clusters.of(scope, identifiers)
         for variable in shared:
-            means |= clusters.means_of_others(variable)
+            means += clusters.means_of_others(variable)
     return means
 
 

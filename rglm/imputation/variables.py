@@ -1,8 +1,9 @@
 """The columns that an imputation uses, and those that it must leave out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ from rglm.data.factors import observed_levels, without_unused
 from rglm.data.imputed import Method
 from rglm.data.values import Columns, Factor, Value, infinite_rows, missing_rows
 from rglm.errors import RglmError, plural
+
+# For each row of each incomplete variable, the row whose value it holds.
+Sources: TypeAlias = Mapping[str, Ints]
 
 MOST_CATEGORIES = 50
 _FEWEST_SERIAL_NUMBERS = 20
@@ -64,6 +68,15 @@ class Variable:
     @cached_property
     def observed(self) -> Ints:
         return np.flatnonzero(~missing_rows(self.value))
+
+    def changes_in(self, rows: Ints) -> bool:
+        """Whether a chain gives any of these rows new values."""
+        return bool(np.isin(self.gaps, rows).any())
+
+    def at(self, rows: Ints, sources: Sources) -> "Variable":
+        """Some rows, as a chain now has them."""
+        held = sources[self.name][rows] if self.name in sources else rows
+        return Variable(self.name, self.column[held], self.value[held])
 
     @property
     def method(self) -> Method:

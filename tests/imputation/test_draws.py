@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from rglm import RglmWarning, binomial, coef, gaussian, glm, mice, tidy, vcov
+from rglm import RglmWarning, binomial, clogit, coef, gaussian, glm, mice, tidy, vcov
 
 
 def test_pooled_estimates_are_those_of_r(recorded):
@@ -98,3 +98,15 @@ def test_a_sum_beside_its_parts_keeps_the_spread_that_they_give_it(formula):
     data["total"] = data.a + data.b
     imp = mice(data, *formula, auxiliary=["a", "b"] if formula else [], m=2, maxit=2, seed=1)
     assert imp[0].total[data.a.isna()].std() == pytest.approx(0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("formula", ["case ~ x + strata(pair)", "case ~ x + I(x^2) + strata(pair)"])
+def test_matched_pairs_keep_their_odds_ratio_where_both_are_missing(formula):
+    rng, pair = np.random.default_rng(8), np.arange(4000) // 2
+    x = 2 * rng.normal(size=2000)[pair] + rng.normal(size=4000)
+    liability = (0.7 * x + rng.gumbel(size=4000)).reshape(-1, 2)
+    whole = pd.DataFrame({"pair": pair, "x": x, "case": (liability > liability[:, ::-1]).ravel() * 1})
+    lost = rng.random(4000) < 0.35
+    imp = mice(whole.assign(x=whole.x.mask(lost)), formula, m=2, maxit=8, seed=1)
+    slopes = [coef(clogit("case ~ x + strata(pair)", data))["x"] for data in (imp, whole)]
+    assert slopes[0] == pytest.approx(slopes[1], rel=0.12)
