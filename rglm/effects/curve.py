@@ -42,6 +42,7 @@ def find_curve(
         )
     exposure = _numeric_exposure(model, variable)
     refuse_overdispersion(model)
+    model.refuse_unforeseen()
     percentiles = _percentiles(model, exposure)
     example = exposure.read(model.rows.source.empty)
     references = [percentiles[0.5]] if reference is None else read_numbers("reference", reference, example)

@@ -234,10 +234,19 @@ class Fit:
 
     def unforeseen(self, about: Collection[str] = ()) -> tuple[str, ...]:
         """A remark, if the imputation did not allow for this model, or its terms `about` some variables."""
+        foresight = self._foresight
+        return (remark,) if foresight and (remark := foresight.remark(about)) else ()
+
+    def refuse_unforeseen(self) -> None:
+        """Before a table or a curve, if the imputation is known to have biased the estimates."""
+        if (foresight := self._foresight) and foresight.is_grave:
+            raise RglmError(foresight.remark())
+
+    @property
+    def _foresight(self) -> Foresight | None:
         if self.imputation is None:
-            return ()
-        foresight = Foresight(self.imputation, self.call, self.frame.in_memory(), self.rows.outcome)
-        return (remark,) if (remark := foresight.remark(about)) else ()
+            return None
+        return Foresight(self.imputation, self.call, self.frame.in_memory(), self.rows.outcome)
 
     @property
     def overdispersion(self) -> str | None:

@@ -25,6 +25,8 @@ from rglm.formula.terms import Terms, expand
 _SHARE_THAT_MATTERS = 0.05
 # The coefficient of variation of weights.
 _SPREAD_THAT_MATTERS = 0.1
+# Names for the columns that should take the place of arrays.
+_STAND_INS = {"weights": "weight", "subset": "inside", "cluster": "cluster"}
 
 
 def term_shapes(design: Design, frame: Frame) -> tuple[tuple[Shape, ...], ...]:
@@ -84,15 +86,9 @@ class Foresight:
 
         If it is `about` some variables, the terms that have none of them are passed over.
         """
-        design = self.frame.design
-        columns = [
-            *self._outcome_columns,
-            *(name for sources in design.sources.values() for name in sources),
-            *self._columns_in(*design.offsets()),
-        ]
-        if not self._matters(columns):
+        if not self._matters(self._columns):
             return None
-        unknown = [name for name in dict.fromkeys(columns) if name not in self.imputation.predictors]
+        unknown = [name for name in dict.fromkeys(self._columns) if name not in self.imputation.predictors]
         unknown += [
             term.label
             for term, shapes in self._imputed_terms
@@ -101,17 +97,39 @@ class Foresight:
         ]
         if not about:
             unknown += [*self._unknown_offsets(), *self._unknown_clusters()]
-            if not self._knows_weights():
-                unknown.append("the weights")
+            unknown += [f"the {role}" for role, names in self._modifiers.items() if not self._crosses(names)]
         if not unknown:
             return None
         advice = "Impute again"
-        if self._weight_columns == ():
-            advice = "Give the weights as the name of a column, here `weight`, and impute again"
+        if unnamed := self._unnamed:
+            stand_ins = listing([f"`{_STAND_INS[role]}`" for role in unnamed])
+            advice = (
+                f"Give the {listing(unnamed)} as the name of a column, here {stand_ins}, and impute again"
+            )
         return (
             f"The imputation did not allow for {listing(unknown)}, which can bias the estimates. "
             f"{advice} with this formula: {self._mending_call()}."
         )
+
+    @property
+    def is_grave(self) -> bool:
+        """Whether it overlooked what biases any study, as a lost interaction need not.
+
+        With a third of an exposure missing, unknown matched sets shrank its coefficient by 40%, and the
+        unknown offset of a count by 12%.
+        """
+        strata = self.frame.design.formula.strata
+        lacks_offset = bool(self._unknown_offsets()) and not self.outcome.binary
+        return (lacks_offset or not self._knows_clusters(strata)) and self._matters(self._columns)
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        design = self.frame.design
+        return [
+            *self._outcome_columns,
+            *(name for sources in design.sources.values() for name in sources),
+            *self._columns_in(*design.offsets()),
+        ]
 
     def _matters(self, columns: Iterable[str]) -> bool:
         return matters(self.imputation, columns, self.frame.positions)
@@ -144,35 +162,55 @@ class Foresight:
         )
 
     @cached_property
-    def _weight_columns(self) -> tuple[str, ...] | None:
-        """None without sampling weights that differ, and empty if they were given as an array."""
-        if self.outcome.weights == "denominators" or not weights_differ(self.frame.rows.weights):
-            return None
-        survey = self.call.survey
-        return survey.weight_columns if survey else self._columns_in(self.frame.design.arguments["weights"])
+    def _modifiers(self) -> dict[str, tuple[str, ...]]:
+        """The columns behind sampling weights that differ, and behind a subset. An array has none."""
+        found, survey = {}, self.call.survey
+        if self.outcome.weights != "denominators" and weights_differ(self.frame.rows.weights):
+            weights = self.frame.design.arguments.get("weights")
+            found["weights"] = survey.weight_columns if survey else self._columns_in(weights)
+        outside = self.frame.exclusions.outside_subset if "subset" in self.call.row_arguments else 0
+        if outside >= _SHARE_THAT_MATTERS * len(self.frame.table_index):
+            subset = self._argument("subset")
+            names = [] if subset is None else [n for n in names_in(subset) if n in self.imputation.columns]
+            if subset is None or not set(names) <= set(self._outcome_columns):
+                found["subset"] = tuple(name for name in names if name not in self._outcome_columns)
+        return found
 
-    def _knows_weights(self) -> bool:
-        """Weights change a slope if it differs with them, which their main effect does not allow for."""
-        columns = self._weight_columns
-        if not columns:
-            return columns is None
-        return set(columns) <= set(self.imputation.predictors) and all(
-            self._knows(shapes, columns) for _, shapes in self._imputed_terms
+    def _crosses(self, columns: tuple[str, ...]) -> bool:
+        """Weights or a subset change a slope that differs with them, which no main effect allows for."""
+        return (
+            bool(columns)
+            and set(columns) <= set(self.imputation.predictors)
+            and all(self._knows(shapes, columns) for _, shapes in self._imputed_terms)
         )
+
+    @property
+    def _unnamed(self) -> list[str]:
+        """The arguments that matter and were given as arrays."""
+        roles = [role for role, columns in self._modifiers.items() if not columns]
+        return [*roles, "cluster"] if self._sampling_units and not self._named_units else roles
+
+    def _argument(self, role: str) -> Node | None:
+        """None if it was not given, or was given as an array."""
+        if not isinstance(text := self.call.row_arguments.get(role), str):
+            return None
+        # As in a fit, a column's name needs no backticks when it stands alone.
+        is_column = text in self.imputation.columns
+        return Name(text) if is_column else parse_expression(text.strip().removeprefix("~"))
+
+    @property
+    def _named_units(self) -> tuple[Node, ...]:
+        if survey := self.call.survey:
+            return tuple(map(Name, survey.unit_columns))
+        return () if (cluster := self._argument("cluster")) is None else (cluster,)
 
     @cached_property
     def _sampling_units(self) -> tuple[Node, ...]:
         """Robust errors need only the outcomes of a cluster to be as alike as they truly are."""
         if not self._matters(self._outcome_columns):
             return ()
-        if survey := self.call.survey:
-            return tuple(map(Name, survey.unit_columns))
-        cluster = self.call.row_arguments.get("cluster")
-        if not isinstance(cluster, str):
-            return ()
-        # As in a fit, a column's name needs no backticks when it stands alone.
-        is_column = cluster in self.imputation.columns
-        return (Name(cluster) if is_column else parse_expression(cluster.strip().removeprefix("~")),)
+        stand_in = (Name(_STAND_INS["cluster"]),) if "cluster" in self.call.row_arguments else ()
+        return self._named_units or stand_in
 
     @cached_property
     def _foreseen(self) -> Terms:
@@ -185,12 +223,14 @@ class Foresight:
         return [f"offset({deparse(node)})" for node in offsets if not known >= set(self._columns_in(node))]
 
     def _unknown_clusters(self) -> list[str]:
-        known = [_names(nodes) for nodes in _groupings(self._foreseen)]
         return [
             f"the clusters of {':'.join(map(deparse, nodes))}"
             for nodes in dict.fromkeys([*_groupings(self.frame.design.formula), self._sampling_units])
-            if nodes and not any(_names(nodes) <= each for each in known)
+            if not self._knows_clusters(nodes)
         ]
+
+    def _knows_clusters(self, nodes: Sequence[Node]) -> bool:
+        return not nodes or any(_names(nodes) <= _names(known) for known in _groupings(self._foreseen))
 
     def _mending_call(self) -> str:
         design, categories = self.frame.design, self.outcome.categories
@@ -198,10 +238,10 @@ class Foresight:
         if categories and categories.numbers and isinstance(response, Name):
             response = Call("ordered" if categories.ordered else "factor", (Argument(None, response),))
         parts = [str(Formula(response, right))]
-        if self._weight_columns is not None:
+        for role, columns in self._modifiers.items():
             labels = [term.label for term, _ in self._imputed_terms]
             crossed = [f"({' + '.join(labels)})"] if len(labels) > 1 else labels
-            parts.append(" * ".join([*crossed, *map(quote_name, self._weight_columns or ("weight",))]))
+            parts.append(" * ".join([*crossed, *map(quote_name, columns or (_STAND_INS[role],))]))
         if (offset := design.arguments.get("offset")) is not None:
             parts.append(f"offset({deparse(offset)})")
         if self._sampling_units:

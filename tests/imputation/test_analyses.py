@@ -46,7 +46,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda data: glm("y ~ x * sex", binomial, data, subset="visits > 0", cluster="site"),
+        lambda data: glm("y ~ x * sex", binomial, data, subset="x > -1", cluster="site"),
         lambda data: rglm.geeglm("y ~ x", binomial, data, id="site"),
         lambda data: rglm.clogit("y ~ x + strata(site)", data),
         lambda data: rglm.glmer("y ~ x + (1 | site)", binomial, data),

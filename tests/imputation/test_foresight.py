@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import rglm
-from rglm import RglmWarning, binomial, coef, glm, mice, poisson, svydesign, svyglm, table_one
+from rglm import RglmError, RglmWarning, binomial, coef, glm, mice, poisson, svydesign, svyglm, table_one
 
 
 def quick(*given, **more):
@@ -46,6 +46,11 @@ def surveyed(data):
         (lambda data: glm("told ~ z", binomial, data, cluster="set no."), "the clusters of `set no.`,"),
         (lambda data: rglm.clogit("case ~ x + strata(set)", data), "the clusters of set,"),
         (lambda data: glm("count ~ x", poisson, data, offset="log(t)"), r"offset\(log\(t\)\),"),
+        (lambda data: glm("y ~ x", binomial, data, subset="psu == 1"), r"the subset,.*x \* psu"),
+        (
+            lambda data: svyglm("y ~ x", surveyed(data), family=binomial, subset="z > 0"),
+            "the weights and the subset,",
+        ),
         (lambda data: rglm.glm_nb("visits ~ x * z", data), "x:z.*family=poisson"),
         (lambda data: rglm.polr("grade ~ x * z", data), r"x:z.*ordered\(grade\)"),
         (lambda data: rglm.multinom("grade ~ x * z", data), r"x:z.*factor\(grade\)"),
@@ -84,3 +89,28 @@ def test_crossing_with_the_weights_removes_the_bias_of_an_oversampled_group():
     with pytest.warns(RglmWarning, match="the weights") as caught:
         assert slope(quick(data, "y ~ x", auxiliary=["w", "z"])) < 0.8 * slope(whole)
     assert slope(mended(caught, data)) == pytest.approx(slope(whole), rel=0.1)
+
+
+def test_a_subset_or_clusters_given_as_an_array_warn(study):
+    imp = quick(study, "told ~ x")
+    with pytest.warns(RglmWarning, match="Give the subset as the name of a column"):
+        glm("told ~ x", binomial, imp, subset=study.psu == 1)
+    with pytest.warns(RglmWarning, match=r"Give the cluster as the name.*\(1 \| cluster\)"):
+        glm("told ~ x", binomial, imp, cluster=study.set.to_numpy())
+    assert glm("told ~ x", binomial, imp, subset="set > 0").remarks == ()
+
+
+@pytest.mark.parametrize(
+    ("fit", "table"),
+    [
+        (lambda data: rglm.clogit("case ~ x + strata(set)", data), rglm.odds_ratios),
+        (lambda data: glm("count ~ x + offset(log(t))", poisson, data, vcov="robust"), rglm.rate_ratios),
+    ],
+)
+def test_unknown_matched_sets_or_person_time_stop_a_table(study, fit, table):
+    with pytest.warns(RglmWarning) as caught:
+        model = fit(quick(study))
+    for show in (table, lambda model: rglm.dose_response(model, "x")):
+        with pytest.raises(RglmError, match="Impute again with this formula"):
+            show(model)
+    assert table(fit(mended(caught, study))).to_frame().conf_low.notna().all()

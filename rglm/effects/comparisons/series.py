@@ -183,6 +183,7 @@ class _Column:
         return Counts.of(count(self.analysis.model, self.analysis.counting, [()])[0].tolist())
 
     def panels(self) -> list[Panel]:
+        self.analysis.model.refuse_unforeseen()
         return self._panels_of(self.analysis.model, self.plans, "")
 
     def series(self, name: str, shared: Shared) -> Series:
