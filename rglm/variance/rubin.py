@@ -29,13 +29,18 @@ class PooledVariance(Variance):
         return np.asarray(np.all([part.assessed(contrasts) for part in self.parts], axis=0))
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
-        """Barnard and Rubin (1999)."""
+        """Barnard and Rubin's (1999), or Satterthwaite's where a contrast rests on few clusters.
+
+        Their formula shrinks the degrees of freedom of the whole sample for the information that is missing.
+        A contrast's own few have another cause, and shrunk as well they could fall below 1.
+        """
         complete = 1 / np.mean(
             [1 / part.degrees_of_freedom(contrasts).clip(max=self.df) for part in self.parts], 0
         )
-        share, shrunk = self._missing_share(contrasts), complete * (1 - 2 / (complete + 3))
+        share, shrunk = self._missing_share(contrasts), self.df * (1 - 2 / (self.df + 3))
+        observed = np.minimum((1 - share) * shrunk, complete)
         with np.errstate(divide="ignore"):
-            return np.asarray(1 / (share**2 / (self.imputations - 1) + 1 / ((1 - share) * shrunk)))
+            return np.asarray(1 / (share**2 / (self.imputations - 1) + 1 / observed))
 
     def missing_information(self, contrasts: Floats) -> Floats:
         """The share of each variance that is due to missing values, allowing for the degrees of freedom."""

@@ -189,3 +189,11 @@ def test_a_separated_covariate_loses_only_its_own_coefficient(imputed):
     assert coef(m)["rare"] == np.inf
     assert_allclose(coef(m)[:2], coef(rest), rtol=1e-6)
     assert_allclose(vcov(m).iloc[:2, :2], vcov(rest), rtol=1e-6)
+
+
+def test_a_contrast_on_few_clusters_keeps_its_degrees_of_freedom_where_nothing_is_missing(imputed):
+    single = glm("level ~ I(ward < 3)", data=imputed[0], cluster="ward")
+    pooled = pool([single, single])
+    own, kept = (fit.estimates.of_coefficients().df[1] for fit in (single, pooled))
+    assert own < 4
+    assert kept == pytest.approx(own)
