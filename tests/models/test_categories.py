@@ -372,3 +372,10 @@ def test_a_subgroup_that_lacks_a_category_in_one_imputation_is_lost_alone(fit, g
     with pytest.warns(RglmWarning, match="Only some imputations have anyone with grade = 1"):
         found = odds_ratios(pooled, by="smoke").to_frame()
     assert found.estimate.isna().equals(found.stratum == "1")
+
+
+@pytest.mark.parametrize("model", [polr, multinom])
+def test_dates_are_not_categories(model):
+    data = pd.DataFrame({"x": np.arange(30) % 4, "seen": pd.to_datetime(np.arange(30) % 3, unit="D")})
+    with pytest.raises(RglmError, match="seen holds dates"):
+        model("seen ~ x", data)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.data.checks.missing_codes import stray_labels
 from rglm.data.checks.text import check_no_marks, check_one_case, warn_of_two_cases
+from rglm.data.dates import Dates
 from rglm.data.factors import alphabetical, label_number, number_label
 from rglm.data.values import Columns, Factor, Value
 from rglm.design.design import Design
@@ -34,6 +35,11 @@ def read_categories(design: Design, source: Source, like: Outcome | None, *, ord
         raise RglmError(
             f"The outcome {name} has several columns, and this model needs one that names each row's "
             "category. For counts, make a row for each category (pandas.melt), and give them as freq=."
+        )
+    if isinstance(response, Dates):
+        raise RglmError(
+            f"The outcome {name} holds dates, which are not categories. To model periods, cut them into "
+            "bands in the table first."
         )
     by_value, sums = total_over_frames(source, _tally)
     values = sorted(by_value)
