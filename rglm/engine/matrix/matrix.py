@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, combinations_with_replacement
+from itertools import accumulate, chain, combinations_with_replacement, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -142,21 +142,31 @@ class Encoder:
 
     def assemble_gram(self, sums: Iterable[Floats]) -> Floats:
         """From the sums among dense columns, between those and each part, and for each pair of parts."""
-        parts, dense, rest = self.layout.parts, self.layout.dense_columns, iter(sums)
+        parts, rest = self.layout.parts, iter(sums)
         if not parts:
             return self.working(self.working(next(rest)).T)
+        # Whole slices are far quicker to write than scattered columns, so the columns are sorted last.
+        (dense, *places), order = self._places
         gram = np.empty((self.layout.width, self.layout.width))
 
-        def fill(rows: Ints, columns: Ints, piece: Floats) -> None:
-            gram[rows[:, None], columns] = piece
-            gram[columns[:, None], rows] = piece.T
+        def fill(rows: slice, columns: slice, piece: Floats) -> None:
+            gram[rows, columns], gram[columns, rows] = piece, piece.T
 
         fill(dense, dense, next(rest))
-        for part in parts:
-            fill(dense, part.columns, next(rest) @ part.table)
+        for part, place in zip(parts, places, strict=True):
+            fill(dense, place, next(rest) @ part.table)
         for (a, b), by_cell in zip(self.pairs, rest, strict=True):
-            fill(parts[a].columns, parts[b].columns, _between(parts[a], by_cell, parts[b]))
-        return self.working(self.working(gram).T)
+            fill(places[a], places[b], _between(parts[a], by_cell, parts[b]))
+        return gram.take(order, axis=0).take(order, axis=1)
+
+    @cached_property
+    def _places(self) -> tuple[list[slice], Ints]:
+        """With the dense columns and each part's side by side: where they are, and each working column."""
+        pieces = [self.layout.dense_columns, *(part.columns for part in self.layout.parts)]
+        ends = accumulate(map(len, pieces), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)], np.concatenate(pieces).argsort()[
+            self.column_map.kept
+        ]
 
     def quadratic_form(self, form: Floats) -> Callable[["Matrix"], Floats]:
         """The function that gives x' form x for each row x of a block: leverages and variances."""

@@ -32,8 +32,16 @@ def solve(factor: Floats, right: Floats) -> Floats:
 
 
 def inverse(factor: Floats) -> Floats:
-    root = lapack.dtrtri(factor)[0] if factor.size else factor
-    return np.asarray(root @ root.T)
+    root = _inverse_root(factor)
+    return root @ root.T
+
+
+def inverse_diagonal(factor: Floats) -> Floats:
+    return np.asarray(np.square(_inverse_root(factor)).sum(axis=1))
+
+
+def _inverse_root(factor: Floats) -> Floats:
+    return np.asarray(lapack.dtrtri(factor)[0]) if factor.size else factor
 
 
 def thin_product(left: Floats, right: Floats) -> Floats:

@@ -19,7 +19,7 @@ from rglm.design.source import MemorySource, Source
 from rglm.engine.matrix.column_map import ColumnMap
 from rglm.engine.matrix.layout import Layout, plan_layout
 from rglm.engine.matrix.matrix import Encoder
-from rglm.engine.matrix.solve import cholesky, dependencies, independent_columns, inverse, solve
+from rglm.engine.matrix.solve import cholesky, dependencies, independent_columns, inverse_diagonal, solve
 from rglm.engine.rows.outcome import Outcome
 from rglm.engine.rows.rows import Block, Rows
 
@@ -104,7 +104,7 @@ def _floors(squares: Floats, lengths: Floats) -> Floats:
 
 def _sound(gram: Floats, factor: Floats | None, lengths: Floats) -> bool:
     return factor is not None and bool(
-        (inverse(factor).diagonal() * _floors(gram.diagonal(), lengths) < 1).all()
+        (inverse_diagonal(factor) * _floors(gram.diagonal(), lengths) < 1).all()
     )
 
 
