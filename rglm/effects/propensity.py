@@ -69,7 +69,7 @@ def ipw(model: Fit, estimand: Literal["ATE", "ATT", "overlap"] = "ATE") -> "pd.S
     sizes = _effective_sizes(model, weights, groups, people)
     totals = np.bincount(groups, people * weights) / np.bincount(groups, people)
     if (extreme := np.flatnonzero((relative := weights / totals[groups]) > _EXTREME)).size:
-        counts = np.bincount(groups, frame.rows.freq)
+        counts = np.bincount(groups, frame.contents.freq)
         effective = [
             f"{size:,.0f} of {count:,.0f} ({name})"
             for size, count, name in zip(sizes, counts, names, strict=True)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rglm.arrays import Floats, Ints
-from rglm.console import html_text
+from rglm.console import PrintsAsText
 from rglm.data.tables import Table, open_table
 from rglm.data.values import Value
-from rglm.errors import RglmError, listing, suggestion, warn
+from rglm.errors import RglmError, UnknownKeyError, listing, suggestion, warn
 from rglm.fit.fit import Fit
 from rglm.fit.require import require_fit
 from rglm.formula.parser import parse_formula
@@ -50,7 +50,7 @@ class AddedTerm(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Screen(Mapping[str, Fit]):
+class Screen(Mapping[str, Fit], PrintsAsText):
     """From each term to its fit, which is made anew when asked for: a thousand would not fit in memory."""
 
     model: Fit
@@ -59,7 +59,9 @@ class Screen(Mapping[str, Fit]):
 
     def __getitem__(self, label: str) -> Fit:
         if (term := look_up(self.added, [str(label)])) is None:
-            raise _NoSuchTerm(f"{label!r} is not among {listing(self.added)}.{suggestion(label, self.added)}")
+            raise UnknownKeyError(
+                f"{label!r} is not among {listing(self.added)}.{suggestion(label, self.added)}"
+            )
         return self.fit(term, self.model, self.data)
 
     def __iter__(self) -> Iterator[str]:
@@ -94,13 +96,6 @@ class Screen(Mapping[str, Fit]):
             f"{self.model.design.formula.formula}: {listing(self.added, 8)}\n"
             "See the estimates with tidy(), or with a table such as odds_ratios()."
         )
-
-    def _repr_html_(self) -> str:
-        return html_text(repr(self))
-
-
-class _NoSuchTerm(RglmError, KeyError):
-    __str__ = RglmError.__str__
 
 
 def add_each(model: Fit, terms: str | Sequence[str], *, data: object = None) -> Screen:

@@ -136,7 +136,7 @@ class Foresight:
 
     def _columns_in(self, *nodes: Node | None) -> tuple[str, ...]:
         names = [name for node in nodes if node is not None for name in names_in(node)]
-        return tuple(name for name in names if name in self.frame.rows.columns)
+        return tuple(name for name in names if name in self.frame.contents.columns)
 
     @cached_property
     def _outcome_columns(self) -> tuple[str, ...]:
@@ -148,7 +148,7 @@ class Foresight:
         design = self.frame.design
         return [
             (term, shapes)
-            for term, shapes in zip(design.terms, term_shapes(design, self.frame.rows), strict=True)
+            for term, shapes in zip(design.terms, term_shapes(design, self.frame.contents), strict=True)
             if self._matters([*self._outcome_columns, *_columns_of(shapes)])
         ]
 
@@ -165,7 +165,7 @@ class Foresight:
     def _modifiers(self) -> dict[str, tuple[str, ...]]:
         """The columns behind sampling weights that differ, and behind a subset. An array has none."""
         found, survey = {}, self.call.survey
-        if self.outcome.weights != "denominators" and weights_differ(self.frame.rows.weights):
+        if self.outcome.weights != "denominators" and weights_differ(self.frame.contents.weights):
             weights = self.frame.design.arguments.get("weights")
             found["weights"] = survey.weight_columns if survey else self._columns_in(weights)
         outside = self.frame.exclusions.outside_subset if "subset" in self.call.row_arguments else 0

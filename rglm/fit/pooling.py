@@ -15,7 +15,7 @@ from rglm.errors import RglmError, listing
 def recoded(frame: MemoryModelFrame, like: Design, number: int) -> MemoryModelFrame:
     """The frame of fit `number`, with the knots, breaks, centres and levels of another."""
     # Outer breaks that were learned are one imputation's extremes, which others may exceed.
-    design, rows = replace(like, memory=replace(like.memory, open_ends=True)), frame.rows
+    design, rows = replace(like, memory=replace(like.memory, open_ends=True)), frame.contents
     try:
         coded = replace(design, arguments={}).frame(ValueTable(rows.columns, rows.size), response=True)
     except RglmError as error:
@@ -24,7 +24,7 @@ def recoded(frame: MemoryModelFrame, like: Design, number: int) -> MemoryModelFr
             f"Merge rare levels. {error}"
         ) from None
     moved = replace(
-        frame, design=design, rows=replace(rows, variables=coded.variables, response=coded.response)
+        frame, design=design, contents=replace(rows, variables=coded.variables, response=coded.response)
     )
     return moved.derive(design.formula.formula)
 

@@ -136,15 +136,16 @@ def _change_in_table(model_frame: MemoryModelFrame, arguments: Mapping[str, Any]
     if not now.table_index.equals(model_frame.table_index):
         return "its rows have other labels or another order"
     if not np.array_equal(now.positions, model_frame.positions):
-        return (
-            f"other rows are complete or in the subset ({now.rows.size:,}, against {model_frame.rows.size:,})"
-        )
+        sizes = f"{now.contents.size:,}, against {model_frame.contents.size:,}"
+        return f"other rows are complete or in the subset ({sizes})"
     edited = [
         name
-        for name, value in model_frame.rows.columns.items()
-        if not _equal(value, now.rows.columns.get(name))
+        for name, value in model_frame.contents.columns.items()
+        if not _equal(value, now.contents.columns.get(name))
     ]
-    if not all(_equal(codes, now.rows.groups.get(role)) for role, codes in model_frame.rows.groups.items()):
+    if not all(
+        _equal(codes, now.contents.groups.get(role)) for role, codes in model_frame.contents.groups.items()
+    ):
         return "its rows fall into other clusters or strata"
     if edited:
         return f"{listing(edited)} no longer {'have' if len(edited) > 1 else 'has'} the same values"

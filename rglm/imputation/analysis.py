@@ -46,7 +46,7 @@ class Analysis:
     def of(cls, formula: Formula, family: Family, table: Table, columns: Mapping[str, Value]) -> "Analysis":
         """Refuse what a fit of the formula would. `columns` are those that it names, with their gaps."""
         prepared = prepare(formula, _filled(table, columns))
-        design, frame = prepared.design, prepared.rows
+        design, frame = prepared.design, prepared.contents
         assert formula.response is not None
         assert frame.response is not None
         left = [name for name in names_in(formula.response) if name in columns]

@@ -105,7 +105,7 @@ def _plan(data: object, formula: object, family: object, auxiliary: Sequence[obj
     names = [name for name in auxiliary if isinstance(name, str)]
     if len(names) < len(auxiliary):
         raise RglmError('auxiliary takes the names of columns, as in auxiliary=["waist", "factor(region)"].')
-    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    parsed = parse_formula(formula)
     return plan_for_model(table, parsed, find_family(family), names)
 
 

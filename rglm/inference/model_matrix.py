@@ -54,7 +54,7 @@ def model_matrix(
     else:
         prepared = own_frame_of(model, "model_matrix").in_memory()
     design = prepared.design
-    return pd.DataFrame(design.dense(prepared.rows), prepared.index, list(design.names), copy=False)
+    return pd.DataFrame(design.dense(prepared.contents), prepared.index, list(design.names), copy=False)
 
 
 def model_frame(

@@ -101,7 +101,7 @@ def _model_rows(model_frame: MemoryModelFrame) -> pd.DataFrame:
 
 
 def _data_rows(model_frame: MemoryModelFrame, data: object) -> pd.DataFrame:
-    given, columns = open_table(data), model_frame.rows.columns
+    given, columns = open_table(data), model_frame.contents.columns
     if (
         not given.index.equals(model_frame.table_index)
         or any(given.read(name) is None for name in columns)

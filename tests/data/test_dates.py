@@ -36,7 +36,7 @@ OUTCOME = np.arange(40) % 3 == 0
     ],
 )
 def test_dates_compare_with_text_on_their_own_calendar(visit, subset, rows):
-    assert prepare("y ~ 1", {"y": OUTCOME, "visit": visit()}, subset=subset).rows.size == rows
+    assert prepare("y ~ 1", {"y": OUTCOME, "visit": visit()}, subset=subset).contents.size == rows
 
 
 @pytest.mark.parametrize("visit", FORMS.values(), ids=FORMS)

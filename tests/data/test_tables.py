@@ -49,7 +49,7 @@ def test_every_kind_of_table_reads_alike(form):
     sample = prepare("~ .", FORMS[form](MIXED))
     assert sample.design.names == ("(Intercept)", "n", "textb", "flagTRUE", "levelhi", "day")
     assert_allclose(
-        sample.design.dense(sample.rows), [[1, 1, 1, 1, 0, 0], [1, 4, 0, 0, 1, 3], [1, 7, 0, 1, 1, 6]]
+        sample.design.dense(sample.contents), [[1, 1, 1, 1, 0, 0], [1, 4, 0, 0, 1, 3], [1, 7, 0, 1, 1, 6]]
     )
     assert sample.exclusions.missing == {"n": 1, "text": 1, "flag": 1, "level": 1}
 
@@ -69,12 +69,12 @@ def test_every_kind_of_table_reads_alike(form):
     ],
 )
 def test_numbers_and_times(column):
-    assert_allclose(prepare("~ I(x^2)", {"x": column}).rows.variables["I(x^2)"], [1, 10_000])
+    assert_allclose(prepare("~ I(x^2)", {"x": column}).contents.variables["I(x^2)"], [1, 10_000])
 
 
 def test_a_polars_column_in_a_dict():
     days = pytest.importorskip("polars").Series([datetime.date(1970, 1, 2), None, datetime.date(1970, 4, 11)])
-    assert_allclose(prepare("~ x", {"x": days}).rows.variables["x"], [1, 100])
+    assert_allclose(prepare("~ x", {"x": days}).contents.variables["x"], [1, 100])
 
 
 @pytest.mark.parametrize(
@@ -119,11 +119,11 @@ def test_badly_read_files(text, message):
 
 def test_repeated_names_matter_only_if_used():
     data = pd.DataFrame([[1, 2, 3], [4, 5, 6]], columns=["a", "a", "b"])
-    assert prepare("~ b", data).rows.size == 2
+    assert prepare("~ b", data).contents.size == 2
     with pytest.raises(RglmError, match="2 columns named 'a'"):
         prepare("~ a", data)
 
 
 def test_long_identifiers_stay_apart(as_table):
     data = pd.DataFrame({"x": [1, 2, 3], "id": [2**60 + 1, 2**60, 2**60 + 1]})
-    assert prepare("~ x", as_table(data), cluster="id").rows.groups["cluster"].tolist() == [1, 0, 1]
+    assert prepare("~ x", as_table(data), cluster="id").contents.groups["cluster"].tolist() == [1, 0, 1]

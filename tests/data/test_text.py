@@ -59,8 +59,8 @@ def test_a_mark_for_missing_counts_only_where_it_is_used_and_not_named():
     data = repeated(["a", "b", "."])
     with pytest.raises(RglmError, match="marks a missing value"):
         prepare("~ ifelse(v == 'a', 1, 0)", data)
-    assert prepare("~ I(v == 'a')", data, subset="v != '.'").rows.size == 8
-    assert prepare("~ ifelse(v == '.', NA, v == 'a')", data).rows.size == 8
+    assert prepare("~ I(v == 'a')", data, subset="v != '.'").contents.size == 8
+    assert prepare("~ ifelse(v == '.', NA, v == 'a')", data).contents.size == 8
 
 
 def test_grouped_rows_may_each_have_their_own_label():

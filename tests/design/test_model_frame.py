@@ -70,7 +70,7 @@ def test_a_sample_owns_its_columns_and_only_those(data):
     pd.testing.assert_frame_equal(sample.to_pandas(), before)
     saved = pickle.dumps(sample)
     assert b"hidden" not in saved
-    frame = pickle.loads(saved).rows
+    frame = pickle.loads(saved).contents
     assert frame.variables["x"] is frame.columns["x"]
 
 
@@ -78,12 +78,12 @@ def test_derive_keeps_the_rows_and_checks_the_table(data):
     sample = prepare("y ~ x + g", data, offset="log(n + 1)", cluster="g")
     smaller = pickle.loads(pickle.dumps(sample)).derive(parse_formula("y ~ g"))
     assert list(smaller.index) == list("pqstuvw")
-    assert_array_equal(smaller.rows.offset, sample.rows.offset)
+    assert_array_equal(smaller.contents.offset, sample.contents.offset)
     wider = parse_formula("y ~ extra")
     assert sample.derive(wider).exclusions.missing == {"x": 1, "extra": 1}
-    assert_array_equal(sample.derive(wider, data=data[::-1]).rows.columns["extra"], [1, 2, 2, 3, 3, 4])
+    assert_array_equal(sample.derive(wider, data=data[::-1]).contents.columns["extra"], [1, 2, 2, 3, 3, 4])
     subgroup = sample.derive(parse_formula("y ~ x"), where=("g", "c"))
-    assert (list(subgroup.index), subgroup.rows.groups["cluster"].tolist()) == (["v", "w"], [0, 0])
+    assert (list(subgroup.index), subgroup.contents.groups["cluster"].tolist()) == (["v", "w"], [0, 0])
     data[["x", "extra"]] = data[["x", "extra"]].to_numpy()[::-1]
     with pytest.raises(RglmError, match="rows have changed"):
         sample.derive(wider)
@@ -103,7 +103,7 @@ def test_new_rows(data):
 
 def test_assign_equals_new_data(data):
     sample = prepare("y ~ scale(x) * g + factor(y > 0) + offset(log(x))", data)
-    assigned = sample.design.assign(sample.rows, {"x": 3, "g": "b"})
+    assigned = sample.design.assign(sample.contents, {"x": 3, "g": "b"})
     expected = sample.design.frame(data.loc[sample.index].assign(x=3, g="b"))
     assert_allclose(sample.design.dense(assigned), sample.design.dense(expected))
     assert_allclose(assigned.offset, expected.offset)

@@ -13,7 +13,7 @@ DATA = pd.DataFrame({"x": [-1.0, 2, 3, 5, 8, 13], "z": [np.nan, 1, 0, 1, 4, 2], 
 
 def matrix(formula, data=DATA, **arguments):
     sample = prepare(formula, data, **arguments)
-    return sample.design.dense(sample.rows)
+    return sample.design.dense(sample.contents)
 
 
 @pytest.mark.filterwarnings("ignore:bs.*extrapolated")
@@ -24,7 +24,7 @@ def test_expressions_are_rs(recorded):
         assert list(sample.design.names[1:]) == case["names"]
         assert sample.positions.tolist() == case["rows"], case["text"]
         for key, frame in (
-            ("fit", sample.rows),
+            ("fit", sample.contents),
             ("new", sample.design.frame(found["new" if "new" in case else "data"])),
         ):
             if key in case:
@@ -51,7 +51,7 @@ def test_summaries_count_people_and_are_frozen(term):
         prepare(f"~ {term}", DATA, freq=counts),
         prepare(f"~ {term}", DATA.loc[DATA.index.repeat(counts)]),
     )
-    last = sample.design.dense(sample.rows)[-1:]
+    last = sample.design.dense(sample.contents)[-1:]
     for design in (sample.design, expanded.design):
         assert_allclose(design.dense(design.frame(DATA.tail(1))), last)
 

@@ -52,7 +52,7 @@ def test_many_tables_cost_little_more_than_one(people):
     wide = people.assign(**{f"extra{number}": people.z + number for number in range(50)})
     imp = mice(wide, "y ~ x + z", m=30, maxit=1, seed=1)
     assert len(pickle.dumps(imp)) < 1.1 * len(pickle.dumps(wide))
-    first, second = (fit.frame.rows.columns for fit in glm("y ~ x + z", binomial, imp).imputations[:2])
+    first, second = (fit.frame.contents.columns for fit in glm("y ~ x + z", binomial, imp).imputations[:2])
     assert first["z"] is second["z"]
 
 

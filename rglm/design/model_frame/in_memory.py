@@ -64,7 +64,7 @@ class MemoryModelFrame:
     """
 
     design: Design
-    rows: Frame
+    contents: Frame
     exclusions: Exclusions
     labels: Mapping[str, str]
     table_index: "pd.Index[Any]"
@@ -88,7 +88,7 @@ class MemoryModelFrame:
     @property
     def positions(self) -> Ints:
         """Where the rows used are in the user's table."""
-        return np.arange(self.rows.size) if self.used is None else self.used
+        return np.arange(self.contents.size) if self.used is None else self.used
 
     def per_row(self, values: Any, name: Any = None) -> Any:
         """Label a result for each row used; with na_action="exclude", NaN stands for the rows dropped.
@@ -108,7 +108,7 @@ class MemoryModelFrame:
 
     def to_pandas(self) -> pd.DataFrame:
         """R's model frame: the outcome, the variables, the offsets and the weights, on the rows used."""
-        frame, formula = self.rows, self.design.formula
+        frame, formula = self.contents, self.design.formula
         scope = Scope(self.as_table(), self.design.memory)
         values = {} if formula.response is None else {_heading(formula.response): frame.response}
         values |= {_heading(node): frame.variables[label] for label, node in formula.variables.items()}
@@ -130,9 +130,9 @@ class MemoryModelFrame:
     def derive(self, formula: Formula, *, data: object = None, where: Where | None = None) -> Self:
         table = self.as_table(data)
         evaluated = self._evaluate(expand_on(formula, table), table, where)
-        inherited = [label for label in evaluated.variables if label in self.rows.variables]
-        frame, choice, offset_argument = take_rows(evaluated, self.rows.columns, trusted=inherited)
-        groups = {role: _compact(codes, choice.used) for role, codes in self.rows.groups.items()}
+        inherited = [label for label in evaluated.variables if label in self.contents.variables]
+        frame, choice, offset_argument = take_rows(evaluated, self.contents.columns, trusted=inherited)
+        groups = {role: _compact(codes, choice.used) for role, codes in self.contents.groups.items()}
         frame = replace(frame, groups={**groups, **frame.groups})
         frame = with_parent_levels(frame, self.design.levels, same_rows=choice.used is None)
 
@@ -143,7 +143,7 @@ class MemoryModelFrame:
         return replace(
             self,
             design=specify(evaluated, frame, self.design.contrasts, self.design.arguments),
-            rows=frame,
+            contents=frame,
             exclusions=self.exclusions.then(choice.exclusions),
             labels=column_labels(frame, {**table.labels, **self.labels}),
             used=used,
@@ -154,7 +154,7 @@ class MemoryModelFrame:
 
     @cached_property
     def source(self) -> Source:
-        return MemorySource(self.rows)
+        return MemorySource(self.contents)
 
     def results_by_row(
         self, of_all: Callable[[], Floats], of_table: Callable[[Table], PerRow], columns: ColumnNames
@@ -169,7 +169,7 @@ class MemoryModelFrame:
         operand = scope.argument("The grouping", cluster, identifiers=True)
         if operand.faults:
             check_new_rows(scope, [operand])
-        rows = replace(self.rows, groups={"cluster": group_codes([operand.value])})
+        rows = replace(self.contents, groups={"cluster": group_codes([operand.value])})
         lacking = missing_rows(operand.value)
         return MemorySource(rows[np.flatnonzero(~lacking)] if lacking.any() else rows)
 
@@ -194,13 +194,13 @@ class MemoryModelFrame:
     def as_table(self, data: object = None) -> UsedTable:
         """The rows used: the fit's own columns, and the others from the user's table, or from `data`."""
         table = self.data if data is None else self.each_table(data)[0]
-        return UsedTable(self.rows.columns, self.table_index, self.used, table, given=data is not None)
+        return UsedTable(self.contents.columns, self.table_index, self.used, table, given=data is not None)
 
     def _evaluate(self, terms: Terms, table: UsedTable, where: Where | None) -> Evaluated:
         """Other terms on these rows, with `where` as their subset. Only new variables are computed."""
         scope = Scope(table, self.design.memory, self.env)
-        scope.state.counts, scope.state.weights = self.rows.freq, self.rows.weights
-        new = [node for label, node in terms.variables.items() if label not in self.rows.variables]
+        scope.state.counts, scope.state.weights = self.contents.freq, self.contents.weights
+        new = [node for label, node in terms.variables.items() if label not in self.contents.variables]
         if isinstance(where, tuple):
             # "age > median(age)" must cut where the same expression does in a formula.
             new.append(scope.expression(where[0]))
@@ -216,7 +216,7 @@ class MemoryModelFrame:
             evaluated.groups.clear()  # Their codes are inherited.
         elif sets and terms.strata[: len(sets)] == sets:
             # Sets are split from their codes, since the fit's copy of long identifiers has lost digits.
-            codes = self._operand(sets[0], self.rows.groups["strata"].astype(float))
+            codes = self._operand(sets[0], self.contents.groups["strata"].astype(float))
             evaluated.groups["strata"] = [codes, *evaluated.strata[len(sets) :]]
         return evaluated
 
@@ -224,7 +224,7 @@ class MemoryModelFrame:
         """Give new variables the knots and breaks that they would have had in the fit, where that can be."""
         new = [node for node in nodes if not isinstance(node, Name)]
         freq = self.design.arguments.get("freq")
-        if not new or (freq is None and self.rows.freq is not None) or (whole := table.whole()) is None:
+        if not new or (freq is None and self.contents.freq is not None) or (whole := table.whole()) is None:
             return
         wide = Scope(whole, self.design.memory, self.env)
         weights, counts = (
@@ -234,18 +234,20 @@ class MemoryModelFrame:
         wide.state.weights = weights
         wide.state.counts = counts if freq is None else wide.argument("freq", freq).numbers("freq")
         for node in new:
-            if set(names_in(node)) & self.rows.columns.keys() <= set(whole.names):
+            if set(names_in(node)) & self.contents.columns.keys() <= set(whole.names):
                 wide.variable(node)
         scope.state.learned |= {
             key: found for key, found in wide.state.learned.items() if key not in self.design.memory.learned
         }
 
     def _operand(self, node: Node, value: Value) -> Operand:
-        return Operand(value, node, True, tuple(name for name in names_in(node) if name in self.rows.columns))
+        return Operand(
+            value, node, True, tuple(name for name in names_in(node) if name in self.contents.columns)
+        )
 
     def _operands(self) -> dict[Node, Operand]:
         """The outcome and the variables, as evaluated already."""
-        formula, frame = self.design.formula, self.rows
+        formula, frame = self.design.formula, self.contents
         operands = {
             node: Operand(stored(frame.variables)[label], node, True, self.design.sources[label])
             for label, node in formula.variables.items()
@@ -255,7 +257,11 @@ class MemoryModelFrame:
         return operands
 
     def _arguments(self) -> dict[str, Operand]:
-        values = {"weights": self.rows.weights, "freq": self.rows.freq, "offset": self.offset_argument}
+        values = {
+            "weights": self.contents.weights,
+            "freq": self.contents.freq,
+            "offset": self.offset_argument,
+        }
         return {
             role: Operand(value, Name(role), True) if node is None else self._operand(node, value)
             for role, node in self.design.arguments.items()

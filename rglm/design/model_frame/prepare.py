@@ -63,7 +63,7 @@ def prepare(
         frame = with_fitted_levels(frame, frozen.levels)
     return MemoryModelFrame(
         design=specify(evaluated, frame, contrasts_by_label(evaluated, contrasts), expressions),
-        rows=frame,
+        contents=frame,
         exclusions=choice.exclusions,
         labels=column_labels(frame, table.labels),
         table_index=table.index,

@@ -115,8 +115,8 @@ def _same_values(first: Fit, second: Fit) -> bool:
         len(here) > 0
         and mine.table_index.equals(theirs.table_index)
         and all(
-            same_values(value[here], theirs.rows.columns[name][there])
-            for name, value in mine.rows.columns.items()
-            if name in theirs.rows.columns
+            same_values(value[here], theirs.contents.columns[name][there])
+            for name, value in mine.contents.columns.items()
+            if name in theirs.contents.columns
         )
     )

@@ -127,7 +127,7 @@ class Analysis:
 
 
 @dataclass(frozen=True)
-class Series:
+class EstimateSeries:
     """One column of estimates. `exposures` are all the model's variables, shown or not.
 
     `ungrouped` counts those who lack a value of each column that forms subgroups, and `unmatched` those in
@@ -155,14 +155,14 @@ class Series:
         return weights != "none" and not (counting.weighted or counting.weights_are_time)
 
 
-def _counts(series: Series, line: Line) -> dict[str, float]:
+def _counts(series: EstimateSeries, line: Line) -> dict[str, float]:
     n, events, person_time, by_category = line.counts
     own = dict(zip(series.analysis.counting.categories, by_category, strict=False))
     named = {f"n_{label}": own.get(label, nan) for label in series.analysis.counting.categories}
     return {"n": n, "events": own.get(line.outcome, events), "person_time": person_time, **named}
 
 
-def as_frame(all_series: list[Series], *, of_subgroups: bool) -> pd.DataFrame:
+def as_frame(all_series: list[EstimateSeries], *, of_subgroups: bool) -> pd.DataFrame:
     """A frame `of_subgroups` holds them alone, so that its counts and tests can be summed or grouped."""
     records = [
         {

@@ -11,7 +11,7 @@ from rglm.effects.comparisons.common_rows import Shared, on_common_rows
 from rglm.effects.comparisons.counts import count
 from rglm.effects.comparisons.crude_errors import needs_robust_errors
 from rglm.effects.comparisons.panels import PanelFinder
-from rglm.effects.comparisons.results import Analysis, Counts, Panel, Refit, Series
+from rglm.effects.comparisons.results import Analysis, Counts, EstimateSeries, Panel, Refit
 from rglm.effects.exposures.exposure import Exposure, Plan
 from rglm.effects.exposures.reader import ExposureReader
 from rglm.effects.exposures.request import Request
@@ -28,7 +28,7 @@ _MOST_LINES = 10_000
 Entry = TypeVar("Entry")
 
 
-def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> list[Series]:
+def find_series(analyses: Sequence[Analysis], request: Request, null: float) -> list[EstimateSeries]:
     """A series for each model, after the crude one if it was asked for."""
     models = [analysis.model for analysis in analyses]
     if request.rows == "common":
@@ -186,10 +186,10 @@ class _Column:
         self.analysis.model.refuse_unforeseen()
         return self._panels_of(self.analysis.model, self.plans, "")
 
-    def series(self, name: str, shared: Shared) -> Series:
+    def series(self, name: str, shared: Shared) -> EstimateSeries:
         model, counting, total = self.analysis.model, self.analysis.counting, self.total
         everyone = count(model, replace(counting, matched=False), [()])[0][0] if counting.matched else total.n
-        return Series(
+        return EstimateSeries(
             name,
             self.analysis,
             self.exposures,
@@ -273,7 +273,7 @@ class _ScreenColumn(_Column):
     def panels(self) -> list[Panel]:
         return [panel for each in self._added.values() for panel in each.panels]
 
-    def series(self, name: str, shared: Shared) -> Series:
+    def series(self, name: str, shared: Shared) -> EstimateSeries:
         return replace(super().series(name, shared), screened=True)
 
     def crude_jobs(self) -> dict[object, Callable[[], list[Panel]]]:

@@ -144,5 +144,5 @@ def grouping_of(model: Fit, text: str, request: Request) -> Grouping:
             shown, levels, request.style, quantile_groups(shown, scope_without_rows(derived))
         ),
     )
-    before, after = (exclusions.people or exclusions for exclusions in (frame.exclusions, derived.exclusions))
+    before, after = (exclusions.in_people for exclusions in (frame.exclusions, derived.exclusions))
     return Grouping(text, node, exposure, replaces, before.used - after.used)

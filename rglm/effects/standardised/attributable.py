@@ -23,6 +23,7 @@ from rglm.fit.fit import Fit
 from rglm.fit.kind import Scale
 from rglm.fit.perturbed import movement, solved_on
 from rglm.fit.require import means_of, require_fit
+from rglm.fit.supply import Lacks
 from rglm.inference.intervals.contrasts import check_level
 from rglm.inference.intervals.effect_table import effect_table, exponentiated, wald_table
 from rglm.variance.estimates import Estimates, delta_method
@@ -122,7 +123,7 @@ def _sampling(model: Fit, given: str | None) -> str:
         raise RglmError(
             "A case-control sample gives only odds ratios. Fit it with family=binomial and the logit link."
         )
-    if given == "case-control" and model.estimates.parameters.others:
+    if given == "case-control" and not isinstance(model.solution.cluster_effects, Lacks):
         raise RglmError(
             "A case-control fraction is not available with random effects. Use clogit() with the clusters as "
             "strata, or glm() with cluster=."

@@ -122,7 +122,7 @@ def _places_in_study(model: Fit, table: Table) -> Ints | None:
     for name in {name for used in model.design.sources.values() for name in used}:
         if (value := table.read(name)) is not None:
             given = model.design.memory.conformed(name, value)[shared]
-            if not (_plain(given) == _plain(frame.rows.columns[name][places[shared]]))[
+            if not (_plain(given) == _plain(frame.contents.columns[name][places[shared]]))[
                 ..., ~missing_rows(given)
             ].all():
                 return None

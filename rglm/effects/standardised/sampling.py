@@ -24,11 +24,10 @@ def covariance_of_means(model: Fit, population: Population, quantities: Quantiti
         return np.zeros_like(_products_by_row(rows, quantities, each_is_a_person=False)[1][1:, 1:])
     if model.survey is not None:
         values = rows.per_row(lambda block: block.weighted(quantities(block)))
-        everyone = np.zeros((len(model.survey.weights), len(values) - 1))
-        everyone[model.frame.in_memory().positions if is_own else population.positions] = (
-            values[1:].T / values[0].sum()
+        positions = (
+            model.frame.in_memory().positions if population.positions is None else population.positions
         )
-        return model.survey.covariance_of_totals(everyone)
+        return model.survey.covariance_within(positions, values[1:].T / values[0].sum())
     clustered = _clustered_rows(model, rows) if is_own else rows
     if clustered is None or not is_clustered(clustered):
         total, products = _products_by_row(

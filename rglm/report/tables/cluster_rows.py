@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from rglm.design.coding.columns import INTERCEPT
-from rglm.effects.comparisons.results import Series
+from rglm.effects.comparisons.results import EstimateSeries
 from rglm.effects.exposures.request import Request
 from rglm.fit.cluster_effects import correlations, intercept_variance, intraclass_correlation, median_ratio
 from rglm.fit.fit import Fit
@@ -20,12 +20,12 @@ from rglm.text.style import Style
 _OF_EVERYONE = "From the model of all subgroups together."
 
 
-def has_cluster_rows(series: Series) -> bool:
+def has_cluster_rows(series: EstimateSeries) -> bool:
     is_multilevel = not isinstance(series.analysis.model.solution.cluster_effects, Lacks)
     return is_multilevel and not (series.crude or series.screened)
 
 
-def cluster_rows(owners: Sequence[Series | None], request: Request) -> tuple[Row, ...]:
+def cluster_rows(owners: Sequence[EstimateSeries | None], request: Request) -> tuple[Row, ...]:
     """`owners` has the multilevel series, if any, that stands in each column after the labels."""
     levels: dict[str, dict[str, dict[int, str]]] = {}
     for column, series in enumerate(owners):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeAlias
 
 from rglm.caching import cached_property
-from rglm.effects.comparisons.results import Counts, Series
+from rglm.effects.comparisons.results import Counts, EstimateSeries
 from rglm.report.tables import footnotes
 from rglm.report.tables.estimates_rows import EstimatesRows, Slot
 from rglm.report.tables.grid import Cell, Column
@@ -43,7 +43,7 @@ class CountColumns:
         ]
 
     @property
-    def _first(self) -> Series:
+    def _first(self) -> EstimateSeries:
         return self.rows.series[self.numbers_of_series[0]]
 
     @cached_property

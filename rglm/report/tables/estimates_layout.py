@@ -8,9 +8,9 @@ import numpy as np
 
 from rglm.caching import cached_property
 from rglm.effects.comparisons.measures import Measure
-from rglm.effects.comparisons.results import Panel, Series
+from rglm.effects.comparisons.results import EstimateSeries, Panel
 from rglm.effects.exposures.request import Request
-from rglm.report.tables import footnotes
+from rglm.report.tables import cell_notes, footnotes
 from rglm.report.tables.cluster_rows import cluster_rows, has_cluster_rows
 from rglm.report.tables.count_columns import CountColumns, Source
 from rglm.report.tables.estimates_rows import EstimatesRows, Slot
@@ -20,10 +20,10 @@ from rglm.text.numbers import Interval
 from rglm.text.style import Style
 
 
-def without_repeated_crude(series: list[Series]) -> list[Series]:
+def without_repeated_crude(series: list[EstimateSeries]) -> list[EstimateSeries]:
     """A model that adjusts for nothing gives the crude estimates, and the page needs them once."""
 
-    def values(each: Series) -> list[Interval]:
+    def values(each: EstimateSeries) -> list[Interval]:
         return [line.interval for panel in each.panels for line in panel.lines]
 
     crude = values(series[0])
@@ -36,7 +36,7 @@ def without_repeated_crude(series: list[Series]) -> list[Series]:
 
 @dataclass(frozen=True)
 class EstimatesLayout:
-    series: list[Series]
+    series: list[EstimateSeries]
     measure: Measure
     request: Request
 
@@ -83,12 +83,12 @@ class EstimatesLayout:
 
         return self._notes.same_people and all(map(agree, self._rows.slots))
 
-    def _columns(self) -> list[tuple[Source, Series | None]]:
+    def _columns(self) -> list[tuple[Source, EstimateSeries | None]]:
         """Those with something to show, each with the series whose random effects end it, if any."""
         style, everyone = self.request.style, range(len(self.series))
         estimate = self.measure.heading(self.request.level)
         sources = CountColumns(self._rows, everyone).sources(Cell(), "") if self._shares_counts else []
-        owners: dict[int, Series] = {}
+        owners: dict[int, EstimateSeries] = {}
         for number, series in enumerate(self.series):
             marks, title = self._notes.columns[number], self._title(series)
             if self.request.models[1:]:
@@ -131,7 +131,7 @@ class EstimatesLayout:
             sources += self._level_p_column((number, outcome), above)
         return sources
 
-    def _title(self, series: Series) -> str:
+    def _title(self, series: EstimateSeries) -> str:
         """What heads a series. That of a lone model says no more than is true of it."""
         if series.crude:
             return "Weighted univariable" if series.is_weighted else series.name
@@ -156,18 +156,18 @@ class EstimatesLayout:
             if panel is None or panel.exposure.kind != "values":
                 return Cell()
             return self._p_cell(
-                panel.p_term, f"{footnotes.name_of_test(analysis, [panel])} of the whole curve."
+                panel.p_term, f"{cell_notes.name_of_test(analysis, [panel])} of the whole curve."
             )
 
         analysis = self.series[key[0]].analysis
-        heading = Cell(self.request.style.p_heading, (f"{footnotes.name_of_test(analysis)}.",))
+        heading = Cell(self.request.style.p_heading, (f"{cell_notes.name_of_test(analysis)}.",))
         return [(Column(heading, spanner), cell)]
 
     def _trend_cell(self, number: int, panels: dict[int, Panel]) -> Cell:
         if number not in panels or (found := panels[number].trend) is None:
             return Cell()
         return self._p_cell(
-            found.p_value, footnotes.trend(found, self.series[number].analysis, self.request.style)
+            found.p_value, cell_notes.trend(found, self.series[number].analysis, self.request.style)
         )
 
     def _p_columns(self, number: int, spanner: Cell) -> list[Source]:
@@ -180,17 +180,17 @@ class EstimatesLayout:
             if number not in slot.blocks or not (panel := slot.blocks[number]).by:
                 return Cell()
             text = self._p_cell(panel.interaction.p_value).text
-            return Cell(text or numbers.NOT_ESTIMABLE, footnotes.on_interaction(panel))
+            return Cell(text or numbers.NOT_ESTIMABLE, cell_notes.on_interaction(panel))
 
         sources: list[Source] = []
         if not style.p_on_levels:
-            heading = Cell(style.p_heading, (f"{footnotes.name_of_test(series.analysis, series.panels)}.",))
+            heading = Cell(style.p_heading, (f"{cell_notes.name_of_test(series.analysis, series.panels)}.",))
             sources.append((Column(heading, spanner), term))
         if not style.trend_as_row:
             heading = Cell(f"{style.p_heading} for trend")
             sources.append((Column(heading, spanner), lambda slot: self._trend_cell(number, slot.terms)))
         heading = Cell(
-            f"{style.p_heading} for interaction", (footnotes.interaction_test(series, self.request),)
+            f"{style.p_heading} for interaction", (cell_notes.interaction_test(series, self.request),)
         )
         return [*sources, (Column(heading, spanner, "interaction", self._title(series)), interaction)]
 
@@ -206,7 +206,7 @@ class EstimatesLayout:
         if line.reference:
             return Cell(numbers.reference(measure.null, style), interval=line.interval)
         cell = estimate_cell(line.interval, measure, style, signed=self._is_signed)
-        return replace(cell, notes=footnotes.on_estimate(panel, line, measure.null))
+        return replace(cell, notes=cell_notes.on_estimate(panel, line, measure.null))
 
 
 def estimate_cell(interval: Interval, measure: Measure, style: Style, *, signed: bool) -> Cell:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from rglm.caching import cached_property
-from rglm.effects.comparisons.results import Line, Panel, Series
+from rglm.effects.comparisons.results import EstimateSeries, Line, Panel
 from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.exposures.request import Request
 from rglm.text.wording import is_yes_no
@@ -34,7 +34,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class EstimatesRows:
-    series: list[Series]
+    series: list[EstimateSeries]
     request: Request
 
     @cached_property

@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from rglm.arrays import Ints
 from rglm.data.imputed import Imputation
-from rglm.effects.comparisons.results import Analysis, Line, Panel, Refit, Series
+from rglm.effects.comparisons.results import Analysis, EstimateSeries, Refit
 from rglm.effects.exposures.exposure import Exposure
 from rglm.effects.exposures.request import Request
-from rglm.effects.exposures.subgroups import needs_robust_test
-from rglm.effects.trend import Trend
 from rglm.engine.rows.outcome import Outcome
 from rglm.errors import listing
 from rglm.fit.foresight import imputed_rows
@@ -18,13 +16,10 @@ from rglm.formula.syntax import Call, Name, Node
 from rglm.text import numbers
 from rglm.text.style import Style
 from rglm.text.wording import Wording, is_comparison
-from rglm.variance.variance import Errors
 from rglm.variance.wording import describe_errors
 
 _MOST_NAMED = 3
-_CORRECTED = "With a small-sample correction, since there are few people for the model's parameters."
-_ROBUST = "With robust errors, since the outcome varies more than the crude model allows."
-_BOUNDARY = "Some fitted values lie on the boundary of their range."
+BOUNDARY = "Some fitted values lie on the boundary of their range."
 
 
 class Notes(NamedTuple):
@@ -35,7 +30,7 @@ class Notes(NamedTuple):
     same_people: bool
 
 
-def of_models(all_series: Sequence[Series], request: Request) -> Notes:
+def of_models(all_series: Sequence[EstimateSeries], request: Request) -> Notes:
     """What several models have in common is said once."""
     fitted = [series for series in all_series if not series.crude]
     people = [f"{_outcome(series, request)} ({_rows_used(series, request)})." for series in fitted]
@@ -60,7 +55,7 @@ def _paragraph(sentences: list[str]) -> tuple[str, ...]:
     return (" ".join(filter(None, sentences)),) if any(sentences) else ()
 
 
-def _outcome(series: Series, request: Request) -> str:
+def _outcome(series: EstimateSeries, request: Request) -> str:
     model = series.analysis.model
     response = model.design.formula.response
     assert response is not None
@@ -85,7 +80,7 @@ def outcome_in_words(response: Node, described: Outcome, wording: Wording, label
     return f"Outcome: {heading}" if is_condition else f"Outcome: {heading} = {event}"
 
 
-def category_names(series: Series, request: Request) -> dict[str, str]:
+def category_names(series: EstimateSeries, request: Request) -> dict[str, str]:
     """How each of the outcome's categories stands on the page, by its label."""
     response, labels = series.analysis.model.design.formula.response, series.analysis.counting.categories
     if response is None or not labels:
@@ -97,7 +92,7 @@ def category_names(series: Series, request: Request) -> dict[str, str]:
     return {label: words.get(name, name) for label, name in zip(labels, names, strict=True)}
 
 
-def _rows_used(series: Series, request: Request) -> str:
+def _rows_used(series: EstimateSeries, request: Request) -> str:
     """'59 of 189; no rows excluded'"""
     model, counting, style = series.analysis.model, series.analysis.counting, request.style
     n, events, time, _ = series.total
@@ -114,7 +109,7 @@ def _rows_used(series: Series, request: Request) -> str:
     return f"{size}; {_excluded(series, request)}"
 
 
-def _caveats(series: Series, request: Request) -> list[str]:
+def _caveats(series: EstimateSeries, request: Request) -> list[str]:
     """Sentences on how the counts differ from what a reader would assume."""
     model, sentences = series.analysis.model, []
     if series.narrowed:
@@ -131,7 +126,7 @@ def _caveats(series: Series, request: Request) -> list[str]:
     if model.imputation is not None:
         frame = model.frame.in_memory()
         shown = [name for panel in series.panels for name in sorted(panel.exposure.variable.columns)]
-        columns = [*frame.rows.columns, *shown]  # An added term is not among the model's own.
+        columns = [*frame.contents.columns, *shown]  # An added term is not among the model's own.
         headings = {name: request.wording.heading(Name(name), frame.labels) for name in columns}
         sentences += imputed(model.imputation, headings, frame.positions, request.style)
     if (imputations := len(model.single_fits)) > 1:
@@ -150,23 +145,23 @@ def imputed(imputation: Imputation, headings: Mapping[str, str], positions: Ints
     manner = "chained equations" + (
         " compatible with the model of the outcome" if imputation.compatible else ""
     )
-    return [f"Missing values of {_listed(parts)} were imputed by {manner} ({'; '.join(methods)})."]
+    return [f"Missing values of {listed(parts)} were imputed by {manner} ({'; '.join(methods)})."]
 
 
 def person_time(time: float, style: Style) -> str:
     return numbers.quantity(round(time, numbers.decimals_for(time, 3)), style)
 
 
-def _excluded(series: Series, request: Request) -> str:
+def _excluded(series: EstimateSeries, request: Request) -> str:
     unit = "" if series.exclusions.people else " rows"
-    exclusions = series.exclusions.people or series.exclusions
+    exclusions = series.exclusions.in_people
     labels = {name: label for model in request.models for name, label in model.frame.labels.items()}
 
     def rows(number: int) -> str:
         return numbers.count(number, request.style) + (unit if number != 1 else unit[:-1])
 
     lacking = [request.wording.heading(Name(name), labels) for name in exclusions.missing]
-    which = f" of {_listed(lacking)}" if len(lacking) <= _MOST_NAMED else ""
+    which = f" of {listed(lacking)}" if len(lacking) <= _MOST_NAMED else ""
     reasons = [
         (exclusions.outside_subset, "outside the subset"),
         (exclusions.incomplete, f"excluded for missing values{which}"),
@@ -180,7 +175,7 @@ def _excluded(series: Series, request: Request) -> str:
     return "; ".join(found) or "no rows excluded"
 
 
-def _crude(series: Series, fitted: list[Series], request: Request) -> list[str]:
+def _crude(series: EstimateSeries, fitted: list[EstimateSeries], request: Request) -> list[str]:
     """Sentences on a crude column, where it is not simply each variable alone in everyone."""
     sentences = []
     if series.is_weighted:
@@ -206,7 +201,7 @@ def _crude(series: Series, fitted: list[Series], request: Request) -> list[str]:
     return sentences
 
 
-def _dropped(series: Series) -> list[Exposure]:
+def _dropped(series: EstimateSeries) -> list[Exposure]:
     """The variables whose every column is aliased."""
     model = series.analysis.model
     aliased = model.estimates.parameters.columns.aliased
@@ -216,7 +211,7 @@ def _dropped(series: Series) -> list[Exposure]:
     return [exposure for exposure in series.exposures if fitted.isdisjoint(exposure.variable.labels)]
 
 
-def adjusted_for(series: Series) -> list[str]:
+def adjusted_for(series: EstimateSeries) -> list[str]:
     """The headings of the variables for which some estimate of a column is adjusted."""
     shown, dropped = {panel.exposure for panel in series.panels}, _dropped(series)
     kept = [each for each in series.exposures if each not in dropped]
@@ -225,23 +220,23 @@ def adjusted_for(series: Series) -> list[str]:
     return [each.heading for each in kept if shown != {each}] if kept[1:] else []
 
 
-def _adjustment(series: Series) -> list[str]:
+def _adjustment(series: EstimateSeries) -> list[str]:
     """Sentences on what a column of estimates was adjusted for."""
     if others := adjusted_for(series):
-        sentences = [f"Adjusted for {_listed(others)}."]
+        sentences = [f"Adjusted for {listed(others)}."]
     else:
         sentences = [
             "Weighted, with no other variable in the model." if series.is_weighted else "Unadjusted."
         ]
     if dropped := _dropped(series):
-        names = _listed([exposure.heading for exposure in dropped])
+        names = listed([exposure.heading for exposure in dropped])
         sentences.append(f"Left out as constant or collinear with other variables: {names}.")
     if not series.screened and Refit.of(series.analysis.model).on_boundary:
-        sentences.append(_BOUNDARY)
+        sentences.append(BOUNDARY)
     return sentences
 
 
-def _method(series: Series, request: Request) -> list[str]:
+def _method(series: EstimateSeries, request: Request) -> list[str]:
     """Sentences on how a column of estimates was found."""
     analysis, categories = series.analysis, series.analysis.model.rows.outcome.categories
     is_ordered = categories is not None and categories.ordered
@@ -255,7 +250,7 @@ def _method(series: Series, request: Request) -> list[str]:
     return list(filter(None, sentences))
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return "; ".join(names) if any("," in name for name in names) else listing(names, len(names))
 
 
@@ -282,123 +277,6 @@ def _intervals(analysis: Analysis, *, counts: bool) -> str:
     errors = describe_errors(variance, counts=counts)
     basis = f" with {errors}" if errors else ""
     return f"Firth's method. {name}{basis}." if firth else f"{name}{basis}."
-
-
-def name_of_test(analysis: Analysis, panels: Sequence[Panel] = ()) -> str:
-    """The name of the test of these panels' whole terms, or else of a single comparison."""
-    return _test_name(analysis, {_coefficients(analysis, panel) == 1 for panel in panels} or {True})
-
-
-def _coefficients(analysis: Analysis, panel: Panel) -> int:
-    """How many a variable has in one stratum."""
-    exposure = panel.exposure
-    own = [term for term in exposure.variable.terms if set(term.variables) <= set(exposure.variable.labels)]
-    columns = sum(len(term.columns) for term in own) if exposure.kind == "values" else len(exposure.others)
-    return columns * len(analysis.model.estimates.parameters.equations)
-
-
-def _test_name(analysis: Analysis, are_single: set[bool]) -> str:
-    """`are_single` says whether the tests are of one coefficient, of several, or some of each."""
-    likelihood = analysis.model.likelihood
-    if analysis.method == "profile" and likelihood and math.isfinite(likelihood.profile_df):
-        return "Likelihood-ratio F test"
-    if analysis.method == "profile":
-        return (
-            "Penalised likelihood-ratio test"
-            if likelihood and likelihood.penalised
-            else "Likelihood-ratio test"
-        )
-    if analysis.model.estimates.variance.errors is Errors.SURVEY:
-        if len(are_single) > 1:
-            return "Design-based t test (Rao-Scott test for several coefficients)"
-        return "Design-based t test" if True in are_single else "Rao-Scott test"
-    return "Wald test" if likelihood is None or math.isinf(likelihood.df) else "F test"
-
-
-def trend(found: Trend, analysis: Analysis, style: Style) -> str:
-    values = list(found.scores.values())
-    are_ranks = values == list(range(1, len(values) + 1))
-    digits = numbers.decimals_for(max(values) - min(values), 4)
-    listed = listing([numbers.quantity(round(score, digits), style) for score in values], 12)
-    scores = "1, 2 and so on." if are_ranks else f"{listed}."
-    scale = " in the log odds" if analysis.standardised else ""
-    jointly = " in any category" if found.test.df > 1 else ""
-    name = _test_name(analysis, {found.test.df == 1})
-    return f"{name} for linear trend{scale}{jointly}, with the levels scored {scores}"
-
-
-def interaction_test(series: Series, request: Request) -> str:
-    analysis = series.analysis
-    are_single = {
-        _coefficients(analysis, panel) == 1 and math.prod(len(by.probes) for by in panel.by) == 2
-        for panel in series.panels
-        if panel.by
-    }
-    name = _test_name(analysis, are_single)
-    if request.by:
-        name = "Robust Wald test" if needs_robust_test(analysis.model) else name
-        several = analysis.standardised and analysis.outcomes[1:]
-        return (
-            f"{name} that the subgroups' estimates are equal, in one model in which every term differs by "
-            f"subgroup{'; the least over the categories, with a Bonferroni correction' if several else ''}."
-        )
-    return f"{name} of the product terms in one model of all strata."
-
-
-def on_interaction(panel: Panel) -> tuple[str, ...]:
-    """How a test for interaction departs from the column's footnote."""
-    notes = [_CORRECTED] if panel.interaction.corrected else []
-    if strata := panel.interaction.left_out:
-        names = _listed([panel.by[0].worded(stratum) for stratum in strata])
-        notes.append(
-            f"Leaves out subgroups with too little information for the test ({panel.by[0].heading}: {names})."
-        )
-    return tuple(notes)
-
-
-def on_estimate(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
-    """Why a line has no ordinary estimate, or was not found as the others of its column were."""
-    notes = list(_trouble(panel, line, null))
-    if panel.refit.on_boundary:
-        notes.append(_BOUNDARY)
-    if panel.refit.corrected:
-        notes.append(_CORRECTED)
-    if panel.refit.robust:
-        notes.append(_ROBUST)
-    return (*notes, *panel.refit.footnotes)
-
-
-def _trouble(panel: Panel, line: Line, null: float) -> tuple[str, ...]:
-    estimate, low, high = line.interval
-    if panel.refit.failed:
-        has_no_events = not panel.by[1:] and all(each.counts.events == 0 for each in panel.lines)
-        return (
-            f"The model cannot be fitted in this subgroup{', which has no events' if has_no_events else ''}.",
-        )
-    if line.unreached:
-        return ("The subgroup's values do not reach those that are compared.",)
-    if math.isinf(estimate) or (null and estimate == 0):
-        interval = "there is no Wald interval" if math.isnan(low) else "the interval is one-sided"
-        return (f"The outcome is predicted perfectly in some people (separation); {interval}.",)
-    if math.isnan(estimate) and not math.isnan(high):
-        return ("There is no estimate: the other variables predict the outcome perfectly (separation).",)
-    if estimate == null and math.isnan(low):
-        return ("The model's formula allows no effect here.",)
-    if math.isnan(low) and not math.isnan(estimate):
-        return ("There is no interval: the data give no valid standard error for this comparison.",)
-    if math.isnan(estimate):
-        return (
-            "The data do not determine this comparison: a group is empty, the outcome is predicted "
-            "perfectly (separation), or the variable is collinear with others.",
-        )
-    exposure = panel.exposure
-    points = [
-        exposure.points[exposure.reference],
-        *(point for point in exposure.points if point.outside and point.text == line.level),
-    ]
-    for modifier, text in zip(panel.by, panel.stratum, strict=True):
-        points += [point for point in modifier.strata if point.text == text]
-    return ("Extrapolated beyond the range of the data.",) if any(point.outside for point in points) else ()
 
 
 def abbreviations(pairs: Sequence[tuple[str, str]]) -> list[str]:
