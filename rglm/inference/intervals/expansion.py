@@ -112,6 +112,10 @@ class Expansion:
     def is_a_guide(self, t: float) -> bool:
         return self.correction(t) < _MOST_BEND
 
+    def least_height(self, t: float) -> float:
+        """Safely below the height, since a row that moves by m keeps about exp(−m) of its weight or more."""
+        return min(self.height(t), t * t / (1 + self.around.furthest_move(self.line) * abs(t) / 2))
+
     def is_within(self, t: float, tolerance: float) -> bool:
         """Whether the root of the height has at most this relative error."""
         size, away = self.correction(1), (t - 1) ** 2

@@ -21,7 +21,7 @@ _LIMIT_ERROR = 1e-9
 # Where passes are dear, intervals are narrow, and this saves one pass in two.
 _COSTLY_LIMIT_ERROR = 3e-7
 # An expansion's estimate of its error is as a rule ten times too large, and seldom too small.
-_EXPANSION_ERROR, _ROUGH_ERROR = 1e-6, 0.05
+_EXPANSION_ERROR = 1e-6
 _GOOD_CONTRACTION = 0.03
 # t² + ct³ has a curvature that is 3ct above its first, as a share.
 _CURVATURE_CHANGE = 3
@@ -83,7 +83,8 @@ def rise_at_zero(
         t = -float(weights @ likelihood.maximum.theta) / float(weights @ expansion.line)
         rise = expansion.height(t) * expansion.rise
         if expansion.is_a_guide(t):
-            if expansion.is_within(t, _ROUGH_ERROR if rise > 2 * rough_from else _EXPANSION_ERROR):
+            is_vast = rise > rough_from and expansion.least_height(t) * expansion.rise > rough_from
+            if is_vast or expansion.is_within(t, _EXPANSION_ERROR):
                 return rise
             start = expansion, t
             if found := _by_newton(
