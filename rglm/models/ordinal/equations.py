@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Floats, Ints
+from rglm.arrays import Bools, Floats, Ints
 from rglm.engine.matrix.group_sums import cross_by_group
 from rglm.engine.optimise.objective import Evaluation
 from rglm.engine.rows.rows import Block
@@ -26,13 +26,16 @@ from rglm.fit.means import Mean, Means, Predictors
 from rglm.models.categories.equations import Equations, RowPart, codes_of
 from rglm.models.ordinal.ladder import BOTTOM, TOP, Ladder
 
+# At these log odds a row adds nothing that a double can hold beside 1.
+_CERTAIN = 100.0
+
 
 class _Side(NamedTuple):
-    """The rows' lower or upper cuts. `counts` is 0 where there is none, or where separation settles it."""
+    """The rows' lower (`sign` 1) or upper (−1) cuts. None `counts` if absent, or settled by separation."""
 
     cuts: Ints
-    is_above: Floats
-    counts: Floats
+    sign: float
+    counts: Bools
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,19 @@ class ProportionalOdds(Equations):
 
     def sums(self, theta: Floats, information: bool, block: Block) -> tuple[object, ...]:
         eta, cuts = self.predictors(theta, block)[0], self._cuts(theta)
-        deviance, of_rows, of_cuts = 0.0, np.zeros((2, len(eta))), np.zeros((2, len(cuts)))
-        across = np.zeros((self.parameters.columns.rank, len(cuts)))
+        deviance, of_rows, of_cuts = 0.0, np.zeros((1 + information, len(eta))), np.zeros((2, len(cuts)))
+        across, never = np.zeros((self.parameters.columns.rank, len(cuts))), np.zeros(len(eta))
         for side in self._sides(block):
-            weights = block.weighted(side.counts)
+            # The log odds of the wrong side, which never occurs. Weights of 0 would cost a logarithm a row.
+            wrong = cuts.take(side.cuts)
+            wrong -= eta
+            wrong *= side.sign * side.counts
+            wrong -= _CERTAIN * ~side.counts
             own, score, curvature = derivatives(
-                binomial, eta - cuts[side.cuts], side.is_above, weights, "observed" if information else None
+                binomial, wrong, never, block.weights, "observed" if information else None
             )
             deviance += own
+            score *= -side.sign
             of_rows[0] += score
             of_cuts[0] -= np.bincount(side.cuts, score, len(cuts))
             if curvature is not None:
@@ -90,7 +98,7 @@ class ProportionalOdds(Equations):
 
     def comparisons(self, block: Block) -> Iterator[Floats]:
         for side in self._sides(block):
-            yield self._loadings(side.cuts) * ((2 * side.is_above - 1) * side.counts)
+            yield self._loadings(side.cuts) * (side.sign * side.counts)
 
     def parts(self, theta: Floats, block: Block) -> Iterator[RowPart]:
         eta, cuts = self.predictors(theta, block)[0], self._cuts(theta)
@@ -98,7 +106,7 @@ class ProportionalOdds(Equations):
         for side in (lower, upper):
             above, slope = binomial.link.inverse(eta - cuts[side.cuts])
             yield RowPart(
-                self._loadings(side.cuts), (side.is_above - above) * side.counts, slope * side.counts
+                self._loadings(side.cuts), ((side.sign > 0) - above) * side.counts, slope * side.counts
             )
         # The lowest and the highest category have no width.
         by_upper_cut = np.r_[0, self._width_slopes(cuts)]
@@ -115,17 +123,18 @@ class ProportionalOdds(Equations):
         return loadings
 
     def _sides(self, block: Block) -> list[_Side]:
-        codes, subgroups = codes_of(block), self.ladder.subgroups(block.frame)
-        lower, upper = self.ladder.edges[subgroups, codes], self.ladder.edges[subgroups, codes + 1]
+        lower, upper = self.ladder.edges[:, :-1], self.ladder.edges[:, 1:]
+        cells = codes_of(block)
+        cells += self.ladder.subgroups(block.frame) * lower.shape[1]
         sides = [
-            _Side(np.maximum(lower, 0), np.ones(len(codes)), (lower != BOTTOM).astype(float)),
-            _Side(np.where(upper == TOP, lower, upper), np.zeros(len(codes)), (upper != TOP).astype(float)),
+            _Side(np.maximum(lower, 0).take(cells), 1.0, (lower != BOTTOM).take(cells)),
+            _Side(np.where(upper == TOP, lower, upper).take(cells), -1.0, (upper != TOP).take(cells)),
         ]
         if self.direction is not None:
             moved = self.predictors(self.direction, block, offset=False)[0]
             moved_cuts = self._cuts(self.direction)
             for side in sides:
-                side.counts[np.abs(moved - moved_cuts[side.cuts]) > 0.5] = 0
+                side.counts[np.abs(moved - moved_cuts[side.cuts]) > 0.5] = False
         return sides
 
     def _widths(self, cuts: Floats) -> Floats:
