@@ -8,7 +8,7 @@ as otherwise the two nearly cancel in a large cluster.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import pairwise
 from math import log, pi
 
@@ -20,7 +20,7 @@ from rglm.caching import cached_property
 from rglm.design.frame import Frame
 from rglm.engine.rows.rows import Block, Rows, block_of, block_rows
 from rglm.models.multilevel.likelihood.integral import Detail, FixedPart, Point
-from rglm.models.multilevel.likelihood.losses import RowTerms, row_terms
+from rglm.models.multilevel.likelihood.losses import LOSSES, RowTerms, row_terms
 
 POINTS = (5, 9, 15, 25, 41, 67, 109, 177, 287, 465, 753)
 # Below this many rows times points, more points cost nothing.
@@ -36,6 +36,8 @@ _LONGEST_STEP = 3.0
 # From this many rows in a cluster, a BLAS call for each beats one sparse product.
 _LARGE_CLUSTER = 48
 _DIFFERENCE = 1e-4
+# A product of odds is finite while its logarithm is below this.
+_MOST_LOG = 700
 
 
 @cache
@@ -155,6 +157,26 @@ class _Clusters:
             return terms
         return RowTerms(*(each * column**power if each.size else each for power, each in enumerate(terms)))
 
+    def at_points(self, u: Floats) -> tuple[RowTerms, Floats]:
+        """The rows' scores and curvatures, and each cluster's loss."""
+        size, effects = self._sizes[0], self.sd * u
+        is_plain = (
+            self.fixed.loss is LOSSES["binomial", "logit"] and self.weights is None and self.column is None
+        )
+        is_alike = is_plain and size == self._sizes[-1] < _LARGE_CLUSTER
+        if not (is_alike and size * (np.abs(effects).max() + np.abs(self.eta).max() + 1) < _MOST_LOG):
+            terms = self.terms(u, loss=True)
+            return terms, self.total(terms.loss)
+        # Exponentials and logarithms are most of the time, and the rows of a small cluster can share them.
+        risks = self.spread(np.exp(effects))
+        risks *= np.exp(self.eta)
+        denominators = risks + 1
+        risks /= denominators
+        losses = np.log(reduce(np.multiply, (denominators[:, row::size] for row in range(size))))
+        losses -= effects * self.total(self.y) + self.total(self.y * self.eta)
+        curvatures = np.divide(risks, denominators, out=denominators)
+        return RowTerms(np.empty(0), np.subtract(self.y, risks, out=risks), curvatures, np.empty(0)), losses
+
     def modes(self, u: Floats) -> Floats:
         """Newton's method for each cluster, which bisects where a step would leave what brackets the mode."""
         sd, low, high = self.sd, np.full(len(u), -np.inf), np.full(len(u), np.inf)
@@ -200,8 +222,8 @@ class _Posterior:
     def __init__(self, clusters: _Clusters, modes: Floats, scales: Floats, points: int) -> None:
         nodes, weights = hermite_rule(points)
         self.clusters, self.u = clusters, modes + scales * nodes[:, None]
-        self.terms = clusters.terms(self.u, loss=True)
-        logs = (np.log(weights) + nodes**2 / 2)[:, None] - self.u**2 / 2 - clusters.total(self.terms.loss)
+        self.terms, losses = clusters.at_points(self.u)
+        logs = (np.log(weights) + nodes**2 / 2)[:, None] - self.u**2 / 2 - losses
         peaks = logs.max(axis=0)
         # The floor spares the very slow arithmetic of numbers that underflow.
         self.shares = np.exp(np.maximum(logs - peaks, log(1e-200)))

@@ -123,9 +123,11 @@ class Search:
         while (finer := self._integral.finer()) is not None:
             here = self._climb(here, _NEAR * max(self._clusters / 100, 1))
             there = finer.at(here.theta, here.modes)
-            if self._disagreement(here, there) < 1:
+            if (disagreement := self._disagreement(here, there)) < 1:
                 break
             self._integral, here = finer, there
+            if disagreement < _DRIFT:
+                break  # The finer rule is then surely good enough, and the last step checks that.
         return here
 
     def _disagreement(self, here: Point, there: Point) -> float:
