@@ -29,14 +29,14 @@ def overdispersion_remark(outcome: Outcome, scatter: Scatter | None, fitted: int
     if scatter is None or not scatter.rows_with_several or (ratio := clear_ratio(scatter, fitted)) == 1:
         return None
     kind, remedies = (
-        ("binomial", "family=quasibinomial")
+        ("binomial", "family=quasibinomial suits rows of about one size")
         if outcome.nature == "proportion"
-        else ("Poisson", "family=quasipoisson, with glm_nb()")
+        else ("Poisson", "glm_nb() models the excess, and family=quasipoisson suits rows of like means")
     )
     return (
         f"The counts of {outcome.name} are overdispersed: they vary {ratio:.1f} times as much as "
         f"this {kind} model allows, so its intervals are too narrow and its P values too small. Add any term "
-        f'that is missing, or refit with {remedies} or with vcov="robust". If each row only tallies '
+        f'that is missing, or refit with vcov="robust"; {remedies}. If each row only tallies '
         'independent people, vcov="model" keeps these errors.'
     )
 
