@@ -67,3 +67,18 @@ def test_a_subgroup_with_few_matched_sets_has_estimates_but_no_intervals():
     assert found.estimate.notna().all()
     assert found.conf_low.isna().tolist() == found.p_value.isna().tolist() == [False, False, True]
     assert "(g: few)" in str(table)
+
+
+def test_a_matched_subgroup_is_widened_for_its_few_pairs():
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(432, 3)), columns=["x", "u", "v"])
+    data = data.assign(
+        y=[0, 1] * 216, pair=np.arange(432) // 2, g=np.where(np.arange(432) < 32, "few", "many")
+    )
+    formula = "y ~ x + u + v + strata(pair)"
+    table = rglm.odds_ratios(rglm.clogit(formula, data), include="x", by="g")
+    few, many = np.log(table.to_frame()[["conf_low", "conf_high"]].to_numpy())
+    # 16 pairs, less three slopes and two, leave 11.
+    level = 2 * stats.norm.cdf(stats.norm.ppf(0.975) * np.sqrt(16 / 11)) - 1
+    assert few == pytest.approx(rglm.confint(rglm.clogit(formula, data[:32]), "x", level).iloc[0])
+    assert many == pytest.approx(rglm.confint(rglm.clogit(formula, data[32:]), "x").iloc[0])
+    assert "small-sample correction" in str(table)

@@ -41,7 +41,7 @@ def find_curve(
             "Refit with a logit, log or identity link, or use standardize() with at=."
         )
     exposure = _numeric_exposure(model, variable)
-    refuse_overdispersion(model)
+    refuse_overdispersion(model, exposure.labels)
     model.refuse_unforeseen()
     percentiles = _percentiles(model, exposure)
     example = exposure.read(model.rows.source.empty)

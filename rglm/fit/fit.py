@@ -250,10 +250,26 @@ class Fit:
 
     @property
     def overdispersion(self) -> str | None:
-        """The remark on overdispersion, if most imputations have one and the user chose no `vcov`."""
+        return self.overdispersion_about(())
+
+    def overdispersion_about(self, names: Collection[str]) -> str | None:
+        """The remark on overdispersion, if most imputations have one and the user chose no `vcov`.
+
+        If the `names` are those of some of the model's variables or columns, only their terms count.
+        """
         if self.errors is not Errors.MODEL or self.call.arguments.get("vcov"):
             return None
-        found = [remark for fit in self.single_fits if (remark := fit.solution.overdispersion)]
+        known = {label: {label, *sources} for label, sources in self.design.sources.items()}
+        about = {label for label, own in known.items() if own.intersection(names)}
+        columns = [
+            k for term in self.design.terms if about.intersection(term.variables) for k in term.columns
+        ]
+        is_some = columns and set(names) <= set().union(*known.values())
+        remarks = (
+            fit.solution.overdispersion_in(columns) if is_some else fit.solution.overdispersion
+            for fit in self.single_fits
+        )
+        found = [remark for remark in remarks if remark]
         return found[0] if 2 * len(found) > len(self.single_fits) else None
 
     # The solution's parts, less those that pooling or a survey takes away.

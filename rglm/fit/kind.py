@@ -5,7 +5,7 @@ the model lacks the part. Nothing outside a model's folder asks which kind it ha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from math import inf
@@ -139,6 +139,14 @@ class Solution(ABC):
         return self.rows.outcome.count
 
     @property
+    def size_for_correction(self) -> float | None:
+        """The rows of a linear model whose likelihood ratios are as much too large, for small subgroups.
+
+        None if they are near enough right, and R's numbers are kept.
+        """
+        return None
+
+    @property
     def effective_events(self) -> float:
         """The events of a logistic model with as much information. With few, tests do not keep their size."""
         outcome = self.rows.outcome
@@ -246,6 +254,10 @@ class Solution(ABC):
     def overdispersion(self) -> str | None:
         """What to tell the user, if the outcome clearly varies more than the model's own errors assume."""
         return None
+
+    def overdispersion_in(self, columns: Sequence[int]) -> str | None:
+        """The same, if it harms the coefficients of these columns."""
+        return self.overdispersion
 
     @property
     def refuses_overdispersion(self) -> bool:

@@ -55,13 +55,14 @@ class PanelFinder:
     def in_subgroups(self, terms: Terms, grouping: Grouping, plans: list[Plan]) -> list[list[Panel]]:
         """For each plan, its panels from a fit of these terms to each subgroup."""
         model, subgroups = self.analysis.model, grouping.exposure.points
-        by_subgroup = model.rows.source.each(
-            partial(self._in_subgroup, terms, grouping, plans), subgroups, "Fitting subgroups"
+        job = partial(self._in_subgroup, terms, grouping, plans)
+        by_subgroup, widenings = zip(
+            *model.rows.source.each(job, subgroups, "Fitting subgroups"), strict=True
         )
         fitted = [
             point for point, own in zip(subgroups, by_subgroup, strict=True) if not own[0][0].refit.failed
         ]
-        crossed = self._crossed(terms, grouping, fitted)
+        crossed = self._crossed(terms, grouping, fitted, max(widenings))
         counted = crossed
         if counted is None or len(fitted) < len(subgroups):
             counted = model.refit(grouping.added(terms), data=self.data)
@@ -90,25 +91,31 @@ class PanelFinder:
 
     def _in_subgroup(
         self, terms: Terms, grouping: Grouping, plans: list[Plan], point: Point
-    ) -> list[list[Panel]]:
-        """A subgroup that cannot be fitted, as when it has no events, does not stop the others."""
+    ) -> tuple[list[list[Panel]], float]:
+        """Its panels, and the `widening` that it brings to a test for interaction.
+
+        A subgroup that cannot be fitted, as when it has no events, does not stop the others.
+        """
         place, where = f"the subgroup {grouping.text}: {point.text}", (grouping.text, str(point.value))
         try:
             fit = self.analysis.model.refit(grouping.within(terms), data=self.data, where=where)
-            found = self._panels(self._corrected(fit), plans, place)
+            fit = self._corrected(fit)
+            found = self._panels(fit, plans, place)
         except RglmError as error:
             self.cautions.append(f"The model cannot be fitted in {place}. {error}")
-            return [self._of_failure(plan) for plan in plans]
+            return [self._of_failure(plan) for plan in plans], 1.0
+        is_sparse = found[0][0].refit.sparse
         # Conditioning on small sets leaves so little that the profile's limits miss in one study of five.
-        if self.analysis.counting.matched and self.analysis.method == "profile" and found[0][0].refit.sparse:
+        if self.analysis.counting.matched and self.analysis.method == "profile" and is_sparse:
             self.cautions.append(
                 f"There are too few matched sets in {place} for intervals or tests. Adjust for fewer "
                 "variables, or put the product in the formula."
             )
             found = [[_without_inference(panel) for panel in panels] for panels in found]
-        return [_within_reach(panels, plan, fit) for plan, panels in zip(plans, found, strict=True)]
+        found = [_within_reach(panels, plan, fit) for plan, panels in zip(plans, found, strict=True)]
+        return found, 1.0 if is_sparse else fit.widening
 
-    def _crossed(self, terms: Terms, grouping: Grouping, fitted: list[Point]) -> Fit | None:
+    def _crossed(self, terms: Terms, grouping: Grouping, fitted: list[Point], widening: float) -> Fit | None:
         """The one model of all the subgroups that could be fitted, if there are two to compare."""
         if len(fitted) < 2:
             return None
@@ -123,7 +130,10 @@ class PanelFinder:
             return None
         if not crossed.converged:
             return None
-        return with_robust_errors(crossed) if needs_robust_test(crossed) else self._corrected(crossed)
+        # The error of a difference is mostly that of the smallest subgroup.
+        return (
+            with_robust_errors(crossed) if needs_robust_test(crossed) else replace(crossed, widening=widening)
+        )
 
     def _corrected(self, fit: Fit) -> Fit:
         return corrected_if_small(fit) if self.analysis.method == "profile" else fit

@@ -16,14 +16,10 @@ _LARGEST_FACTOR = 3.0
 
 
 def corrected_if_small(fit: Fit) -> Fit:
-    """With its likelihood ratios divided by about what inflates them in a linear model, if that matters.
-
-    Only for an outcome with categories, which has many parameters. Other fits keep R's numbers.
-    """
-    outcome = fit.rows.outcome
-    if outcome.categories is None or fit.likelihood is None or fit.call.arguments.get("vcov"):
+    """With its likelihood ratios divided by about what inflates them in a linear model, if that matters."""
+    people = fit.solution.size_for_correction
+    if people is None or fit.likelihood is None or fit.call.arguments.get("vcov"):
         return fit
-    people = outcome.count
     factor = people / max(people - fit.solution.parameters.size - 2, people / _LARGEST_FACTOR)
     misses = 2 * special.ndtr(special.ndtri(0.025) / sqrt(factor))
     return replace(fit, widening=factor) if misses > TOO_MANY_MISSES else fit

@@ -25,6 +25,10 @@ class CategorySolution(Solution):
         return self.equations.parameters
 
     @property
+    def size_for_correction(self) -> float:
+        return self.rows.outcome.count
+
+    @property
     def scores(self) -> Scores:
         return _CategoryScores(self.equations, self.maximum.theta, self.maximum.covariance)
 

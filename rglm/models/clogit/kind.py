@@ -85,6 +85,12 @@ class ConditionalSolution(Solution):
         """A case with a control is as one row of a logistic model, in which half are events."""
         return float(np.minimum(*set_counts(self.rows.frame, self.rows.outcome)).sum()) / 2
 
+    @property
+    def size_for_correction(self) -> float:
+        """Conditioning spends one person of each set, and all of a set that lacks a case or a control."""
+        cases, controls = set_counts(self.rows.frame, self.rows.outcome)
+        return float((cases + controls - 1) @ (cases * controls > 0))
+
     def seen(self, rows: Rows) -> Rows:
         return MatchedRows.of(rows.frame, rows.outcome, rows.encoder)
 

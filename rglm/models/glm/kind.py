@@ -1,5 +1,6 @@
 """The generalised linear model, as a kind of model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -207,18 +208,29 @@ class GlmSolution(Solution):
     @cached_property
     def overdispersion(self) -> str | None:
         outcome, separation = self.rows.outcome, self.maximum.separation
-        if outcome.nature == "amount" and self._dispersion_df < inf:
-            estimates = Estimates(
-                self.parameters, self.maximum.theta, self.variance(Errors.MODEL), separation
-            )
-            slopes = np.arange(self.design.intercept, len(self.design.names))
-            names = self.design.names[self.design.intercept :]
-            return unequal_spread_remark(self.rows, self.row_scores, estimates.of_coefficients(slopes), names)
+        if self._is_measured:
+            return self._unequal_spread(range(self.design.intercept, len(self.design.names)))
         if not self.family.fixed_dispersion or outcome.binary or self.glm.known_dispersion or self.nuisance:
             return None
         # Separated rows and their coefficients have left the fit.
         fitted = self.parameters.size if separation is None else len(separation.free)
         return overdispersion_remark(outcome, self.totals.scatter, fitted)
+
+    def overdispersion_in(self, columns: Sequence[int]) -> str | None:
+        return self.overdispersion and (
+            self._unequal_spread(columns) if self._is_measured else self.overdispersion
+        )
+
+    def _unequal_spread(self, columns: Sequence[int]) -> str | None:
+        maximum = self.maximum
+        estimates = Estimates(self.parameters, maximum.theta, self.variance(Errors.MODEL), maximum.separation)
+        coefficients = estimates.of_coefficients(np.array(columns, dtype=np.intp))
+        names = [self.design.names[column] for column in columns]
+        return unequal_spread_remark(self.rows, self.row_scores, coefficients, names)
+
+    @property
+    def _is_measured(self) -> bool:
+        return self.rows.outcome.nature == "amount" and self._dispersion_df < inf
 
     @property
     def means(self) -> Means:

@@ -2,7 +2,8 @@
 
 One dispersion for all rows goes wrong as Student's test does beside Welch's. A coefficient's robust variance
 over its model-based one is a weighted mean of the squared residuals, in units of their plain mean. If the
-spread is equal, that is about a chi-squared over its degrees of freedom.
+spread is equal, that is about a chi-squared with the same variance and skewness. The skewness matters: where
+one row has much of the weight, a single large residual is no evidence.
 """
 
 from collections.abc import Sequence
@@ -47,14 +48,18 @@ def unequal_spread_remark(
         return None
     directions = (pulls[known] / np.sqrt(own[known, None]))[suspects].T
 
-    def squared_shares(block: Block) -> Floats:
+    def powers_of_shares(block: Block) -> Floats:
+        """The sums over people of the squares and cubes of their weights, less the plain mean's."""
         x, _, information = scores(block)
-        shares = x.times(directions) ** 2 * information
-        return np.asarray((shares**2 / (1 if block.frame.freq is None else block.frame.freq)).sum(axis=1))
+        people = np.ones(len(information)) if block.frame.freq is None else block.frame.freq
+        excess = x.times(directions) ** 2 * information / people - 1 / count
+        return np.array([excess**2 @ people, excess**3 @ people])
 
-    noise = (total_of_squares * count / total**2 - 1) * (rows.total(squared_shares) - 1 / count)
-    dfs = 2 / np.maximum(noise, 1e-12)
-    is_clear = special.chdtrc(dfs, dfs * ratios[suspects]) < _FALSE_ALARMS / len(known)
+    second, third = np.maximum(rows.total(powers_of_shares), 1e-30)
+    noise = np.maximum((total_of_squares * count / total**2 - 1) * second, 1e-12)
+    dfs = np.minimum(second**3 / third**2, 2 / noise)
+    statistics = dfs + (ratios[suspects] - 1) * np.sqrt(2 * dfs / noise)
+    is_clear = special.chdtrc(dfs, statistics) < _FALSE_ALARMS / len(known)
     if not is_clear.any():
         return None
     worst = suspects[is_clear][0]

@@ -42,7 +42,7 @@ def _table(measure: Measure, request: Request) -> JournalTable:
     analyses = [measure.analysis(model, request.ci) for model in request.models]
     for model, screen in zip(request.models, request.screens, strict=True):
         if screen is None:  # Otherwise the model is not shown, and each term's own fit is checked.
-            refuse_overdispersion(model)
+            refuse_overdispersion(model, request.include)
     series = find_series(analyses, request, measure.null)
     layout = EstimatesLayout(without_repeated_crude(series), measure, request)
     title = measure.heading(request.level, in_full=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rglm import RglmError, RglmWarning, confint, gaussian, glm, mean_differences, summary
+from rglm import RglmError, RglmWarning, confint, gaussian, glm, load_data, mean_differences, summary
 
 
 def study(seed, spread):
@@ -33,3 +33,15 @@ def test_freq_is_the_expanded_rows():
 def test_the_alarm_is_rare_unless_the_errors_are_too_small(spread, fewest, most):
     alarms = sum(bool(glm("y ~ exposed + z", gaussian, study(k, spread)).overdispersion) for k in range(100))
     assert fewest <= alarms <= most
+
+
+def test_only_the_variables_shown_can_stop_a_table():
+    model = glm("y ~ z + factor(exposed)", gaussian, study(0, 3))
+    assert len(mean_differences(model, include="z").to_frame()) == 1
+    with pytest.raises(RglmError, match="unequal"):
+        mean_differences(model, include="exposed")
+
+
+def test_one_outlying_mother_is_no_evidence():
+    model = glm("bwt ~ age + lwt + factor(race) + smoke + ht + ui", gaussian, load_data("birthwt"))
+    assert model.overdispersion is None
